@@ -1,0 +1,1 @@
+"""Simulate, fit and decode episodic memory."""

@@ -1,0 +1,1 @@
+"""Paired-associate learning models."""

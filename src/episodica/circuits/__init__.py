@@ -1,0 +1,1 @@
+"""The hippocampus and TEACH."""

@@ -1,0 +1,1 @@
+"""Intracranial recordings."""

@@ -1,0 +1,1 @@
+"""Whole analyses, from input to result tables."""
