@@ -1,6 +1,7 @@
 """The one family of errors. The command line prints them without a traceback."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -10,6 +11,27 @@ class EpisodicaError(Exception):
 
 class InputError(EpisodicaError, ValueError):
     """Something that the user gave is wrong. The message says where, why and what to do."""
+
+
+class RunError(EpisodicaError):
+    """A run could not finish, through no fault of its input. The tasks that did finish are kept."""
+
+
+def require_extra(extra: str, module: str) -> None:
+    """Stop with the command that installs `extra`, unless its top-level `module` is installed."""
+    if importlib.util.find_spec(module.partition(".")[0]) is None:
+        raise InputError(f'this needs {module}, which is not installed. Add it with: pip install "episodica[{extra}]"')
+
+
+def require_format(where: object, found: object, supported: int) -> None:
+    """Stop unless `found`, the format version stored in `where`, is the one that this release reads."""
+    if type(found) is int and found > supported:
+        raise InputError(
+            f"{where} has format version {found}, and this release of Episodica reads version {supported}. "
+            "Upgrade with: pip install --upgrade episodica"
+        )
+    if type(found) is not int or found != supported:
+        raise InputError(f"{where} has no valid format version, so it is damaged or was not written by Episodica.")
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:

@@ -1,0 +1,245 @@
+"""Frozen, validated settings and descriptions, and how a file and a caller's overrides combine into them."""
+
+import re
+import tomllib
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from episodica.errors import InputError, unknown_name
+from episodica.files import decode_text, read_bytes
+
+MAX_SETTINGS_BYTES = 5_000_000
+
+
+class SettingsError(InputError):
+    """A wrong setting. `path` leads to it, as in ``("projections", 2, "sender")``."""
+
+    def __init__(self, problem: str, path: Sequence[str | int] = (), source: str = "") -> None:
+        super().__init__(problem, tuple(path), source)
+        self.problem, self.path, self.source = problem, tuple(path), source
+
+    def __str__(self) -> str:
+        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path).lstrip(".")
+        where = ", ".join(filter(None, [self.source, field]))
+        return f"{where}: {self.problem}" if where else self.problem
+
+
+class Settings(BaseModel):
+    """Base of all settings and descriptions: frozen, finite, and with no unknown keys.
+
+    A list setting also takes one value, or text with commas. A validator may raise `SettingsError` to point at a field.
+    """
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    if not TYPE_CHECKING:  # type checkers should go on seeing pydantic's own signatures
+
+        def __init__(self, /, **values):
+            with _explained(values):
+                super().__init__(**values)
+
+        __init__.__pydantic_base_init__ = True  # else pydantic would build nested values through this method too
+
+        @classmethod
+        def model_validate(cls, obj, **options):
+            with _explained(obj):
+                return super().model_validate(obj, **options)
+
+        @classmethod
+        def model_validate_json(cls, json_data, **options):
+            with _explained(None):
+                return super().model_validate_json(json_data, **options)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_usual_spellings(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        values = {}
+        for key, value in given.items():
+            name = _field_name(cls, key)
+            if name in values:
+                raise SettingsError("is given twice.", [name])
+            kind = _kinds(cls)[name]
+            if kind in (int, float) and isinstance(value, bool):
+                raise SettingsError(f"should be a number, but is {value}.", [name])
+            if kind is list and isinstance(value, str):
+                value = [part.strip() for part in value.split(",")]
+            elif kind is list and isinstance(value, int | float):
+                value = [value]
+            values[name] = value
+        return values
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed, checked as a new value would be."""
+        return self.model_validate(_given(self) | changes)
+
+
+S = TypeVar("S", bound=Settings)
+Config: TypeAlias = Settings | Path | str | Mapping[str, Any] | None
+
+
+def resolve(cls: type[S], config: Config = None, /, **overrides: Any) -> S:
+    """Return `cls` made from its defaults, then `config` (settings, a mapping or a TOML file), then `overrides`.
+
+    An override of None is not given. A key with dots, such as ``"sleep.epochs"``, changes one nested setting.
+    """
+    if isinstance(config, Settings):
+        values = _given(config)
+    else:
+        values = read_toml(config) if isinstance(config, Path | str) else dict(config or {})
+    changes = {key: value for key, value in overrides.items() if value is not None}
+    try:
+        return cls.model_validate(_over_defaults(cls, merge(values, changes)))
+    except SettingsError as error:
+        overridden = {_spelling(key).partition(".")[0] for key in changes}
+        if isinstance(config, Path | str) and not overridden & {_spelling(step) for step in error.path[:1]}:
+            raise SettingsError(error.problem, error.path, str(config)) from None
+        raise
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Return nested mappings laid over one another, later ones winning."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        earlier = {_spelling(key): key for key in merged}
+        for key, value in layer.items():
+            key, dot, rest = str(key).partition(".")
+            key = earlier.get(_spelling(key), key)
+            value = {rest: value} if dot else value
+            below = merged.get(key)
+            if isinstance(below, Settings) and isinstance(value, Mapping) and _same_variant(below, value):
+                below = dict(below)
+            merged[key] = merge(below, value) if isinstance(below, Mapping) and isinstance(value, Mapping) else value
+    return merged
+
+
+def read_toml(path: Path | str) -> dict[str, Any]:
+    """Return the contents of a TOML file, whatever its line ends and byte-order mark."""
+    text = re.sub(r"\r\n?", "\n", decode_text(read_bytes(path, MAX_SETTINGS_BYTES)))
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Write one setting a line, as in runs = 20 or size = "small", with '
+            "straight quotes, a decimal point, and / in paths."
+        ) from None
+
+
+def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    """Return the settings in texts such as ``runs=4``, ``size=small`` and ``range=[0, 100]``."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise InputError(f'--set takes KEY=VALUE, as in --set runs=4, but got "{assignment}".')
+        try:
+            # Bare values stay text, and the field's own type converts them: an id of 12 must not become a number.
+            values[key] = tomllib.loads(f"value = {text}")["value"] if text.startswith(tuple("[{\"'")) else text
+        except (ValueError, RecursionError):
+            raise InputError(f'--set {key}: cannot read {text}. Write a list as a,b or as ["a", "b"].') from None
+    return values
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    """Return the fields that were set, so that defaults which depend on other fields are worked out afresh."""
+    return {name: value for name, value in settings if name in settings.model_fields_set}
+
+
+def _spelling(key: object) -> str:
+    return re.sub(r"[-\s]+", "_", str(key).strip().lower())
+
+
+def _field_name(cls: type[Settings], key: object) -> str:
+    for name in (key, _spelling(key)):
+        if name in _kinds(cls):
+            return str(name)
+    raise SettingsError(str(unknown_name("setting", key, _kinds(cls))), [str(key)])
+
+
+@cache
+def _kinds(cls: type[Settings]) -> dict[str, object]:
+    """Return each field's type without its `| None`; `list` stands for any sequence of free length."""
+    kinds = {}
+    for name, field in cls.model_fields.items():
+        kind: object = field.annotation
+        if typing.get_origin(kind) in (typing.Union, UnionType):
+            members = [member for member in typing.get_args(kind) if member is not NoneType]
+            kind = members[0] if len(members) == 1 else kind
+        is_sequence = typing.get_origin(kind) in (list, Sequence, frozenset) or ... in typing.get_args(kind)
+        kinds[field.alias or name] = list if is_sequence else kind
+    return kinds
+
+
+def _same_variant(settings: Settings, changes: Mapping[str, Any]) -> bool:
+    """Tell whether `changes` leave alone the tag by which a union tells its members apart."""
+    return all(
+        changes.get(name, getattr(settings, name)) == getattr(settings, name)
+        for name, field in type(settings).model_fields.items()
+        if typing.get_origin(field.annotation) is typing.Literal and len(typing.get_args(field.annotation)) == 1
+    )
+
+
+def _over_defaults(cls: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
+    """Fill each partly given group from its field's default, which may differ from the defaults of its class."""
+    groups = {_spelling(key) for key, value in values.items() if isinstance(value, Mapping)}
+    fields = cls.model_fields.items()
+    return merge({n: f.default for n, f in fields if n in groups and isinstance(f.default, Settings)}, values)
+
+
+@contextmanager
+def _explained(given: object) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        # Each member of a union complains. The one that got furthest is the one that was meant.
+        problems = [_problem(details, given) for details in error.errors()]
+        first = problems[0].path[:1]
+        raise max((p for p in problems if p.path[:1] == first), key=lambda p: len(p.path)) from None
+
+
+def _problem(details: ErrorDetails, given: object) -> SettingsError:
+    kind, found, context = details["type"], details["input"], details.get("ctx", {})
+    path = _path(details["loc"], given, missing=kind == "missing")
+    cause = context.get("error")
+    if isinstance(cause, SettingsError):
+        return SettingsError(cause.problem, [*path, *cause.path])
+    if isinstance(cause, Exception):
+        return SettingsError(str(cause), path)
+    if kind == "missing":
+        return SettingsError("is needed, but was not given.", path)
+    if kind == "union_tag_invalid":
+        tag, known = context["discriminator"].strip("'"), re.findall(r"'([^']*)'", context["expected_tags"])
+        return SettingsError(str(unknown_name(tag, context["tag"], known)), [*path, tag])
+    if kind in ("literal_error", "enum") and (known := re.findall(r"'([^']*)'", context["expected"])):
+        return SettingsError(str(unknown_name("choice", found, known)), path)
+    shown = "an integer of too many digits" if isinstance(found, int) and found.bit_length() > 256 else repr(found)
+    expected = details["msg"].removeprefix("Input ").partition(", unable")[0]
+    return SettingsError(f"{expected[0].lower()}{expected[1:]}, but is {shown[:80]}.", path)
+
+
+def _path(location: Sequence[str | int], given: Any, *, missing: bool) -> list[str | int]:
+    """Return the steps of `location` that the user wrote, without the labels that pydantic gives union members."""
+    if given is None:
+        return list(location)
+    path = []
+    for number, step in enumerate(location, start=1):
+        keys = {_spelling(key): key for key in given} if isinstance(given, Mapping) else {}
+        if _spelling(step) in keys:
+            given = given[keys[_spelling(step)]]
+        elif isinstance(step, int) and isinstance(given, list | tuple) and step < len(given):
+            given = given[step]
+        elif not (missing and number == len(location)):
+            continue
+        path.append(step)
+    return path
