@@ -53,7 +53,7 @@ def fit_mixed(formula: str, data: pd.DataFrame, *, reml: bool = True, satterthwa
         try:
             model = lmer(formula, data, REML=reml, control=LmerControl(check_rankX="stop"))
             se = np.sqrt(np.diag(model.vcov()))
-        except (ModelCheckError, ValueError, np.linalg.LinAlgError) as error:
+        except (ModelCheckError, RuntimeError, ValueError, np.linalg.LinAlgError) as error:
             raise ModelNotFitted(f"the data cannot support the model ({error})") from error
         outcome_sd = np.std(model.matrices.y)
         if outcome_sd == 0:
