@@ -10,6 +10,7 @@ from pathlib import Path
 
 from episodica.errors import InputError, RunError
 
+DEFAULT_OUT = "results/STUDY-KEY"  # a folder named after the study and its settings
 PARTIAL_SUFFIX = ".episodica-partial"
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 

@@ -48,8 +48,6 @@ class Settings(BaseModel):
             with _explained(values):
                 super().__init__(**values)
 
-        __init__.__pydantic_base_init__ = True  # else pydantic would build nested values through this method too
-
         @classmethod
         def model_validate(cls, obj, **options):
             with _explained(obj):
@@ -59,6 +57,10 @@ class Settings(BaseModel):
         def model_validate_json(cls, json_data, **options):
             with _explained(None):
                 return super().model_validate_json(json_data, **options)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        cls.__pydantic_custom_init__ = False  # `__init__` is for callers; nested values are built without it
 
     @model_validator(mode="before")
     @classmethod

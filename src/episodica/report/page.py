@@ -1,0 +1,149 @@
+"""The page that every report is: one offline HTML file, with each figure beside it as SVG."""
+
+import base64
+import io
+import json
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, BLACK, GREY = PALETTE
+SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+_INK = "#1f2933"
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a $ in a user's label is a dollar
+    "font.size": 9.5,
+    "text.color": _INK,
+    "axes.labelcolor": _INK,
+    "axes.edgecolor": "#7b8794",
+    "axes.linewidth": 0.8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.axisbelow": True,
+    "xtick.color": "#52606d",
+    "ytick.color": "#52606d",
+    "grid.color": "#e4e7eb",
+    "lines.linewidth": 1.8,
+    "lines.markersize": 5,
+    "legend.frameon": False,
+    "image.cmap": SEQUENTIAL,
+    "savefig.dpi": 200,
+    "svg.hashsalt": "episodica",  # the same figure gives the same file
+}
+
+
+@dataclass
+class Page:
+    """A report. It opens with the `finding` in plain words, and ends with the methods and the papers to cite.
+
+    Everything given is shown as text, never read as HTML. An empty line starts a new paragraph.
+    """
+
+    title: str
+    finding: str
+    methods: str = ""
+    citations: Sequence[str] = ()
+    _blocks: list[dict[str, Any]] = field(default_factory=list, init=False, repr=False)
+    _figures: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+    def section(self, heading: str, text: str = "") -> None:
+        """Start a section."""
+        self._blocks.append({"kind": "heading", "text": heading})
+        self.text(text)
+
+    def text(self, text: str) -> None:
+        """Add paragraphs."""
+        self._blocks.append({"kind": "text", "text": text})
+
+    def note(self, text: str) -> None:
+        """Add a caveat that stands out, such as that the data are synthetic."""
+        self._blocks.append({"kind": "note", "text": text})
+
+    def table(self, table: pd.DataFrame, caption: str = "", *, max_rows: int = 40, digits: int = 3) -> None:
+        """Add the first rows of a table, without its index."""
+        shown = table.head(max_rows)
+        columns = [[_cell(value, str(name), digits) for value in column.tolist()] for name, column in shown.items()]
+        self._blocks.append(
+            {
+                "kind": "table",
+                "caption": caption,
+                "header": [str(name).replace("_", " ") for name in shown.columns],
+                "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in shown.dtypes],
+                "rows": list(zip(*columns, strict=True)),
+                "hidden": len(table) - len(shown),
+            }
+        )
+
+    @contextmanager
+    def figure(
+        self, name: str, caption: str, *, size: tuple[float, float] = (8.5, 3.4), **subplots: Any
+    ) -> Iterator[tuple[Any, Any]]:
+        """Yield a figure and its axes to draw on, as `pyplot.subplots` would. It is saved as figures/NAME.svg."""
+        import matplotlib.style
+        from matplotlib.figure import Figure
+        from matplotlib.rcsetup import cycler
+
+        style = _STYLE | {"axes.prop_cycle": cycler(color=PALETTE)}
+        with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Glyph .* missing")
+            figure = Figure(figsize=size, layout="constrained")
+            yield figure, figure.subplots(**subplots)
+            _plain_log_labels(figure)
+            svg = io.StringIO()
+            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        path = f"figures/{name}.svg"
+        self._figures[path] = svg.getvalue()
+        source = base64.b64encode(svg.getvalue().encode(errors="replace")).decode()
+        self._blocks.append({"kind": "figure", "caption": caption, "path": path, "svg": source, "width": size[0] * 104})
+
+    def files(self, record: Mapping[str, Any] | None = None) -> dict[str, str]:
+        """Return report.html and the figures, by file name. `record` is the run's, as in run.json."""
+        import jinja2
+
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("episodica.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        settings = json.dumps(record["settings"], indent=2, ensure_ascii=False) if record else ""
+        html = templates.get_template("page.html").render(page=self, blocks=self._blocks, run=record, settings=settings)
+        return self._figures | {"report.html": html}
+
+
+def format_p(p: float) -> str:
+    """Return "p = .031" or "p < .001"."""
+    return "p < .001" if p < 0.001 else f"p = {p:.3f}".replace("0.", ".", 1)
+
+
+def _cell(value: Any, column: str, digits: int) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    if column == "p" or column.startswith("p_") or column.endswith("_p"):
+        return format_p(value).removeprefix("p ").removeprefix("= ")
+    if 0 < abs(value) < 10**-digits or abs(value) >= 1e9:
+        return f"{value:.1e}".replace("-", "−")
+    return f"{value:,.{digits if abs(value) < 100 else 1}f}".replace("-", "−")
+
+
+def _plain_log_labels(figure: Any) -> None:
+    """Label logarithmic axes with plain numbers, since their usual labels need the math parser."""
+    from matplotlib import ticker
+
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), ticker.LogFormatterMathtext):
+            axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+        if isinstance(axis.get_minor_formatter(), ticker.LogFormatterMathtext):
+            axis.set_minor_formatter(ticker.LogFormatter(minor_thresholds=(1, 0.4)))

@@ -1,0 +1,118 @@
+"""What a study returns, and how a result folder is opened again."""
+
+import html
+import io
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import pandas as pd
+
+from episodica.errors import InputError
+from episodica.files import inside, read_bytes
+from episodica.runs.folder import RECORD, read_record
+from episodica.tables.writing import unguard
+
+
+class Report(Protocol):
+    """What a run needs of a report page."""
+
+    def files(self, record: Mapping[str, Any] | None = None) -> dict[str, str]: ...
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A task that crashed."""
+
+    task: str
+    error: str
+    details: str = ""
+
+
+@dataclass(eq=False, repr=False)
+class Results(Mapping[str, pd.DataFrame]):
+    """A study's tables by name, as in ``results["scores"]``. A notebook shows the report."""
+
+    tables: dict[str, pd.DataFrame]
+    summary: str
+    record: dict[str, Any]
+    """The contents of run.json."""
+    settings: Any = None
+    out: Path | None = None
+    failures: tuple[Failure, ...] = ()
+    page: Report | Callable[[], Report] | None = field(default=None)
+
+    @property
+    def reused(self) -> int:
+        """How many tasks were taken from the folder."""
+        return int(self.record["reused"])
+
+    @property
+    def computed(self) -> int:
+        """How many tasks this invocation finished."""
+        return int(self.record["computed"])
+
+    @cached_property
+    def report_files(self) -> dict[str, str]:
+        """report.html and its figures, by file name. They are drawn when first asked for."""
+        page = self.page() if callable(self.page) else self.page
+        return page.files(self.record) if page else {}
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self.tables:
+            raise KeyError(f'there is no table "{name}". There are: {", ".join(self.tables)}')
+        return self.tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name} ({len(table):,} rows)" for name, table in self.tables.items())
+        return "\n".join(filter(None, [self.summary, sizes and f"Tables: {sizes}"]))
+
+    def _repr_html_(self) -> str:
+        shown = f"<pre>{html.escape(repr(self))}</pre>"
+        if report := self.report_files.get("report.html"):
+            style = "width:100%;height:640px;border:1px solid #ddd"
+            shown += f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(report)}"></iframe>'
+        return shown
+
+
+def load_results(folder: Path | str) -> Results:
+    """Return the tables in a result folder, with the types that they had."""
+    folder = Path(folder)
+    record = read_record(folder)
+    if record["status"] == "running":
+        raise InputError(f"the run in {folder} has not finished. Run the same command again to finish it.")
+    try:
+        tables = {name: _load_table(inside(folder, f"{name}.csv"), types) for name, types in record["tables"].items()}
+        failures = tuple(Failure(**failure) for failure in record["failures"])
+        return Results(tables, str(record["summary"]), record, record["settings"], folder, failures)
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+        raise InputError(f"the tables in {folder} do not match its {RECORD} ({error}). Run the study again.") from None
+
+
+def _load_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
+    if not types:
+        return pd.DataFrame()
+    raw = io.BytesIO(read_bytes(path, 20_000_000_000))
+    text = [name for name, kind in types.items() if not kind.lower().startswith(("int", "uint", "float", "bool"))]
+    table = pd.read_csv(
+        raw,
+        header=0,
+        names=list(types),
+        dtype=types | dict.fromkeys(text, "str"),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )
+    for name in text:
+        table[name] = table[name].map(unguard, na_action="ignore").astype("str")
+    return table

@@ -1,0 +1,293 @@
+"""One invocation of a study: its tasks, its workers and its result folder."""
+
+import dataclasses
+import json
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeAlias, TypeVar
+
+import pandas as pd
+
+from episodica.errors import EpisodicaError, InputError, RunError
+from episodica.files import DEFAULT_OUT
+from episodica.runs import codec
+from episodica.runs.dispatch import Dispatcher
+from episodica.runs.folder import Folder
+from episodica.runs.progress import progress
+from episodica.runs.provenance import code_version, describe_inputs, fingerprint, library_versions
+from episodica.runs.results import Failure, Report, Results
+from episodica.runs.work import Task
+from episodica.settings import Settings
+from episodica.tables import format_table
+
+Scheduler: TypeAlias = Any
+"""None for local processes, "inline", a Dask address, client or cluster, SLURM settings or their file, or a Run."""
+Content: TypeAlias = bytes | str | pd.DataFrame
+Name = TypeVar("Name")
+Result = TypeVar("Result")
+MAX_TASKS = 1_000_000
+
+
+class FailedTasksWarning(UserWarning):
+    """The results lack the tasks that crashed."""
+
+
+class Run:
+    """Runs a study's tasks, keeps each as it finishes, and writes the results.
+
+    Parameters
+    ----------
+    out
+        The result folder. With None, nothing is written.
+    scheduler
+        Where tasks run. Given another Run, this one shares its workers, its stored tasks and its counts.
+    inputs
+        The files, folders and tables that the tasks read or were made from.
+    extendable
+        Settings that choose which tasks there are and change none of them. They may differ when a folder is resumed.
+    """
+
+    def __init__(
+        self,
+        study: str,
+        settings: Settings,
+        *,
+        out: Path | str | None = None,
+        workers: int | None = None,
+        scheduler: Scheduler = None,
+        inputs: Iterable[Path | str | pd.DataFrame] = (),
+        extendable: Sequence[str] = ("runs",),
+    ) -> None:
+        self.study, self.settings, self._extendable = study, settings, tuple(extendable)
+        self._parent = scheduler if isinstance(scheduler, Run) else None
+        self._root: Run = self._parent._root if self._parent else self
+        self.dispatcher: Dispatcher = self._parent.dispatcher if self._parent else Dispatcher(workers, scheduler)
+        self._inputs = describe_inputs(inputs)
+        self._dump = settings.model_dump(mode="json", fallback=_name_of, warnings=False)
+        identity = json.dumps([study, self._fixed(self._dump), _contents(self._inputs)], sort_keys=True)
+        self._key = fingerprint([identity, code_version(), library_versions()])
+        if str(out) == DEFAULT_OUT:
+            out = Path("results", f"{study.replace('_', '-')}-{fingerprint(identity)[:6]}")
+        self.out = None if out is None else Path(out).expanduser()
+        self._folder = None if self.out is None else Folder(self.out)
+        self.reused = self.computed = 0
+        self.failures: list[Failure] = []
+        self._claimed = False
+        self._started, self._clock = datetime.now(UTC), time.perf_counter()
+
+    def __enter__(self) -> Self:
+        earlier = self._folder.open() if self._folder else None
+        if self._folder and earlier and (difference := self._difference(earlier)):
+            self._folder.close()
+            raise InputError(f"{self.out} holds the results of {difference}. Choose another --out, or remove it.")
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        try:
+            if not self._parent:
+                self.dispatcher.close()
+        finally:
+            if self._folder:
+                self._folder.close()
+        if self.failures and isinstance(error, Exception) and not isinstance(error, EpisodicaError):
+            raise self._failed("too few were left to analyse") from error
+
+    def map(
+        self,
+        function: Callable[..., Result],
+        tasks: Mapping[Name, Any],
+        *,
+        memory: float = 0,
+        seconds: float | None = None,
+        label: str | None = None,
+    ) -> dict[Name, Result]:
+        """Return ``function(*arguments)`` for each named task, in the order given, but for those that crashed.
+
+        An InputError in a task is raised here, once the other tasks have finished.
+
+        Parameters
+        ----------
+        function
+            Returns tables, arrays, bytes and plain values, usually in a dict.
+        tasks
+            Each task's arguments, as a tuple, by its name.
+        memory
+            The most bytes that one task needs, which bounds the default number of workers.
+        seconds
+            A guess at one task's time. Give it for very short tasks: if all are soon done, no worker is started.
+        """
+        if len(tasks) > MAX_TASKS:
+            raise InputError(f"this would be {len(tasks):,} tasks, and the limit is {MAX_TASKS:,}.")
+        holder = self if self._folder else self._root
+        done: dict[Name, Result] = {}
+        pending = []
+        for task in self._keyed(function, tasks):
+            if holder._folder and (stored := holder._folder.load_task(task.key)):
+                done[task.name] = codec.decode(stored)
+            else:
+                pending.append(task)
+        self._count(reused=len(done))
+
+        users_errors = {}
+        bar = progress(label or self.study, len(tasks), len(done)) if not self._parent else nullcontext(lambda _: None)
+        with bar as advance:
+            for task, outcome in self.dispatcher.run(function, pending, seconds, memory):
+                if outcome.stored is not None:
+                    if holder._folder:
+                        holder._claim()
+                        holder._folder.save_task(task.key, outcome.stored, outcome.seconds)
+                    # Fresh results are decoded too, so that they cannot differ from resumed ones.
+                    done[task.name] = codec.decode(outcome.stored)
+                    self._count(computed=1)
+                elif outcome.users_error:
+                    users_errors[task.name] = outcome.error
+                else:
+                    self._count(failure=Failure(str(task.name), outcome.error, outcome.details))
+                advance(1)
+        if users_errors:
+            raise InputError(next(users_errors[name] for name in tasks if name in users_errors))
+        if tasks and not done:
+            raise self._failed("none finished")
+        return {name: done[name] for name in tasks if name in done}
+
+    def write(self, name: str, content: Content) -> None:
+        """Write a file into the result folder now, if there is one. `name` may have folders, as in "a/b.tsv"."""
+        if self._folder:
+            self._claim()
+            self._folder.write(name, _as_bytes(name, content))
+
+    def finish(
+        self,
+        tables: Mapping[str, pd.DataFrame],
+        *,
+        summary: str = "",
+        page: Report | Callable[[], Report] | None = None,
+        files: Mapping[str, Content] | None = None,
+    ) -> Results:
+        """Write each table as NAME.csv, then other `files`, the report and run.json, and return the results.
+
+        Give `page` as a function, and it is drawn only if it is written or shown.
+        """
+        self.failures.sort(key=lambda failure: failure.task)
+        record = self._record("incomplete" if self.failures else "complete") | {
+            "summary": summary,
+            "tables": {name: {str(c): str(kind) for c, kind in table.dtypes.items()} for name, table in tables.items()},
+        }
+        results = Results(dict(tables), summary, record, self.settings, self.out, tuple(self.failures), page)
+        if self._folder:
+            named: dict[str, Content] = {f"{name}.csv": table for name, table in tables.items()} | dict(files or {})
+            contents = {name: _as_bytes(name, content) for name, content in named.items()}
+            for name, content in contents.items():
+                self._folder.check_free(name, content)
+            for name, content in contents.items():
+                self.write(name, content)
+            for name, text in results.report_files.items():  # last, so that a fault in a figure loses no table
+                self.write(name, text)
+            self._folder.remove_outdated()
+            self._folder.save_record(record)
+        if self.failures and not self._parent:
+            warnings.warn(str(self._failed("the results lack them")), FailedTasksWarning, stacklevel=3)
+        return results
+
+    def _keyed(self, function: Callable[..., Any], tasks: Mapping[Name, Any]) -> Iterable[Task]:
+        base = self._key + fingerprint(function)
+        digests = {id(self.settings): "settings"}  # already in the key, and without the extendable ones
+        for name, given in tasks.items():
+            arguments = given if type(given) is tuple else (given,)
+            for argument in arguments:
+                if id(argument) not in digests:  # tasks often share a large argument
+                    digests[id(argument)] = fingerprint(argument, {id(self.settings): "settings"})
+            yield Task(name, fingerprint([base, name, *(digests[id(a)] for a in arguments)])[:40], arguments)
+
+    def _count(self, reused: int = 0, computed: int = 0, failure: Failure | None = None) -> None:
+        self.reused += reused
+        self.computed += computed
+        self.failures += [failure] if failure else []
+        if self._parent:
+            self._parent._count(reused, computed, failure)
+
+    def _failed(self, consequence: str) -> RunError:
+        first, number = self.failures[0], len(self.failures)
+        if self._folder and self._claimed and consequence != "the results lack them":
+            self._folder.save_record(self._record("running"))
+        error = RunError(f"{number} task{'s' * (number > 1)} failed, and {consequence}. {first.task}: {first.error}")
+        error.add_note(first.details)
+        return error
+
+    def _claim(self) -> None:
+        """Mark the folder as holding this run. Until there is something to keep, other settings may still have it."""
+        if self._folder and not self._claimed:
+            self._folder.save_record(self._record("running"))
+            self._claimed = True
+
+    def _record(self, status: str) -> dict[str, Any]:
+        return {
+            "study": self.study,
+            "status": status,
+            "package_version": library_versions()["episodica"],
+            "code_version": code_version(),
+            "libraries": library_versions(),
+            "started": self._started.isoformat(timespec="seconds"),
+            "seconds": round(time.perf_counter() - self._clock, 3),
+            "seed": self._dump.get("seed"),
+            "settings": self._dump,
+            "inputs": self._inputs,
+            "reused": self.reused,
+            "computed": self.computed,
+            "failures": [dataclasses.asdict(failure) for failure in self.failures],
+            "tables": {},
+        }
+
+    def _fixed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the settings, nested ones under dotted names, without the extendable ones."""
+        return {
+            name: value
+            for name, value in flatten(settings).items()
+            if not any(name == free or name.startswith(f"{free}.") for free in self._extendable)
+        }
+
+    def _difference(self, earlier: Mapping[str, Any]) -> str | None:
+        if earlier["study"] != self.study:
+            return f"another study ({earlier['study']})"
+        there, here = self._fixed(earlier["settings"]), self._fixed(self._dump)
+        changed = [name for name in here | there if there.get(name) != here.get(name)]
+        if changed:
+            shown = (
+                f"{n} was {json.dumps(there.get(n))[:60]} and is now {json.dumps(here.get(n))[:60]}"
+                for n in changed[:3]
+            )
+            return f"other settings ({'; '.join(shown)})"
+        before = _contents(earlier["inputs"])
+        if before != _contents(self._inputs):
+            new = [entry["path"] for entry in self._inputs if entry["sha256"] not in before]
+            return f"other input ({f'{new[0]} is new or has changed' if new else 'a file is no longer given'})"
+        return None
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return nested settings under dotted names."""
+    flat = {}
+    for name, value in settings.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat
+
+
+def _contents(inputs: Iterable[Mapping[str, str]]) -> list[str]:
+    return sorted(str(entry["sha256"]) for entry in inputs)
+
+
+def _name_of(value: object) -> str:
+    return f"{getattr(value, '__name__', type(value).__name__)} ({fingerprint(value)[:12]})"
+
+
+def _as_bytes(name: str, content: Content) -> bytes:
+    if isinstance(content, pd.DataFrame):
+        content = (
+            format_table(content, delimiter="\t", missing="n/a") if name.endswith(".tsv") else format_table(content)
+        )
+    return content.encode(errors="replace") if isinstance(content, str) else content

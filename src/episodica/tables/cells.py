@@ -1,0 +1,232 @@
+"""From a column of text to values: gaps, decimal marks, booleans and choices."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from episodica.errors import InputError, unknown_name
+from episodica.tables.sheets import QUOTED_NA
+from episodica.tables.writing import unguard
+
+_NEVER_WORDS = frozenset({"", "n/a", "#n/a", "<na>"})
+_GAPS = _NEVER_WORDS | {"na", "nan", "null", "none", "#null!", ".", "-", "–", "—"}
+_BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "waar"], 1.0) | dict.fromkeys(
+    ["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"], 0.0
+)
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)  # 1,234 is a thousand or so, or just over one
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that a reader wants.
+
+    Attributes
+    ----------
+    kind
+        A `word` (or an id) is kept as written, even `null`, `nan` or `007`. In `text`, `NA` and its like are gaps.
+    aliases
+        Other headers for it. Case, spaces and punctuation never matter.
+    required
+        Whether the file must have the column. An optional one that is absent or wholly empty is left out.
+    allow_missing
+        Whether cells may be gaps. Integers and booleans then have pandas' nullable types.
+    choices
+        The values that text may take, in any case, or a mapping from each spelling to its value.
+    """
+
+    name: str
+    kind: Literal["word", "text", "integer", "number", "boolean"] = "word"
+    aliases: Sequence[str] = ()
+    required: bool = True
+    allow_missing: bool = False
+    choices: Sequence[str] | Mapping[str, str] = ()
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+@dataclass
+class Cells:
+    """A column's text. Each block of rows keeps its distinct cells once, joined, which is compact and quick to scan."""
+
+    column: Column
+    codes: list[NDArray[np.int32]] = field(default_factory=list)
+    blocks: list[str] = field(default_factory=list)
+    count: int = 0
+
+    def add(self, block: NDArray[np.object_]) -> None:
+        codes, distinct = pd.factorize(block)
+        self.codes.append(codes.astype(np.int32) + self.count)
+        self.blocks.append("\0".join(distinct))
+        self.count += len(distinct)
+
+    def distinct(self) -> list[str]:
+        return list(map(str.strip, "\0".join(self.blocks).split("\0")))
+
+
+def row_error(
+    source: object, rows: Sequence[int] | NDArray[Any] | pd.Index, problem: str, remedy: str = ""
+) -> InputError:
+    """Return the error for `problem`, which describes the first of `rows`, with a count of the others."""
+    more = len(rows) - 1
+    others = f"{more:,} more {'row has' if more == 1 else 'rows have'} this problem." if more else ""
+    advice = " ".join(filter(None, [others, remedy]))
+    return InputError(f"{source}, row {rows[0]}: {problem}" + (f"\n{advice}" if advice else ""))
+
+
+def plain_name(text: str) -> str:
+    """Return a header or a choice without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def parse_number(text: str) -> tuple[float, str]:
+    """Return the number in `text` (NaN if none) and the decimal mark that it proves, if any. 1,234 gives 1.234."""
+    text = text.replace("−", "-").removeprefix("'")
+    if _NUMBER.fullmatch(text):
+        mark = "" if _EITHER.fullmatch(text) else "," if "," in text else "." if "." in text else ""
+        return float(text.replace(",", ".")), mark
+    if grouped := _GROUPED.fullmatch(text):
+        mark = grouped[2] or {".": ",", ",": "."}.get(grouped[1], "")
+        return float(text.replace(grouped[1], "").replace(",", ".")), mark
+    if text.endswith("%") and not text[:-1].rstrip().endswith("%"):
+        value, mark = parse_number(text[:-1].rstrip())
+        return value / 100, mark
+    return np.nan, ""
+
+
+class Converter:
+    """Converts one table's columns, which share their habits: the decimal mark, and whether NA marks a gap."""
+
+    def __init__(self, source: str, table: Sequence[Cells], rows: NDArray[Any], delimiter: str, quoted: bool) -> None:
+        self.source, self.table, self.rows, self.delimiter, self.quoted = source, table, rows, delimiter, quoted
+        self._marks: set[str] | None = None
+
+    def convert(self, cells: Cells) -> Any:
+        """Return the column's values, or None if it is optional and empty."""
+        column, texts, codes = cells.column, cells.distinct(), np.concatenate(cells.codes)
+
+        def refuse(wrong: Any, problem: Callable[[str], str], remedy: str = "") -> None:
+            if np.any(wrong):
+                at = np.flatnonzero(np.asarray(wrong)[codes])
+                shown = texts[codes[at[0]]].replace(QUOTED_NA, "NA")[:60]
+                raise row_error(self.source, self.rows[at], f"{column.name} {problem(shown)}", remedy)
+
+        is_text = column.kind in ("word", "text")
+        values = self._texts(column, texts, refuse) if is_text else self._numbers(cells, texts, refuse)
+        gaps = pd.isna(values)
+        if not column.required and gaps.all():
+            return None
+        if not column.allow_missing:
+            refuse(
+                gaps, lambda text: f"is {text or 'empty'}, but every row needs one.", "Fill it in or remove the row."
+            )
+        if is_text:
+            return pd.array(values, dtype="str").take(codes)
+        if column.kind == "number":
+            return values[codes]
+        plain = np.where(gaps, 0, values).astype(np.int64 if column.kind == "integer" else bool)[codes]
+        nullable = pd.arrays.IntegerArray if column.kind == "integer" else pd.arrays.BooleanArray
+        return nullable(plain, gaps[codes]) if column.allow_missing else plain
+
+    def _texts(self, column: Column, texts: list[str], refuse: Callable[..., None]) -> NDArray[np.object_]:
+        choices = column.choices if isinstance(column.choices, Mapping) else {c: c for c in column.choices}
+        by_name = {plain_name(spelling): value for spelling, value in choices.items()}
+        gaps = _NEVER_WORDS if column.kind == "word" and not choices else _GAPS - set(by_name)
+        na_gaps = self._na_gaps(column, texts, refuse) if column.kind == "word" else set()
+        clean = [unicodedata.normalize("NFC", unguard(text.replace(QUOTED_NA, "NA"))) for text in texts]
+        values = [None if c.lower() in gaps or text in na_gaps else c for text, c in zip(texts, clean, strict=True)]
+        if choices:
+            unknown = [value is not None and plain_name(value) not in by_name for value in values]
+            refuse(unknown, lambda text: f"is wrong: {unknown_name('choice', text, choices)}")
+            values = [value and by_name[plain_name(value)] for value in values]
+        return np.array(values, dtype=object)
+
+    def _na_gaps(self, column: Column, texts: list[str], refuse: Callable[..., None]) -> set[str]:
+        """Return the spellings of NA that are gaps in this column of words: those that the file uses for its gaps."""
+        found = {"NA", QUOTED_NA}.intersection(texts)
+        if not found or (self.quoted and found == {"NA"}):
+            return found  # R quotes every word, so its bare NA is a gap
+        if not column.allow_missing and column.required:
+            return {"NA"} if self.quoted else set()
+        seen = [(cells.column, set(cells.distinct())) for cells in self.table]
+        elsewhere = set().union(*(found & held for other, held in seen if other.kind != "word"))
+        if not self.quoted and any("" in held for _, held in seen):
+            elsewhere = set()  # this file leaves its gaps empty
+        as_words = [
+            other.name for other, held in seen if other.kind == "word" and not other.allow_missing and held & elsewhere
+        ]
+        if as_words and column.allow_missing:
+            refuse(
+                [text in elsewhere for text in texts],
+                lambda _: f"is NA, which in this file is both a word (in {as_words[0]}) and the mark of a gap.",
+                "Leave the gaps empty.",
+            )
+        return elsewhere | ({"NA"} if self.quoted else set())
+
+    def _numbers(self, cells: Cells, texts: list[str], refuse: Callable[..., None]) -> NDArray[np.float64]:
+        column = cells.column
+        values = None if self.delimiter == ";" else _plain_numbers(cells, texts)
+        if values is None:
+            values = self._spelled_numbers(column, texts, refuse)
+        known = ~np.isnan(values)
+        refuse(np.isinf(values), lambda text: f'is "{text}", but must be a finite number.')
+        if column.kind == "integer":
+            whole = (values == np.round(values)) & (np.abs(values) < 2**53)
+            refuse(known & ~whole, lambda text: f"is {text}, but must be a whole number of at most 15 digits.")
+        if column.kind == "boolean":
+            refuse(known & (values != 0) & (values != 1), lambda text: f"is {text}, but must be 1 or 0.")
+        if column.minimum is not None:
+            refuse(values < column.minimum, lambda text: f"is {text}, but must be at least {column.minimum:g}.")
+        if column.maximum is not None:
+            refuse(values > column.maximum, lambda text: f"is {text}, but must be at most {column.maximum:g}.")
+        return values
+
+    def _spelled_numbers(self, column: Column, texts: list[str], refuse: Callable[..., None]) -> NDArray[np.float64]:
+        parsed = [parse_number(text) for text in texts]
+        values = np.array([value for value, _ in parsed])
+        wrong = np.zeros(len(texts), dtype=bool)
+        for at in np.flatnonzero(np.isnan(values)):
+            word = texts[at].replace(QUOTED_NA, "NA").lower()
+            if column.kind == "boolean" and word in _BOOLEANS:
+                values[at] = _BOOLEANS[word]
+            else:
+                wrong[at] = word not in _GAPS
+        expected = "1 or 0, true or false, or yes or no" if column.kind == "boolean" else "a number"
+        refuse(wrong, lambda text: f'is "{text}", but must be {expected}.')
+
+        either = np.array([match[1] if (match := _EITHER.fullmatch(text)) else "" for text in texts])
+        for mark in set(either) - {""}:
+            proven = {proof for _, proof in parsed} - {""} or self._decimal_marks()
+            if not proven and mark == ("," if self.delimiter == ";" else "."):
+                continue
+            refuse(
+                (either == mark) & (len(proven) != 1),
+                lambda text, mark=mark: f'is {text}, where "{mark}" may mark decimals or thousands.',
+                "Save the numbers without a thousands separator, with commas between cells and decimal points.",
+            )
+            if mark not in proven:
+                values[either == mark] = np.round(values[either == mark] * 1000)
+        return values
+
+    def _decimal_marks(self) -> set[str]:
+        if self._marks is None:
+            numeric = (cells for cells in self.table if cells.column.kind not in ("word", "text"))
+            self._marks = {parse_number(text)[1] for cells in numeric for text in cells.distinct()} - {""}
+        return self._marks
+
+
+def _plain_numbers(cells: Cells, texts: list[str]) -> NDArray[np.float64] | None:
+    """Return the column if it holds only what Python itself reads as numbers, and the commonest gaps."""
+    if any("_" in block for block in cells.blocks):  # Python would read 1_2 as 12
+        return None
+    try:
+        return np.array(["nan" if text in ("", "n/a", "NA") else text for text in texts], dtype=np.float64)
+    except ValueError:
+        return None

@@ -1,0 +1,173 @@
+"""From a file to rows of text. A workbook offers its sheets, and a text file one sheet per possible delimiter."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from episodica.errors import InputError
+from episodica.files import decode_text, read_bytes
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+MAX_BYTES = 250_000_000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 50_000_000
+TOP_ROWS = 100
+
+# csv drops quotes, but R's quoted "NA" is a word where its bare NA is a gap. A private-use mark carries that through.
+QUOTED_NA = "NA\ue000"
+_DELIMITERS = ",;\t| "
+_TOP_CHARACTERS = 2_000_000
+
+
+@dataclass
+class Sheet:
+    """One way to see a file as rows of text."""
+
+    source: str
+    rows: Callable[[], Iterator[list[str]]]
+    delimiter: str = ""
+    text: str = ""
+    length: int = 0
+
+    @cached_property
+    def top(self) -> list[list[str]]:
+        """The first rows, among which the header is."""
+        if not self.delimiter:
+            return list(islice(self.rows(), TOP_ROWS))
+        # A wrong delimiter may swallow the file in one quoted cell, so it sees only the start.
+        lines = islice(io.StringIO(self.text[:_TOP_CHARACTERS], newline=None), TOP_ROWS * 5)
+        rows: list[list[str]] = []
+        try:
+            rows.extend(islice(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True), TOP_ROWS))
+        except csv.Error:
+            return rows
+        return rows
+
+
+def check_size(source: str, rows: int, width: int) -> None:
+    """Refuse a table of `rows` by `width` if that is past a limit."""
+    for found, limit, what in (
+        (rows, MAX_ROWS, "rows"),
+        (width, MAX_COLUMNS, "columns"),
+        (rows * width, MAX_CELLS, "cells"),
+    ):
+        if found > limit:
+            raise InputError(f"{source} has {found:,} {what}, and the limit is {limit:,}. Split it or drop some.")
+
+
+def open_sheets(table: Path | str | pd.DataFrame) -> list[Sheet]:
+    """Return the ways to see `table` as rows of text, likeliest first."""
+    if isinstance(table, pd.DataFrame):
+        return [Sheet("the table", partial(_frame_rows, table), length=len(table))]
+    source, raw = str(table), read_bytes(table, MAX_BYTES)
+    if raw.startswith(b"PK\x03\x04"):
+        return _workbook_sheets(source, raw)
+    text = decode_text(raw).removesuffix("\x1a")
+    if "\0" in text:
+        raise InputError(f"{source} is neither text nor an xlsx workbook, or is damaged. Save it as CSV or xlsx.")
+    if "\r" in text:
+        text = re.sub(r"\r+\n?", lambda ends: "\n" if ends[0][-1] == "\n" else "\n" * len(ends[0]), text)
+    length = text.count("\n")
+    check_size(source, length, 1)
+    text = text.replace('"NA"', f'"{QUOTED_NA}"')
+    present = [delimiter for delimiter in _DELIMITERS if delimiter in text[:_TOP_CHARACTERS]]
+    return [
+        Sheet(source, partial(_text_rows, source, text, delimiter), delimiter, text, length)
+        for delimiter in (present if present not in ([], [" "]) else [",", *present])
+    ]
+
+
+def _text_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), encoding="utf-8", newline="\n")
+    # An empty row is put at the end: a quote that is never closed swallows it, which a lenient reader would hide.
+    closed = text.count('"') == 0
+    reader = csv.reader(lines if closed else _then_empty_row(lines), delimiter=delimiter, skipinitialspace=True)
+    row: list[str] = []
+    number = 0
+    try:
+        for row in reader:
+            number += 1
+            yield row
+    except csv.Error:
+        number, row = number + 1, [""]
+    else:
+        row = [] if closed else row
+    if row:
+        raise InputError(f'{source}, row {number}: a quote (") is never closed, or a cell is far too long.')
+
+
+def _then_empty_row(lines: Iterator[str]) -> Iterator[str]:
+    yield from lines
+    yield "\n"
+
+
+def _frame_rows(frame: pd.DataFrame) -> Iterator[list[str]]:
+    frame = frame.reset_index() if set(frame.index.names) - {None, *frame.columns} else frame
+    yield [str(name) for name in frame.columns]
+    for start in range(0, len(frame), 10_000):
+        block = frame.iloc[start : start + 10_000].astype(object)
+        for row in block.where(block.notna(), None).to_numpy().tolist():
+            yield [_cell_text(value) for value in row]
+
+
+def _workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
+    import openpyxl
+
+    try:
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(raw)).infolist())
+        if unpacked > MAX_BYTES:
+            raise InputError(
+                f"{source} unpacks to {unpacked / 1e6:,.0f} MB, and the limit is {MAX_BYTES / 1e6:.0f} MB."
+            )
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which we do not read
+            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+        shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no error class of its own for damaged files
+        raise _damaged(source, error) from None
+    names = [f'{source}, sheet "{sheet.title}"' if len(shown) > 1 else source for sheet in shown]
+    return [Sheet(name, partial(_sheet_rows, name, sheet)) for name, sheet in zip(names, shown, strict=True)]
+
+
+def _sheet_rows(source: str, sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # many programs store a wrong size
+    cells = 0
+    try:
+        for number, row in enumerate(sheet.iter_rows(), start=1):
+            cells += len(row)
+            if cells > MAX_CELLS or number > MAX_ROWS:
+                check_size(source, number, -(-cells // number))
+            yield [_as_shown(cell) for cell in row]
+    except InputError:
+        raise
+    except Exception as error:
+        raise _damaged(source, error) from None
+
+
+def _as_shown(cell: Any) -> str:
+    value = cell.value
+    if type(value) is int and cell.has_style and not cell.number_format.strip("0"):
+        return str(value).zfill(len(cell.number_format))  # an id such as 007, kept as 7 in the format 000
+    return _cell_text(value)
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else str(value).replace("\0", "")
+
+
+def _damaged(source: str, error: Exception) -> InputError:
+    return InputError(f"{source} is not an xlsx workbook, or is damaged ({str(error)[:120]}). Save it as CSV or xlsx.")
