@@ -1,17 +1,22 @@
 """Workers on a Dask cluster: one that is running already, or one that we ask SLURM for."""
 
+import io
 import re
+import shutil
+import subprocess
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
+import cloudpickle
 from pydantic import Field
 
 from episodica.errors import InputError, RunError, require_extra
 from episodica.runs.provenance import code_version
-from episodica.runs.work import Outcome, Task, run_batch
+from episodica.runs.work import Outcome, Task, one_blas_thread, run_batch
 from episodica.settings import Settings, resolve
 
 _Line = Annotated[str, Field(pattern=r"^[^\r\n]+$")]
@@ -42,8 +47,7 @@ class Slurm(Settings):
     shared_folder: Path = Path("episodica-slurm")
     """A folder that all nodes see, for the jobs' logs and the keys that encrypt their connections."""
 
-    def job_options(self) -> dict[str, Any]:
-        """Return the arguments of dask-jobqueue's SLURMJob."""
+    def _job_options(self) -> dict[str, Any]:
         return {
             "job_name": "episodica",
             "cores": self.cores,
@@ -53,7 +57,7 @@ class Slurm(Settings):
             "queue": self.queue,
             "account": self.account,
             "interface": self.interface,
-            "log_directory": str(self.shared_folder.resolve()),
+            "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
             "job_extra_directives": _lines(self.directives),
             "job_script_prologue": [
                 *_lines(self.prologue),
@@ -61,23 +65,48 @@ class Slurm(Settings):
             ],
         }
 
-    def start(self, **scheduler_options: Any) -> Any:
-        """Return a SLURMCluster with no jobs yet. Only holders of its temporary keys can connect to it."""
+    def job_script(self) -> str:
+        """Return the script of one job, without the scheduler's address and keys, which exist only during a run."""
+        require_extra("cluster", "dask_jobqueue")
+        from dask_jobqueue.slurm import SLURMJob
+
+        return str(SLURMJob("SCHEDULER", name="NAME", **self._job_options()).job_script())
+
+    def start(self) -> Any:
+        """Return a cluster that asks for jobs while there is work. Only holders of its temporary keys can connect."""
         require_extra("cluster", "dask_jobqueue")
         require_extra("cluster", "cryptography")
         from dask_jobqueue import SLURMCluster
 
-        self.shared_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return SLURMCluster(
-            **self.job_options(),
-            security=True,
-            shared_temp_directory=str(self.shared_folder.resolve()),
-            scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler_options},
-        )
+        if not shutil.which("sbatch"):
+            raise InputError("there is no sbatch command here. Run this on a node that can submit SLURM jobs.")
+        # Dask would only log a refused job, and ask again for ever.
+        trial = subprocess.run(["sbatch", "--test-only"], input=self.job_script(), capture_output=True, text=True)
+        if trial.returncode:
+            raise InputError(f"SLURM refuses these jobs: {trial.stderr.strip()}")
+        folder = self.shared_folder.expanduser().resolve()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            cluster = SLURMCluster(
+                **self._job_options(),
+                log_directory=str(folder),
+                security=True,
+                shared_temp_directory=str(folder),
+                scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            )
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"cannot start a scheduler for SLURM: {error}") from None
+        cluster.adapt(minimum=0, maximum_jobs=self.jobs)
+        return cluster
 
 
 class _ClusterFile(Settings):
     slurm: Slurm
+
+
+def read_slurm(path: Path | str) -> Slurm:
+    """Return the [slurm] section of a TOML file."""
+    return resolve(_ClusterFile, path).slurm
 
 
 def _lines(given: list[str] | str) -> list[str]:
@@ -92,22 +121,36 @@ class DaskPool:
         with ExitStack() as opened:
             self._client = _connect(scheduler, opened)
             self._executor = self._client.get_executor(pure=False)
+            if not self._client.nthreads():
+                warnings.warn("the cluster has no workers yet. Tasks will start when one joins.", stacklevel=1)
             self._opened = opened.pop_all()
 
     def size(self) -> int:
+        self.check()
         return max(1, sum(self._client.nthreads().values()))
 
-    def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
-        import cloudpickle
+    def check(self) -> None:
+        if self._client.status != "running":
+            raise RunError("the Dask scheduler is gone. Finished tasks are kept: run the same command again to go on.")
 
+    def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
+        self.check()
         # As bytes, Dask neither searches the arguments for its own keys nor unpickles them on the scheduler.
-        message = cloudpickle.dumps((function, tasks))
-        future = self._executor.submit(_run_remotely, message, code_version())
-        return future
+        message = io.BytesIO()
+        _AbsolutePaths(message).dump((function, tasks))
+        return self._executor.submit(_run_remotely, message.getvalue(), code_version())
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False)
+        if self._client.status == "running":
+            self._executor.shutdown(wait=False)
         self._opened.close()
+
+
+class _AbsolutePaths(cloudpickle.Pickler):
+    """A worker has a working folder of its own, from which a relative path would lead elsewhere."""
+
+    def reducer_override(self, value: Any) -> Any:
+        return (Path, (str(value.absolute()),)) if isinstance(value, Path) else super().reducer_override(value)
 
 
 def _connect(scheduler: Any, opened: ExitStack) -> Any:
@@ -116,15 +159,9 @@ def _connect(scheduler: Any, opened: ExitStack) -> Any:
     if isinstance(scheduler, Client):
         return scheduler
     if isinstance(scheduler, Path | str) and str(scheduler).lower().endswith(".toml"):
-        scheduler = resolve(_ClusterFile, scheduler).slurm
+        scheduler = read_slurm(scheduler)
     if isinstance(scheduler, Slurm):
-        import shutil
-
-        if not shutil.which("sbatch"):
-            raise InputError("there is no sbatch command here. Run this on a node that can submit SLURM jobs.")
-        cluster = opened.enter_context(scheduler.start())
-        cluster.adapt(minimum=0, maximum_jobs=scheduler.jobs)
-        scheduler = cluster
+        scheduler = opened.enter_context(scheduler.start())
     elif isinstance(scheduler, Path | str) and not re.fullmatch(r"(\w+://)?\S+:\d{1,5}", str(scheduler)):
         raise InputError(
             f'the scheduler "{scheduler}" is not an address such as tcp://HOST:8786, a .toml file or "inline".'
@@ -136,8 +173,7 @@ def _connect(scheduler: Any, opened: ExitStack) -> Any:
 
 
 def _run_remotely(message: bytes, version: str) -> list[Outcome]:
-    import cloudpickle
-
     if code_version() != version:
         raise RunError("its worker has another version of Episodica. Install the same one on every machine.")
+    one_blas_thread()  # for good, since a batch that ends must not lift the limit for the worker's other threads
     return run_batch(*cloudpickle.loads(message))

@@ -3,8 +3,8 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, Protocol
 
 from episodica.errors import InputError, RunError
@@ -14,6 +14,7 @@ BATCH_SECONDS = 0.25
 START_SECONDS = 1.5  # what a new worker spends on imports before its first task
 MAX_WORKERS = 1024
 _CLUSTER_QUEUE = 2000  # queued work is what makes an adaptive cluster grow
+_CLUSTER_THREADS = 64
 
 
 class Pool(Protocol):
@@ -54,8 +55,34 @@ class Dispatcher:
 
     def close(self) -> None:
         self._closed = True
-        if self._pool:
-            self._pool.close()
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.close()
+
+    def side_by_side(self, calls: Sequence[Callable[[], Any]]) -> Generator[Any, None, None]:
+        """Yield what each call returns, in order. Enough are under way at once for their tasks to fill the workers."""
+        if self._scheduler == "inline" or self.turn:
+            yield from (call() for call in calls)
+            return
+        from episodica.runs.local import allowed_cores
+
+        turn = self.turn = threading.Lock()
+
+        def in_turn(call: Callable[[], Any]) -> Any:
+            with turn:
+                self._check_open()
+                return call()
+
+        width = _CLUSTER_THREADS if self._scheduler is not None else (self._workers or allowed_cores()) + 1
+        threads = ThreadPoolExecutor(width)
+        try:
+            yield from threads.map(in_turn, calls)
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            threads.shutdown(cancel_futures=True)
+            self.turn = None
 
     def _choose_pool(self, tasks: int, seconds: float | None, memory: float) -> Pool:
         if self._scheduler == "inline":
@@ -69,7 +96,8 @@ class Dispatcher:
 
         size = self._workers or default_workers(memory)
         if seconds is not None and seconds < BATCH_SECONDS and not self._pool:
-            if size == 1 or (self._workers is None and seconds * tasks < 2 * START_SECONDS):
+            soon_done = self._workers is None and not self.turn and seconds * tasks < 2 * START_SECONDS
+            if size == 1 or soon_done:
                 return InlinePool()
         if self._pool and self._pool.size() > size and not self.turn:  # these tasks need more memory than the last
             self._pool.close()

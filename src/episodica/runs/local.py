@@ -96,6 +96,8 @@ class LocalPool:
 
     def _start(self) -> tuple[Any, Any]:
         # loky spawns without importing __main__, so notebooks and scripts without a main guard work.
+        import multiprocessing.resource_tracker
+
         from loky.backend import get_context, resource_tracker
 
         context = get_context("loky")
@@ -104,8 +106,10 @@ class LocalPool:
         with self._starting:
             if self._closed:
                 raise RunError("the run has ended.")
-            resource_tracker.ensure_running()
-            if hasattr(signal, "pthread_sigmask"):  # inherited, so that Ctrl-C cannot hit a worker while it starts
+            if hasattr(signal, "pthread_sigmask"):
+                # The mask is inherited, so Ctrl-C cannot hit a worker while it starts. Starting a tracker lifts it.
+                resource_tracker.ensure_running()
+                multiprocessing.resource_tracker.ensure_running()
                 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             ours, theirs = context.Pipe()
             process = context.Process(target=serve, args=(theirs, os.getpid()), env=environment, daemon=True)

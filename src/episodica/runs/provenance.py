@@ -3,8 +3,9 @@
 import dataclasses
 import hashlib
 import inspect
+import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
@@ -18,6 +19,7 @@ from pydantic import BaseModel
 
 from episodica.errors import InputError
 from episodica.files import checksum
+from episodica.settings import flatten
 
 _PACKAGE = Path(__file__).parents[1]
 _PRESENTATION = ("cli", "report")  # nothing in these changes a task's result
@@ -43,8 +45,11 @@ def code_version() -> str:
     return digest.hexdigest()[:16]
 
 
-def describe_inputs(inputs: Iterable[Path | str | pd.DataFrame]) -> list[dict[str, str]]:
-    """Return the path and checksum of each input file. A folder stands for its files, but for results within it."""
+def describe_inputs(inputs: Iterable[Path | str | pd.DataFrame], known: dict[Path, str]) -> list[dict[str, str]]:
+    """Return the path and checksum of each input file, and add them to those `known` already.
+
+    A folder stands for its files, but for any results within it.
+    """
     found: list[Path | pd.DataFrame] = []
     for given in inputs:
         if isinstance(given, pd.DataFrame):
@@ -52,7 +57,7 @@ def describe_inputs(inputs: Iterable[Path | str | pd.DataFrame]) -> list[dict[st
         else:
             found.extend(_files_in(Path(given)) if Path(given).is_dir() else [Path(given)])
     with ThreadPoolExecutor(4) as threads:
-        return list(threads.map(_describe_input, found))
+        return list(threads.map(partial(_describe_input, known), found))
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -64,15 +69,68 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.is_file())
 
 
-def _describe_input(given: Path | pd.DataFrame) -> dict[str, str]:
+def _describe_input(known: dict[Path, str], given: Path | pd.DataFrame) -> dict[str, str]:
     if isinstance(given, pd.DataFrame):
         return {"path": "(table)", "sha256": fingerprint(given)}
     if not given.is_file():
         raise InputError(f"there is no file or folder {given}.")
     try:
-        return {"path": str(given), "sha256": checksum(given)}
+        known[given] = known.get(given) or checksum(given)
+        return {"path": str(given), "sha256": known[given]}
     except OSError as error:
         raise InputError(f"cannot read {given}: {error.strerror}.") from None
+
+
+@dataclasses.dataclass(frozen=True)
+class Identity:
+    """What makes two invocations the same run: the study, its input, and its settings but for those that may change."""
+
+    study: str
+    settings: dict[str, Any]
+    inputs: list[dict[str, str]]
+    extendable: Sequence[str]
+    growing: Sequence[str]
+
+    def digest(self) -> str:
+        return fingerprint(json.dumps([self.study, self._fixed(self.settings), _contents(self.inputs)], sort_keys=True))
+
+    def difference(self, record: Mapping[str, Any]) -> str | None:
+        """Return in words how the run in `record` differs from this one, if it does."""
+        if record["study"] != self.study:
+            return f"another study ({record['study']})"
+        there, here = self._fixed(record["settings"]), self._fixed(self.settings)
+        changes = [
+            f"{name} was {json.dumps(there.get(name))[:60]} and is now {json.dumps(here.get(name))[:60]}"
+            for name in here | there
+            if there.get(name) != here.get(name) and not self._has_grown(name, there.get(name), here.get(name))
+        ]
+        if changes:
+            return f"other settings ({'; '.join(changes[:3])})"
+        before = _contents(record["inputs"])
+        if before == _contents(self.inputs):
+            return None
+        new = [entry["path"] for entry in self.inputs if entry["sha256"] not in before]
+        return f"other input ({f'{new[0]} is new or has changed' if new else 'a file is no longer given'})"
+
+    def _fixed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in flatten(settings).items() if not _among(name, self.extendable)}
+
+    def _has_grown(self, name: str, old: Any, new: Any) -> bool:
+        lists = isinstance(old, list) and isinstance(new, list)
+        return lists and _among(name, self.growing) and all(item in new for item in old)
+
+
+def _among(name: str, groups: Sequence[str]) -> bool:
+    return any(name == group or name.startswith(f"{group}.") for group in groups)
+
+
+def _contents(inputs: Iterable[Mapping[str, str]]) -> list[str]:
+    return sorted(str(entry["sha256"]) for entry in inputs)
+
+
+def name_of(value: object) -> str:
+    """Return what stands in run.json for a setting that is not data, such as a user's function."""
+    return f"{getattr(value, '__name__', type(value).__name__)} ({fingerprint(value)[:12]})"
 
 
 def fingerprint(value: object, stand_ins: Mapping[int, str] | None = None) -> str:
@@ -107,7 +165,7 @@ def _parts(value: Any) -> Iterable[Any] | None:
     if isinstance(value, Mapping | pd.DataFrame):
         return [*value.items(), getattr(value, "index", None)]
     if isinstance(value, pd.Series | pd.Index):
-        return [str(value.dtype), value.to_numpy()]
+        return [str(value.dtype), value.to_numpy(None if isinstance(value.dtype, np.dtype) else object)]
     if isinstance(value, np.ndarray):
         return value.tolist()
     if isinstance(value, set | frozenset):

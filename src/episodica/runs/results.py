@@ -103,16 +103,12 @@ def _load_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
     if not types:
         return pd.DataFrame()
     raw = io.BytesIO(read_bytes(path, 20_000_000_000))
-    text = [name for name, kind in types.items() if not kind.lower().startswith(("int", "uint", "float", "bool"))]
-    table = pd.read_csv(
-        raw,
-        header=0,
-        names=list(types),
-        dtype=types | dict.fromkeys(text, "str"),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    )
-    for name in text:
-        table[name] = table[name].map(unguard, na_action="ignore").astype("str")
+    table = pd.read_csv(raw, header=0, names=list(types), dtype="str", keep_default_na=False, na_values=[""])
+    for name, kind in types.items():
+        if kind.lower().startswith("bool"):
+            table[name] = table[name].astype("Int8").astype(kind)
+        elif kind.lower().startswith(("int", "uint", "float")):
+            table[name] = table[name].astype(kind)
+        else:
+            table[name] = table[name].map(unguard, na_action="ignore").astype("str")
     return table

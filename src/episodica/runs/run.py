@@ -1,12 +1,14 @@
 """One invocation of a study: its tasks, its workers and its result folder."""
 
 import dataclasses
-import json
+import threading
 import time
+import traceback
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeAlias, TypeVar
@@ -19,7 +21,7 @@ from episodica.runs import codec
 from episodica.runs.dispatch import Dispatcher
 from episodica.runs.folder import Folder
 from episodica.runs.progress import progress
-from episodica.runs.provenance import code_version, describe_inputs, fingerprint, library_versions
+from episodica.runs.provenance import Identity, code_version, describe_inputs, fingerprint, library_versions, name_of
 from episodica.runs.results import Failure, Report, Results
 from episodica.runs.work import Task
 from episodica.settings import Settings
@@ -31,10 +33,15 @@ Content: TypeAlias = bytes | str | pd.DataFrame
 Name = TypeVar("Name")
 Result = TypeVar("Result")
 MAX_TASKS = 1_000_000
+_NESTED = threading.local()
 
 
 class FailedTasksWarning(UserWarning):
     """The results lack the tasks that crashed."""
+
+
+class TasksFailedError(RunError):
+    """So many tasks crashed that there are no results."""
 
 
 class Run:
@@ -50,6 +57,8 @@ class Run:
         The files, folders and tables that the tasks read or were made from.
     extendable
         Settings that choose which tasks there are and change none of them. They may differ when a folder is resumed.
+    growing
+        Settings that are lists, and may gain items when a folder is resumed.
     """
 
     def __init__(
@@ -62,17 +71,18 @@ class Run:
         scheduler: Scheduler = None,
         inputs: Iterable[Path | str | pd.DataFrame] = (),
         extendable: Sequence[str] = ("runs",),
+        growing: Sequence[str] = (),
     ) -> None:
-        self.study, self.settings, self._extendable = study, settings, tuple(extendable)
+        self.study, self.settings = study, settings
         self._parent = scheduler if isinstance(scheduler, Run) else None
         self._root: Run = self._parent._root if self._parent else self
         self.dispatcher: Dispatcher = self._parent.dispatcher if self._parent else Dispatcher(workers, scheduler)
-        self._inputs = describe_inputs(inputs)
-        self._dump = settings.model_dump(mode="json", fallback=_name_of, warnings=False)
-        identity = json.dumps([study, self._fixed(self._dump), _contents(self._inputs)], sort_keys=True)
-        self._key = fingerprint([identity, code_version(), library_versions()])
+        self._checksums: dict[Path, str] = self._parent._checksums if self._parent else {}
+        dump = settings.model_dump(mode="json", fallback=name_of, warnings=False)
+        self._identity = Identity(study, dump, describe_inputs(inputs, self._checksums), extendable, growing)
+        self._key = fingerprint([self._identity.digest(), code_version(), library_versions()])
         if str(out) == DEFAULT_OUT:
-            out = Path("results", f"{study.replace('_', '-')}-{fingerprint(identity)[:6]}")
+            out = Path("results", f"{study.replace('_', '-')}-{self._identity.digest()[:6]}")
         self.out = None if out is None else Path(out).expanduser()
         self._folder = None if self.out is None else Folder(self.out)
         self.reused = self.computed = 0
@@ -82,7 +92,7 @@ class Run:
 
     def __enter__(self) -> Self:
         earlier = self._folder.open() if self._folder else None
-        if self._folder and earlier and (difference := self._difference(earlier)):
+        if self._folder and earlier and (difference := self._identity.difference(earlier)):
             self._folder.close()
             raise InputError(f"{self.out} holds the results of {difference}. Choose another --out, or remove it.")
         return self
@@ -91,6 +101,9 @@ class Run:
         try:
             if not self._parent:
                 self.dispatcher.close()
+            if error and self.failures and self._folder and self._claimed:
+                with suppress(RunError):
+                    self._folder.save_record(self._record("running"))
         finally:
             if self._folder:
                 self._folder.close()
@@ -147,13 +160,48 @@ class Run:
                 elif outcome.users_error:
                     users_errors[task.name] = outcome.error
                 else:
-                    self._count(failure=Failure(str(task.name), outcome.error, outcome.details))
+                    self._count(
+                        failure=Failure(f"{getattr(_NESTED, 'name', '')}{task.name}", outcome.error, outcome.details)
+                    )
                 advance(1)
         if users_errors:
             raise InputError(next(users_errors[name] for name in tasks if name in users_errors))
         if tasks and not done:
             raise self._failed("none finished")
         return {name: done[name] for name in tasks if name in done}
+
+    def nest(self, studies: Mapping[Name, Callable[[], Result]]) -> Generator[tuple[Name, Result], None, None]:
+        """Call functions that run studies with ``scheduler=self``, side by side, and yield what they return in order.
+
+        One that fails is counted among the failures and left out. An InputError is raised only if none succeeds.
+        """
+        users_errors = []
+
+        def attempt(name: Name) -> list[Result]:
+            _NESTED.name = f"{name}, "
+            try:
+                return [studies[name]()]
+            except TasksFailedError:
+                return []  # its tasks are counted already
+            except (RunError, MemoryError):
+                raise
+            except Exception as error:
+                if isinstance(error, InputError):
+                    users_errors.append(error)
+                self._count(failure=Failure(str(name), str(error), traceback.format_exc()))
+                return []
+            finally:
+                _NESTED.name = ""
+
+        succeeded = False
+        outcomes = self.dispatcher.side_by_side([partial(attempt, name) for name in studies])
+        with progress(self.study, len(studies)) as advance, closing(outcomes):
+            for name, outcome in zip(studies, outcomes, strict=True):
+                advance(1)
+                succeeded |= bool(outcome)
+                yield from ((name, result) for result in outcome)
+        if studies and not succeeded:
+            raise users_errors[0] if users_errors else self._failed("none finished")
 
     def write(self, name: str, content: Content) -> None:
         """Write a file into the result folder now, if there is one. `name` may have folders, as in "a/b.tsv"."""
@@ -211,11 +259,11 @@ class Run:
         if self._parent:
             self._parent._count(reused, computed, failure)
 
-    def _failed(self, consequence: str) -> RunError:
+    def _failed(self, consequence: str) -> TasksFailedError:
         first, number = self.failures[0], len(self.failures)
-        if self._folder and self._claimed and consequence != "the results lack them":
-            self._folder.save_record(self._record("running"))
-        error = RunError(f"{number} task{'s' * (number > 1)} failed, and {consequence}. {first.task}: {first.error}")
+        error = TasksFailedError(
+            f"{number} task{'s' * (number > 1)} failed, and {consequence}. {first.task}: {first.error}"
+        )
         error.add_note(first.details)
         return error
 
@@ -234,60 +282,18 @@ class Run:
             "libraries": library_versions(),
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.perf_counter() - self._clock, 3),
-            "seed": self._dump.get("seed"),
-            "settings": self._dump,
-            "inputs": self._inputs,
+            "seed": self._identity.settings.get("seed"),
+            "settings": self._identity.settings,
+            "inputs": self._identity.inputs,
             "reused": self.reused,
             "computed": self.computed,
             "failures": [dataclasses.asdict(failure) for failure in self.failures],
             "tables": {},
         }
 
-    def _fixed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the settings, nested ones under dotted names, without the extendable ones."""
-        return {
-            name: value
-            for name, value in flatten(settings).items()
-            if not any(name == free or name.startswith(f"{free}.") for free in self._extendable)
-        }
-
-    def _difference(self, earlier: Mapping[str, Any]) -> str | None:
-        if earlier["study"] != self.study:
-            return f"another study ({earlier['study']})"
-        there, here = self._fixed(earlier["settings"]), self._fixed(self._dump)
-        changed = [name for name in here | there if there.get(name) != here.get(name)]
-        if changed:
-            shown = (
-                f"{n} was {json.dumps(there.get(n))[:60]} and is now {json.dumps(here.get(n))[:60]}"
-                for n in changed[:3]
-            )
-            return f"other settings ({'; '.join(shown)})"
-        before = _contents(earlier["inputs"])
-        if before != _contents(self._inputs):
-            new = [entry["path"] for entry in self._inputs if entry["sha256"] not in before]
-            return f"other input ({f'{new[0]} is new or has changed' if new else 'a file is no longer given'})"
-        return None
-
-
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return nested settings under dotted names."""
-    flat = {}
-    for name, value in settings.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
-    return flat
-
-
-def _contents(inputs: Iterable[Mapping[str, str]]) -> list[str]:
-    return sorted(str(entry["sha256"]) for entry in inputs)
-
-
-def _name_of(value: object) -> str:
-    return f"{getattr(value, '__name__', type(value).__name__)} ({fingerprint(value)[:12]})"
-
 
 def _as_bytes(name: str, content: Content) -> bytes:
     if isinstance(content, pd.DataFrame):
-        content = (
-            format_table(content, delimiter="\t", missing="n/a") if name.endswith(".tsv") else format_table(content)
-        )
+        bids = name.endswith(".tsv")
+        content = format_table(content, delimiter="\t" if bids else ",", missing="n/a" if bids else "")
     return content.encode(errors="replace") if isinstance(content, str) else content

@@ -34,11 +34,18 @@ class Outcome:
 
 
 def run_batch(function: Callable[..., Any], tasks: Sequence[Task]) -> list[Outcome]:
-    """Run `tasks` in turn. BLAS gets one thread, since its rounding may depend on how many it has."""
+    """Run `tasks` in turn."""
+    with one_blas_thread():
+        return [_run_task(function, task) for task in tasks]
+
+
+def one_blas_thread() -> Any:
+    """Give BLAS one thread, since its rounding may depend on how many it has. As a context, this ends with it."""
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1, user_api="blas"):
-        return [_run_task(function, task) for task in tasks]
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, and only a loaded one can be limited)
+    return threadpool_limits(1, user_api="blas")
 
 
 def _run_task(function: Callable[..., Any], task: Task) -> Outcome:

@@ -45,3 +45,11 @@ def study_function(name: str) -> "Callable[..., Results]":
 def study_settings(name: str) -> "type[Settings]":
     """Return the class of a study's settings."""
     return getattr(import_module(f"episodica.studies.{name}"), f"{name.title().replace('_', '')}Settings")
+
+
+def takes_input(name: str, *, optional: bool = False) -> bool:
+    """Tell whether a study needs files to read, or with `optional`, whether it accepts any."""
+    import inspect
+
+    first = next(iter(inspect.signature(study_function(name)).parameters.values()))
+    return first.name != "config" and (optional or first.default is first.empty)

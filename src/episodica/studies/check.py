@@ -4,6 +4,10 @@ from importlib import import_module
 from pathlib import Path
 
 from episodica.errors import InputError
+from episodica.runs import load_results
+from episodica.runs.folder import RECORD, read_record
+from episodica.settings import read_toml, resolve
+from episodica.studies import STUDIES, study_settings
 
 # Each module has `recognises(path) -> bool`, and `describe(path) -> str`, which raises InputError as its study would.
 _CHECKERS = ("episodica.ieeg.check", "episodica.recall.check", "episodica.associates.check")
@@ -14,7 +18,49 @@ def check(path: Path | str) -> str:
     path = Path(path)
     if not path.exists():
         raise InputError(f"there is no file or folder {path}.")
-    found = [module.describe(path) for module in map(import_module, _CHECKERS) if module.recognises(path)]
+    if path.suffix.lower() == ".toml" and path.is_file():
+        return _describe_settings(path)
+    found = [_describe_run(path)] if (path / RECORD).is_file() else []
+    if not found or read_record(path)["study"].startswith(("synth", "simulate")):
+        found += [module.describe(path) for module in map(import_module, _CHECKERS) if module.recognises(path)]
     if not found:
-        raise InputError(f"{path} holds nothing that Episodica knows.")
+        raise InputError(
+            f"{path} holds no paired-associate trials, free recall, BIDS recordings or results. If it should, "
+            "give it to `episodica fit` or `episodica recall`, which will name the columns that they miss."
+        )
     return "\n\n".join(found)
+
+
+def _describe_run(folder: Path) -> str:
+    record = read_record(folder)
+    if record["status"] == "running":
+        return f"{folder} holds an unfinished run of {record['study']}. Run the same command again to finish it."
+    results = load_results(folder)
+    failed = "".join(f"\nTask {failure.task} failed: {failure.error}" for failure in results.failures)
+    return f"{folder} holds the results of {record['study']}.\n{results!r}{failed}"
+
+
+def _describe_settings(path: Path) -> str:
+    given = read_toml(path)
+    if "study" in given:
+        from episodica.studies.sweep import plan_sweep
+
+        sweep, points = plan_sweep(path)
+        for absent in (name for name in sweep.inputs if not name.exists()):
+            raise InputError(f"{path}, inputs: there is no file or folder {absent}.")
+        return f"{path} is a sweep of {sweep.study} over {len(points):,} points, all with valid settings."
+    if "slurm" in given:
+        from episodica.runs.cluster import read_slurm
+
+        return f"{path} asks SLURM for jobs like this one:\n\n{read_slurm(path).job_script()}"
+    valid, problems = [], {}
+    for study in STUDIES:
+        try:
+            resolve(study_settings(study), path)
+            valid.append(study)
+        except InputError as error:
+            problems[study] = error
+    if not valid:
+        likeliest = max(problems, key=lambda study: len(given.keys() & study_settings(study).model_fields.keys()))
+        raise InputError(f"{problems[likeliest]}\nIt was read as settings for {likeliest}, which it fits best.")
+    return f"{path} holds valid settings for: {', '.join(valid)}."

@@ -164,10 +164,11 @@ def _aligned_header(sheet: Sheet, at: int) -> list[str]:
     header = _trimmed(sheet.top[at])
     below = [row for row in sheet.top[at + 1 : TOP_ROWS - 1] if any(row)]
     names = {row[0] for row in below if len(row) == len(sheet.top[at]) + 1 and row[0].isdigit()}
-    if sheet.delimiter and below and len(names) == len(below):
-        if any(row[-1] for row in below) or f'\n"{below[0][0]}"{sheet.delimiter}' in sheet.text:
-            return ["", *header]
-    return header
+    if not (sheet.delimiter and below and len(names) == len(below)):
+        return header
+    # Else the extra cell may be only a delimiter at the end of each row.
+    from_r = any(row[-1] for row in below) or f'\n"{below[0][0]}"{sheet.delimiter}' in sheet.text
+    return ["", *header] if from_r else header
 
 
 def _match(

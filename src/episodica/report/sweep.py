@@ -1,0 +1,148 @@
+"""The report of a sweep."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from episodica.report.page import PALETTE, Page
+from episodica.settings import flatten
+
+MAX_FIGURES = 12
+_MAX_PANELS = 12
+_UNITS = {"effect": "effect (d′)", "dprime": "d′", "auc": "AUC", "aic": "AIC"}
+_MARKERS = "osD^vPX*"
+
+
+def sweep_finding(
+    table: pd.DataFrame, varied: Sequence[str], measure: str, by: Sequence[str], where: Mapping[str, Any]
+) -> str:
+    """Say where the measure was lowest and highest."""
+    means = _point_means(table, varied, measure, by).dropna(subset=measure)
+    if means.empty:
+        return f"No point gave a value of {measure}."
+    low, high = (
+        f"{row[measure]:.3g} ({_describe({name: row[name] for name in (*varied, *by)})})"
+        for row in (means.astype(object).loc[at] for at in (means[measure].idxmin(), means[measure].idxmax()))
+    )
+    chosen = f" for {_describe(where)}" if where else ""
+    return f"Over {table['point'].nunique()} points, {measure}{chosen} ranged from {low} to {high}."
+
+
+def sweep_page(
+    sweep: Mapping[str, Any], table: pd.DataFrame, points: pd.DataFrame, by: Sequence[str], finding: str
+) -> Page:
+    """Return the report. `table` has the rows to plot, and each group of `by` gets a figure."""
+    varied, measure = list(points.columns[1:-1]), sweep["measure"]
+    page = Page(f"Sweep of {sweep['study'].replace('_', ' ')}", finding, _methods(sweep, len(points)))
+    means = _point_means(table, varied, measure, by)
+    groups = means.groupby(list(by), sort=False, dropna=False) if by else [((), means)]
+    page.section(f"How {measure} depends on the settings")
+    label = _UNITS.get(measure, measure.replace("_", " "))
+    for number, (values, group) in enumerate(islice(groups, MAX_FIGURES), start=1):
+        about = _describe(dict(sweep["where"]) | dict(zip(by, values, strict=True)))
+        caption = f"{label[0].upper()}{label[1:]} at each point{about and f', for {about}'}."
+        caption += " Bars are the study's confidence intervals." if "ci_low" in group else ""
+        if not sweep["random"] and len(varied) == 2 and group[varied[1]].nunique() <= 40:
+            with page.figure(f"sweep-{number}", caption, ncols=2, size=(9, 3.6)) as (figure, axes):
+                _draw_lines(axes[0], group, varied[0], varied[1], measure, label)
+                _draw_map(figure, axes[1], group, varied, measure, label)
+            continue
+        shown = varied[:_MAX_PANELS]
+        columns = min(3, len(shown))
+        rows = -(-len(shown) // columns)
+        layout = {"ncols": columns, "nrows": rows, "sharey": True, "squeeze": False}
+        with page.figure(f"sweep-{number}", caption, size=(min(9, 5.5 * columns), 3.2 * rows), **layout) as (_, axes):
+            for panel, name in zip(axes.flat, shown, strict=False):
+                _draw_lines(panel, group, name, None, measure, label, joined=len(varied) == 1 and not sweep["random"])
+                if any(bounds["log"] and name in (key, f"setting_{key}") for key, bounds in sweep["random"].items()):
+                    panel.set_xscale("log")
+            for panel in axes.flat[len(shown) :]:
+                panel.remove()
+    if len(groups) > MAX_FIGURES:
+        page.note(f"{len(groups) - MAX_FIGURES} more groups are not drawn. Choose among them with [where].")
+    page.section("Points")
+    page.table(means, f"The {measure} at each point. sweep.csv has all the rows of {sweep['table']}.")
+    return page
+
+
+def _point_means(table: pd.DataFrame, varied: Sequence[str], measure: str, by: Sequence[str]) -> pd.DataFrame:
+    groups = table.astype({measure: float}).groupby(["point", *varied, *by], sort=False, dropna=False)
+    # A table's interval belongs to its estimate, and a mean of intervals is none.
+    own = measure in ("effect", "estimate", "mean") and {"ci_low", "ci_high"} <= set(table) and groups.size().max() == 1
+    return groups[[measure, "ci_low", "ci_high"] if own else [measure]].mean().reset_index()
+
+
+def _draw_lines(
+    axes: Any, means: pd.DataFrame, x: str, series: str | None, measure: str, label: str, joined: bool = True
+) -> None:
+    from matplotlib import colormaps, ticker
+
+    numeric = means[x].dtype.kind in "iuf"
+    lines = list(means.groupby(series, sort=means[series].dtype.kind in "iuf")) if series else [(None, means)]
+    many = len(lines) > len(PALETTE)
+    for number, (value, line) in enumerate(lines):
+        line = line.sort_values(x) if numeric else line
+        y = line[measure]
+        axes.errorbar(
+            line[x] if numeric else line[x].astype(str),
+            y,
+            yerr=np.abs([y - line["ci_low"], line["ci_high"] - y]) if "ci_low" in line else None,
+            fmt=_MARKERS[number % len(_MARKERS)] + ("-" if joined and numeric else ""),
+            color=colormaps["viridis"](number / len(lines)) if many else PALETTE[number],
+            elinewidth=0.8,
+            capsize=2,
+            label=_value(value),
+        )
+    if means[x].dtype.kind in "iu":
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    axes.set(xlabel=_words(x), ylabel=label)
+    if series and not many:
+        axes.legend(title=_words(series), loc="lower left", bbox_to_anchor=(0, 1), ncols=4, alignment="left")
+
+
+def _draw_map(figure: Any, axes: Any, means: pd.DataFrame, varied: Sequence[str], measure: str, label: str) -> None:
+    cells = means.pivot_table(index=varied[1], columns=varied[0], values=measure, dropna=False)
+    image = axes.pcolormesh(cells.to_numpy(float))
+    for axis, values, name in ((axes.xaxis, cells.columns, varied[0]), (axes.yaxis, cells.index, varied[1])):
+        step = max(1, -(-len(values) // 8))
+        axis.set_ticks(np.arange(len(values))[::step] + 0.5, [_value(value) for value in values[::step]])
+        axis.set_label_text(_words(name))
+    figure.colorbar(image, ax=axes, label=label)
+
+
+def _methods(sweep: Mapping[str, Any], points: int) -> str:
+    grid = "; ".join(f"{name} at {', '.join(map(_value, values))}" for name, values in sweep["grid"].items())
+    drawn = "; ".join(
+        f"{name} from {bounds['low']:g} to {bounds['high']:g}{' on a log scale' * bounds['log']}"
+        for name, bounds in sweep["random"].items()
+    )
+    sentences = [
+        f"We ran {sweep['study'].replace('_', ' ')} at {points} points.",
+        grid and f"The grid had every combination of {grid}.",
+        drawn and f"We drew {sweep['samples']} uniform samples (seed {sweep['seed'] or 0}) of {drawn}.",
+        f"We fixed {_describe(flatten(sweep['settings']))}." if sweep["settings"] else "",
+        "Other settings had their defaults.",
+        ""
+        if "seed" in (*sweep["grid"], *sweep["random"])
+        else "Points share their seed, so their errors are correlated.",
+        f"Where a point has several rows in {sweep['table']}, the figures show their mean.",
+        "Cite the papers that the study's own report lists.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _describe(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{_words(name)} {_value(value)}" for name, value in values.items())
+
+
+def _words(name: str) -> str:
+    return name.removeprefix("setting_").replace("_", " ")
+
+
+def _value(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return " and ".join(map(_value, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

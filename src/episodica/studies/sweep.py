@@ -1,0 +1,248 @@
+"""Any study over a grid or a random sample of its settings."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
+
+from episodica.errors import InputError, unknown_name
+from episodica.report.sweep import sweep_finding, sweep_page
+from episodica.runs import Results, Run, Scheduler
+from episodica.settings import Config, Settings, SettingsError, flatten, merge, resolve
+from episodica.studies import study_function, study_name, study_settings, takes_input
+
+MAX_POINTS = 10_000
+_USUAL_MEASURES = ("effect", "ab_memory", "auc", "aic", "recall_rate", "dprime", "estimate", "correct")
+
+
+class Range(Settings):
+    """The interval from which one setting is drawn."""
+
+    low: float = Field(ge=-1e15)
+    """The least value."""
+    high: float = Field(le=1e15)
+    """The greatest value."""
+    log: bool = False
+    """Draw the logarithm uniformly, in place of the value."""
+    integer: bool = False
+    """Draw whole numbers."""
+
+    @model_validator(mode="after")
+    def _is_an_interval(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise InputError("low must be less than high, and above 0 for a log scale.")
+        if self.integer and not (self.low.is_integer() and self.high.is_integer()):
+            raise InputError("low and high must be whole numbers, since integer is true.")
+        return self
+
+    def at(self, quantile: float) -> float:
+        """Return the value below which that share of draws falls."""
+        low, high = self.low, self.high + self.integer
+        value = low * (high / low) ** quantile if self.log else low + (high - low) * quantile
+        return int(min(math.floor(value), self.high)) if self.integer else value
+
+
+class SweepSettings(Settings):
+    """A sweep. With both a grid and a random sample, every cell of the grid gets the same sample."""
+
+    study: str
+    """The study to run, named as its command is."""
+    inputs: tuple[Path, ...] = ()
+    """The files or folders that the study reads, relative to the sweep file."""
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The study's settings that stay fixed."""
+    grid: dict[str, list[Any]] = Field(default_factory=dict)
+    """The values of each setting. Every combination is run."""
+    random: dict[str, Range] = Field(default_factory=dict)
+    """The range of each setting that is drawn at random."""
+    samples: int = Field(20, ge=1, le=MAX_POINTS)
+    """How many random draws to run."""
+    seed: int | None = Field(None, ge=0)
+    """The seed of the draws, and of the study at every point."""
+    table: str | None = None
+    """Which of the study's tables to gather. The default is the first that has the measure."""
+    measure: str | None = None
+    """The column to plot. The default is the study's main outcome."""
+    where: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    """Plot only the rows with these values."""
+    by: tuple[str, ...] | None = None
+    """The columns whose values get a figure each. The default is the text columns with few values."""
+
+    @field_validator("study")
+    @classmethod
+    def _is_a_study(cls, given: str) -> str:
+        if study_name(given) == "sweep":
+            raise InputError("a sweep cannot sweep itself.")
+        return study_name(given)
+
+    @field_validator("grid", "settings", mode="before")
+    @classmethod
+    def _dotted(cls, given: Any, info: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        return flatten(given) if info.field_name == "grid" else merge(given)
+
+    @field_validator("random", mode="before")
+    @classmethod
+    def _dotted_ranges(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping) or any(isinstance(value, Range) for value in given.values()):
+            return given
+        ranges: dict[str, Any] = {}
+        for key, value in flatten(given).items():
+            name, _, end = key.rpartition(".")
+            if not name or isinstance(value, list):
+                raise SettingsError("should be a range, such as { low = 0, high = 1 }. Lists go in [grid].", [key])
+            ranges.setdefault(name, {})[end] = value
+        return ranges
+
+    @model_validator(mode="after")
+    def _has_points(self) -> Self:
+        if not (self.grid or self.random):
+            raise InputError("nothing is varied. Add a [grid] or a [random] section.")
+        count = math.prod(map(len, self.grid.values())) * (self.samples if self.random else 1)
+        if count > MAX_POINTS:
+            many = f"{count:,}" if count < 1e18 else "too many"
+            raise InputError(f"this sweep has {many} points, and the limit is {MAX_POINTS:,}. Try a random sample.")
+        for name, values in self.grid.items():
+            if not values or len(set(map(repr, values))) < len(values):
+                raise SettingsError("needs one value or more, each given once.", ["grid", name])
+        for name in self.grid.keys() & self.random.keys() | self.varied_and_fixed():
+            raise InputError(f"{name} is given twice among [settings], [grid] and [random].")
+        if takes_input(self.study) and not self.inputs:
+            raise SettingsError(f'is needed, as in inputs = ["data.csv"], since {self.study} reads data.', ["inputs"])
+        return self
+
+    def varied_and_fixed(self) -> set[str]:
+        """Return the settings that are both."""
+        return {*self.grid, *self.random} & flatten(self.settings).keys()
+
+    def points(self) -> list[dict[str, Any]]:
+        """Return the varied settings at each point. More samples leave the earlier ones as they were."""
+        names = sorted(self.random)
+        quantiles = np.random.default_rng(self.seed or 0).random((self.samples if names else 1, len(names)))
+        draws = [
+            {name: self.random[name].at(q) for name, q in zip(names, row, strict=True)} for row in quantiles.tolist()
+        ]
+        cells = [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())]
+        return [cell | draw for draw in draws for cell in cells]
+
+
+def plan_sweep(config: Config, **settings: Any) -> tuple[SweepSettings, list[Settings]]:
+    """Return the sweep, and the study's settings at each point, all checked. Other `settings` are the study's."""
+    own = {key: value for key, value in settings.items() if key.partition(".")[0] in SweepSettings.model_fields}
+    fixed = {f"settings.{key}": value for key, value in settings.items() if key not in own}
+    sweep = resolve(SweepSettings, config, **own, **fixed)
+    source = str(config) if isinstance(config, Path | str) else ""
+    if source and "inputs" not in own:
+        sweep = sweep.replace(inputs=[Path(source).parent / path.expanduser() for path in sweep.inputs])
+    cls = study_settings(sweep.study)
+    seed = {"seed": sweep.seed} if sweep.seed is not None and "seed" in cls.model_fields else {}
+    try:
+        return sweep, [resolve(cls, merge(sweep.settings, seed, point)) for point in sweep.points()]
+    except SettingsError as error:
+        raise SettingsError(error.problem, error.path, source) from None
+
+
+def run_sweep(
+    file: Config = None,
+    config: Config = None,
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    **settings: Any,
+) -> Results:
+    """Run the sweep in a TOML `file` (or `config`), and return the tables `sweep` and `points`.
+
+    Keywords are the sweep's settings, or else the study's: ``run_sweep("sweep.toml", samples=50, size="small")``.
+    """
+    if file is not None and config is not None:
+        raise InputError("a sweep has one file. Put the study's settings in its [settings] section.")
+    sweep, planned = plan_sweep(config if file is None else file, **settings)
+    points = pd.DataFrame([{name: _label(value) for name, value in point.items()} for point in sweep.points()])
+    points.insert(0, "point", range(1, len(points) + 1))
+    inputs = [list(sweep.inputs)] if len(sweep.inputs) > 1 else list(sweep.inputs)
+    if inputs and not takes_input(sweep.study, optional=True):
+        raise InputError(f"{sweep.study} reads no files, so the sweep can have no inputs.")
+    free = ("samples", "settings.runs", "table", "measure", "where", "by", "inputs")
+    with Run(
+        "sweep",
+        sweep,
+        out=out,
+        workers=workers,
+        scheduler=scheduler,
+        inputs=sweep.inputs,
+        extendable=free,
+        growing=["grid"],
+    ) as run:
+        study = partial(study_function(sweep.study), *inputs, scheduler=run)
+        names = {f"point {number}": number for number in points["point"]}
+        studies = {name: partial(study, config=chosen) for name, chosen in zip(names, planned, strict=True)}
+        gathered, status = {}, dict.fromkeys(names.values(), "failed")
+        with closing(run.nest(studies)) as finished:
+            for name, results in finished:
+                sweep = _with_choices(sweep, results)
+                gathered[names[name]] = results.tables.get(str(sweep.table), pd.DataFrame())
+                status[names[name]] = "incomplete" if results.failures else "complete"
+
+        rows = pd.concat(gathered, names=["point", None]).drop(columns="point", errors="ignore")
+        points = points.rename(columns={name: f"setting_{name}" for name in rows.columns})
+        varied = list(points.columns[1:])
+        table = points.merge(rows.reset_index("point"), on="point")
+        plotted = _chosen_rows(table, sweep.where)
+        by = _groups(plotted, [*rows.columns]) if sweep.by is None else list(sweep.by)
+        finding = sweep_finding(plotted, varied, str(sweep.measure), by, sweep.where)
+        points["status"] = list(status.values())
+        page = partial(sweep_page, sweep.model_dump(), plotted, points, by, finding)
+        return run.finish({"sweep": table, "points": points}, summary=finding, page=page)
+
+
+def _label(value: Any) -> Any:
+    return (
+        ",".join(map(str, value))
+        if isinstance(value, list | tuple)
+        else str(value)
+        if isinstance(value, dict)
+        else value
+    )
+
+
+def _with_choices(sweep: SweepSettings, results: Results) -> SweepSettings:
+    """Return `sweep` with its table and measure chosen, and its column names checked against the study's."""
+    if sweep.table is not None and sweep.table not in results.tables:
+        raise unknown_name(f"{sweep.study} table", sweep.table, results)
+    names = list(results) if sweep.table is None else [sweep.table]
+    numeric = [(str(c), name) for name in names for c in results[name].select_dtypes(["number", "bool"]).columns]
+    if not numeric:
+        raise InputError(f"{sweep.study} gives no table of numbers to gather.")
+    wanted = [sweep.measure] if sweep.measure else [*_USUAL_MEASURES, numeric[-1][0]]
+    found = next(((column, name) for measure in wanted for column, name in numeric if column == measure), None)
+    if found is None:
+        raise unknown_name("numeric column", sweep.measure, [column for column, _ in numeric])
+    for column in (*sweep.where, *(sweep.by or ())):
+        if column not in results[found[1]]:
+            raise unknown_name(f"{found[1]} column", column, map(str, results[found[1]].columns))
+    return sweep.model_copy(update={"measure": found[0], "table": found[1]})
+
+
+def _chosen_rows(table: pd.DataFrame, where: Mapping[str, Any]) -> pd.DataFrame:
+    for column, value in where.items():
+        chosen = table[(table[column] == value).fillna(False) | (table[column].astype(str) == str(value))]
+        if chosen.empty:
+            raise unknown_name(column, value, table[column].dropna().astype(str).unique()[:20])
+        table = chosen
+    return table
+
+
+def _groups(table: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Return the columns that name conditions, over which a mean would make no sense."""
+    people = ("participant", "subject", "item", "cue", "target")
+    text = table[columns].select_dtypes(exclude=["number", "bool"])
+    return [str(name) for name in text.columns if name not in people and 1 < text[name].nunique() <= 12]
