@@ -1,0 +1,88 @@
+"""The experiment of Liu, Ranganath & O'Reilly (2024), written in the stages that any experiment uses."""
+
+from typing import Annotated, Literal
+
+import pandas as pd
+from pydantic import Field
+
+from episodica.circuits.pairs import Coding, read_pairs
+from episodica.circuits.stages import Fork, Practice, Pretrain, Recall, Sleep, Stage, Study
+from episodica.leabra.parameters import Share
+
+Model = Literal["teach", "sleep-all", "sleep-pri-weak", "sleep-add-rp"]
+Epochs = Annotated[int, Field(ge=0, le=1000)]
+TARGETS, NONTARGETS = {"role": ("target",)}, {"role": ("nontarget",)}
+
+
+class TeachDesign(Coding):
+    """Each scene has two words. One of them, the target, is practised."""
+
+    models: Annotated[tuple[Model, ...], Field(min_length=1)] = ("teach",)
+    """The accounts of sleep to simulate."""
+    distances: Annotated[tuple[Literal["close", "far"], ...], Field(min_length=1)] = ("close", "far")
+    """Whether a scene's two words are studied in one context or in two."""
+    relatednesses: Annotated[tuple[Literal["related", "unrelated"], ...], Field(min_length=1)] = (
+        "related",
+        "unrelated",
+    )
+    """Whether pretraining ties a scene's two words together."""
+    scenes: Annotated[int, Field(ge=1, le=1000)] = 12
+    """The number of scenes."""
+    pretraining_epochs: Epochs = 30
+    """Passes through the words before the experiment."""
+    study_epochs: Epochs = 8
+    """Passes through all pairs."""
+    practice_epochs: Epochs = 16
+    """Passes through the targets."""
+    extra_sleep_epochs: Epochs = 7
+    """Replays of the practised pairs, after one replay of all pairs."""
+    semantic_relatedness: Share = 1
+    """In the related conditions, the share of its pairmate's units that a word calls up."""
+    unrelated_filler: bool = False
+    """Whether an unrelated word is pretrained with an unused word, as in the article, or alone."""
+    far_study_order: Literal["alternating", "blocked"] = "alternating"
+    """Whether far pairs alternate, as in the authors' program, or form two lists, nontargets first."""
+
+    def pairs(self) -> list[dict[str, str]]:
+        rows = [
+            {"item": f"{table}_{i}", "cue": f"S{i}", "word": f"{table[1].upper()}{i}", "context": context, "role": role}
+            for i in range(self.scenes)
+            for table, context, role in (("ab", "first", "target"), ("ac", "second", "nontarget"))
+        ]
+        return read_pairs(pd.DataFrame(rows))
+
+    def stages(self) -> list[Stage]:
+        pretrain = Pretrain(epochs=self.pretraining_epochs, filler=self.unrelated_filler)
+        strengths = {"related": self.semantic_relatedness, "unrelated": 0}
+        study = Study(epochs=self.study_epochs)
+        lists = (study.replace(where=NONTARGETS), study.replace(where=TARGETS))
+        studying = {
+            "close": (study.replace(context="first"),),
+            "far": lists if self.far_study_order == "blocked" else (study,),
+        }
+        return [
+            Fork(
+                factor="relatedness",
+                branches={r: (pretrain.replace(relatedness=strengths[r]),) for r in self.relatednesses},
+            ),
+            Fork(factor="distance", branches={distance: studying[distance] for distance in self.distances}),
+            Fork(factor="model", branches={model: (self._branches(model),) for model in self.models}),
+        ]
+
+    def _branches(self, model: Model) -> Fork:
+        practice, once = Practice(where=TARGETS, epochs=self.practice_epochs), Sleep()
+        extra = Sleep(epochs=self.extra_sleep_epochs)
+        after_practice, without_practice = {
+            "teach": ([once, extra.replace(where=TARGETS)], [once]),
+            "sleep-all": ([once, extra], [once, extra]),
+            "sleep-pri-weak": ([once, extra.replace(where=NONTARGETS)], [once, extra]),
+            "sleep-add-rp": ([practice.replace(epochs=self.extra_sleep_epochs)], []),
+        }[model]
+        replay = [stage for stage in after_practice if isinstance(stage, Sleep)]
+        wake, sleep = Recall(name="wake", where=NONTARGETS), Recall(name="sleep", where=NONTARGETS)
+        branches = {
+            "practised": (practice, Recall(name="wake"), *after_practice, Recall(name="sleep")),
+            "control": (wake, *without_practice, sleep),
+            "matched_control": (*replay, sleep),
+        }
+        return Fork(branches=branches)

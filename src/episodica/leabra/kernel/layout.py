@@ -1,0 +1,120 @@
+"""The names and record types of the arrays that the kernel works on.
+
+Each run of units that shares its inhibition is padded to whole vectors; padding stays silent and has no synapses.
+
+Weights are stored by sender, as one run of whole vectors for each sending unit (a row), with NaN where there is no
+synapse. Sparse fixed projections list their receivers instead. One array is state: it holds the effective weights until
+a projection first learns, and the linear ones from then on. A row's effective weights are worked out when it first
+sends, and cached until the projection next learns.
+"""
+
+from collections import namedtuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Records = NDArray[Any]
+Record = Any
+
+UNIT_VARIABLES = (
+    *("act", "ge", "gi", "vm", "inet", "act_q0", "act_q1", "act_q2", "act_m", "act_p", "act_dif", "act_avg"),
+    *("act_lrn", "avg_ss", "avg_s", "avg_m", "avg_s_lrn", "avg_l", "avg_l_lrn"),
+    *("act_sent", "ge_raw", "gi_raw", "ge_inc", "gi_inc", "gi_syn", "gi_self", "noise", "ext", "targ"),
+)
+LAYER_VARIABLES = (
+    *("fbi", "act_mean", "act_m_mean", "act_p_mean", "act_m_avg", "act_p_avg", "act_p_avg_eff"),
+    *("cos_diff", "cos_diff_avg", "mod_avg_l_lrn", "sse", "clamped", "has_target"),
+)
+
+
+def _numbered(*names: str) -> Any:
+    """Return constants that compiled code can use as `Names.name`."""
+    return namedtuple("Names", names)(*range(len(names)))  # type: ignore[misc, call-arg]
+
+
+U = _numbered(*UNIT_VARIABLES)
+L = _numbered(*LAYER_VARIABLES)  # a pool's statistics are the first two of these
+ROLE = _numbered("input", "hidden", "target", "compare")
+NOISE = _numbered("nothing", "ge", "vm", "act")
+RULE = _numbered("xcal", "ec_ca1", "chl", "fixed")
+OP = _numbered(
+    *("clear_patterns", "present", "present_activity", "start_trial", "cycles", "end_quarter", "rescale", "resend"),
+    *("learn", "record_units", "record_layer", "restore"),
+)
+
+# A projection's values for each receiving unit. From `decay` on there is one entry for each stamp.
+COLUMN = _numbered("increase", "decrease", "connections", "decay")
+DECAY_STAMPS = 32
+
+
+def _record(**fields: Any) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def _floats(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "f4")
+
+
+def _integers(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "i8")
+
+
+def _switches(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "?")
+
+
+_FFFB = _record(**_floats("gi ff fb fb_dt ff0 max_vs_avg"), on="?")
+LAYER = _record(
+    **_integers("start stop size first_pool pools pool_size pool_stride role noise_on"),
+    **_floats("thr gain vm_act_thr sig_height sig_slope interp_range interp_slope gain_cor gain_cor_slope"),
+    **_floats("gbar_e gbar_l gbar_i erev_e erev_l erev_i vm_min vm_max vm_dt g_dt send_threshold send_delta"),
+    **_floats("decay rest_vm rest_act rest_ge clamp_min clamp_max soft_ext soft_raw noise_mean noise_spread"),
+    **_floats("self_gi self_dt expected_init expected_dt expected_adjust ss_dt s_dt m_dt lrn_m act_avg_dt"),
+    **_floats("avg_l_gain avg_l_min avg_l_dt avg_l_lrn_slope mod_min cos_diff_dt"),
+    **_switches("on hard_clamp noise_fixed noise_gaussian unit_inhibition expected_fixed use_first err_mod bcm"),
+    inhibition=_FFFB,
+    pool_inhibition=_FFFB,
+)
+PROJECTION = _record(
+    **_integers("sender receiver rule"),
+    absolute_scale=("f4", 4),
+    relative_scale=("f4", 4),
+    **_floats("learning_rate m_lrn l_lrn d_rev d_thr lrn_thr hebb s_avg_cor s_avg_thr contrast_gain contrast_offset"),
+    **_floats("norm_keep norm_min norm_comp momentum_keep momentum_comp avg_thr hi_thr hi_gain lo_thr lo_gain"),
+    **_switches("on learns inhibitory fixed_l_lrn minus_q1 soft_bound norm momentum"),
+    **_switches("balance rebalances balance_all_units"),
+)
+# Where a projection's data lie, and what changes as it runs.
+WIRING = _record(
+    **_integers("first_row first_synapse first_column stamps stamp cached"),
+    **_floats("mean_connections g_scale"),
+    **_switches("sparse linear"),
+)
+ROW = _record(**_integers("start cache"), first="i4", length="i4", stamp="i2", pending="?", norm="f4")
+# A row that sends this cycle.
+MESSAGE = _record(**_integers("cache span"), amount="f4")
+NOT_CACHED = -1
+
+
+class Network(NamedTuple):
+    """All that the kernel reads and writes."""
+
+    layers: Records  # LAYER
+    projections: Records  # PROJECTION
+    units: Floats  # (U, padded unit)
+    layer_state: Floats  # (layer, L)
+    pool_state: Floats  # (pool, 2)
+    wiring: Records  # WIRING
+    rows: Records  # ROW
+    columns: Floats  # for each projection (COLUMN, padded receiver)
+    weights: Floats
+    moments: Floats  # laid out as `weights`, like the next two. Pages that no rule touches take no memory.
+    pending: Floats
+    cache: Floats
+    receivers: NDArray[np.int32]  # of the sparse projections, which come first in `weights`
+    counters: NDArray[np.uint64]  # updates since the last weight balance; the random stream
+    scratch: Floats  # (2, padded unit)
+    changed: NDArray[np.int32]
+    messages: Records  # MESSAGE

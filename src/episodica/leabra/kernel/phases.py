@@ -1,0 +1,150 @@
+"""What happens between cycles: giving patterns, starting a trial and ending a quarter."""
+
+import math
+
+import numpy as np
+
+from episodica.leabra.kernel.layout import NOISE, ROLE, Floats, L, Network, Record, U
+from episodica.leabra.kernel.neurons import approach, clamped_activity, draw_noise
+from episodica.leabra.kernel.sending import rescale, resend
+from episodica.leabra.kernel.simd import (
+    LANES,
+    Vector,
+    at_least,
+    fill,
+    first_lanes,
+    inlined,
+    load,
+    magnitude,
+    present,
+    routine,
+    store,
+    total,
+    where,
+)
+
+_DECAYING = (U.act, U.ge, U.act_lrn, U.avg_ss, U.avg_s, U.avg_m, U.gi_syn, U.gi_self)
+_SNAPSHOTS = (U.act_q1, U.act_q2, U.act_m, U.act_p)
+_SSE_TOLERANCE = 0.5
+
+
+@inlined
+def _real(layer: Record, unit: int) -> Vector:
+    """Flag the lanes that are units and not padding."""
+    return first_lanes(layer.pool_size - (unit - layer.start) % layer.pool_stride)
+
+
+@routine
+def clear_pattern(net: Network, number: int) -> None:
+    for unit in range(net.layers[number].start, net.layers[number].stop, LANES):
+        store(net.units[U.ext], unit, np.nan)
+        store(net.units[U.targ], unit, np.nan)
+    net.layer_state[number, L.clamped] = net.layer_state[number, L.has_target] = 0
+
+
+@routine
+def present_pattern(net: Network, number: int, values: Floats, start: int, pool_size: int, pool_stride: int) -> None:
+    """Give a layer the pattern that lies in `values` from `start` on, in padded pools of the given size."""
+    layer = net.layers[number]
+    clear_pattern(net, number)
+    at_once = layer.role == ROLE.input or layer.role == ROLE.hidden
+    held, within = net.units[U.ext if at_once else U.targ], 0
+    for pool in range(layer.start, layer.stop, layer.pool_stride):
+        for unit in range(pool, pool + layer.pool_size):
+            held[unit] = values[start + within]
+            within += 1
+            if within == pool_size:
+                start, within = start + pool_stride, 0
+    net.layer_state[number, L.clamped] = at_once
+    net.layer_state[number, L.has_target] = layer.role == ROLE.target
+
+
+@inlined
+def _track(average: float, value: float, layer: Record) -> float:
+    if value < 0.0001:
+        return average
+    rate = np.float32(0.5) if layer.use_first and average == layer.expected_init else layer.expected_dt
+    return average + rate * (value - average)
+
+
+@routine
+def start_trial(net: Network, number: int, update_averages: bool) -> None:
+    layer, state, units = net.layers[number], net.layer_state[number], net.units
+    if update_averages:
+        strength = layer.avg_l_lrn_slope * (state[L.mod_avg_l_lrn] if layer.err_mod else np.float32(1))
+        for unit in range(layer.start, layer.stop, LANES):
+            avg_l = approach(units[U.avg_l], unit, layer.avg_l_gain * load(units[U.avg_m], unit), layer.avg_l_dt)
+            avg_l = at_least(avg_l, layer.avg_l_min)
+            store(units[U.avg_l], unit, avg_l)
+            store(units[U.avg_l_lrn], unit, strength * (avg_l - layer.avg_l_min))
+        state[L.act_m_avg] = _track(state[L.act_m_avg], state[L.act_m_mean], layer)
+        state[L.act_p_avg] = _track(state[L.act_p_avg], state[L.act_p_mean], layer)
+    expected = layer.expected_init if layer.expected_fixed else layer.expected_adjust * state[L.act_p_avg]
+    state[L.act_p_avg_eff] = expected
+    rescale(net, number, np.int64(0))
+    if layer.noise_on != NOISE.nothing and layer.noise_fixed:
+        draw_noise(units[U.noise], net.counters, layer)
+
+    keep = np.float32(1) - layer.decay
+    for unit in range(layer.start, layer.stop, LANES):
+        real = _real(layer, unit)
+        store(units[U.act_q0], unit, load(units[U.act_p], unit))
+        approach(units[U.act], unit, where(real, layer.rest_act, 0), layer.decay)
+        approach(units[U.ge], unit, where(real, layer.rest_ge, 0), layer.decay)
+        approach(units[U.vm], unit, fill(layer.rest_vm), layer.decay)
+        for variable in (U.gi, U.gi_self, U.gi_syn):
+            store(units[variable], unit, keep * load(units[variable], unit))
+        if layer.role == ROLE.input and layer.hard_clamp:
+            ext = load(units[U.ext], unit)
+            act, vm = clamped_activity(where(present(ext), ext, 0), layer)
+            store(units[U.act], unit, where(real, act, 0))
+            store(units[U.act_lrn], unit, where(real, act, 0))
+            store(units[U.vm], unit, vm)
+    for statistic in (L.fbi, L.act_mean):
+        state[statistic] *= keep
+        for pool in range(layer.first_pool, layer.first_pool + layer.pools):
+            net.pool_state[pool, statistic] *= keep
+    resend(units, layer)
+
+
+@inlined
+def _compare_phases(units: Floats, layer: Record, state: Floats) -> None:
+    minus_squares, plus_squares, products, errors = fill(0), fill(0), fill(0), fill(0)
+    for unit in range(layer.start, layer.stop, LANES):
+        real, minus, plus = _real(layer, unit), load(units[U.act_m], unit), load(units[U.act_p], unit)
+        store(units[U.act_dif], unit, plus - minus)
+        approach(units[U.act_avg], unit, plus, layer.act_avg_dt)
+        error = (load(units[U.targ], unit) if layer.role == ROLE.compare else plus) - minus
+        errors += where(magnitude(error) >= _SSE_TOLERANCE, error * error, 0)
+        minus, plus = where(real, minus - state[L.act_m_mean], 0), where(real, plus - state[L.act_p_mean], 0)
+        minus_squares, plus_squares = minus_squares + minus * minus, plus_squares + plus * plus
+        products += minus * plus
+    state[L.sse] = total(errors)
+    spread = math.sqrt(total(minus_squares) * total(plus_squares))
+    # A constant layer differs from its mean by rounding alone.
+    constant = spread <= 1e-12 * layer.size * abs(state[L.act_m_mean] * state[L.act_p_mean])
+    cosine = state[L.cos_diff] = np.float32(0) if constant else total(products) / spread
+    average = state[L.cos_diff_avg]
+    state[L.cos_diff_avg] = cosine if average == 0 else average + layer.cos_diff_dt * (cosine - average)
+    state[L.mod_avg_l_lrn] = max(1 - state[L.cos_diff_avg], layer.mod_min) if layer.bcm else 0
+
+
+@routine
+def end_quarter(net: Network, number: int, quarter: int) -> None:
+    layer, state, units = net.layers[number], net.layer_state[number], net.units
+    # Silent units decay towards denormal numbers, which are slow. One quarter cannot take them there from here.
+    for variable in _DECAYING:
+        for unit in range(layer.start, layer.stop, LANES):
+            value = load(units[variable], unit)
+            store(units[variable], unit, where(magnitude(value) < 1e-12, 0, value))
+    for unit in range(layer.start, layer.stop, LANES):
+        store(units[_SNAPSHOTS[quarter]], unit, load(units[U.act], unit))
+    if quarter == 2:
+        state[L.act_m_mean] = state[L.act_mean]
+        if state[L.has_target]:
+            state[L.clamped] = 1
+            for unit in range(layer.start, layer.stop, LANES):
+                store(units[U.ext], unit, load(units[U.targ], unit))
+    elif quarter == 3:
+        state[L.act_p_mean] = state[L.act_mean]
+        _compare_phases(units, layer, state)

@@ -1,0 +1,197 @@
+"""A network's changing state in the kernel's layout, and the way between that and plain arrays."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episodica.leabra.connections import Mask
+from episodica.leabra.encode import Parameters, Program
+from episodica.leabra.kernel.layout import (
+    COLUMN,
+    DECAY_STAMPS,
+    MESSAGE,
+    NOT_CACHED,
+    ROW,
+    RULE,
+    WIRING,
+    Floats,
+    L,
+    Records,
+    U,
+)
+from episodica.leabra.kernel.machine import execute
+from episodica.leabra.network import LANES, NetworkSpec
+
+_NO_PATTERNS = np.zeros((1, 0), np.float32)
+_SPARSE_BELOW = 1 / 8  # of a row's span; a listed synapse costs about as much to send through as eight in a vector
+
+
+def _aligned(size: int) -> Floats:
+    """Return zeros that start on a cache line. The system gives them memory only once they are touched."""
+    values = np.zeros(size + LANES, np.float32)
+    start = -values.ctypes.data // 4 % LANES
+    return values[start : start + size]
+
+
+def _whole_vectors(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+class Memory:
+    """The arrays of `kernel.layout.Network`. Every index in them is made here, from the connection masks alone."""
+
+    def __init__(self, spec: NetworkSpec, parameters: Parameters, masks: Sequence[Mask]) -> None:
+        self._layers, self._projections = parameters
+        self._lay_out_synapses(masks)
+        self._allocate()
+        self.units[[U.ext, U.targ]] = np.nan
+        for number, layer in enumerate(spec.layers):
+            rest, average, expected = layer.rest, layer.averages.init, layer.expected_activity
+            values = {U.vm: rest.vm, U.act: rest.act, U.act_lrn: rest.act, U.ge: rest.ge, U.avg_l: layer.avg_l.init}
+            for variable, value in (values | dict.fromkeys([U.avg_ss, U.avg_s, U.avg_m, U.act_avg], average)).items():
+                self.units[variable, self.unit_numbers(number)] = value
+            self.layer_state[number, [L.act_m_avg, L.act_p_avg]] = expected.init
+            self.layer_state[number, L.act_p_avg_eff] = expected.init * (1 if expected.fixed else expected.adjust)
+
+    def _lay_out_synapses(self, masks: Sequence[Mask]) -> None:
+        self.wiring = np.zeros(len(masks), WIRING)
+        self.wiring["g_scale"] = 1
+        rows, columns, receivers = [], [], []
+        for number, (mask, wiring) in enumerate(zip(masks, self.wiring, strict=True)):
+            padded = self._padded(number, mask, False)
+            vectors = padded.view(np.uint64).reshape(len(padded), -1, 2)
+            used = (vectors[..., 0] | vectors[..., 1]) != 0
+            row = np.zeros(len(padded), ROW)
+            row["first"] = used.argmax(axis=1) * LANES
+            row["length"] = (padded.shape[1] - used[:, ::-1].argmax(axis=1) * LANES - row["first"]) * used.any(axis=1)
+            connections, rule = padded.sum(axis=0, dtype=np.int32), self._projections[number]["rule"]
+            wiring["mean_connections"] = connections.sum() / mask.shape[1]
+            wiring["sparse"] = rule == RULE.fixed and connections.sum() < _SPARSE_BELOW * row["length"].sum()
+            if wiring["sparse"]:
+                senders, listed = np.divmod(np.flatnonzero(padded), padded.shape[1])
+                row["first"], row["length"] = 0, np.bincount(senders, minlength=len(padded))
+                receivers.append(listed)
+            wiring["stamps"] = DECAY_STAMPS if rule == RULE.chl else 1
+            wiring["first_row"], wiring["first_column"] = sum(map(len, rows)), sum(map(len, columns))
+            column = np.ones((COLUMN.decay + wiring["stamps"], padded.shape[1]), np.float32)
+            column[COLUMN.connections] = connections
+            rows.append(row)
+            columns.append(column.ravel())
+        self._synapse_count = 0
+        for number in np.argsort(~self.wiring["sparse"], kind="stable"):
+            lengths = rows[number]["length"].astype(np.int64)
+            start = self._synapse_count if self.wiring[number]["sparse"] else _whole_vectors(self._synapse_count)
+            self.wiring[number]["first_synapse"], rows[number]["start"] = start, start + lengths.cumsum() - lengths
+            self._synapse_count = int(start + lengths.sum())
+        self.rows = np.concatenate([np.zeros(0, ROW), *rows], dtype=ROW)
+        self.columns = np.concatenate([np.zeros(0, np.float32), *columns])
+        self._receivers = np.concatenate([np.zeros(0, int), *receivers]).astype(np.int32)
+        self.counters = np.zeros(2, np.uint64)
+
+    def _allocate(self) -> None:
+        """Give this instance arrays of its own: copies of the small ones, and zeros for activity and synapses."""
+        self.wiring, self.rows, self.counters = self.wiring.copy(), self.rows.copy(), self.counters.copy()
+        self.columns, columns = _aligned(self.columns.size), self.columns
+        self.columns[:] = columns
+        self.forget_cache()
+        last = self._layers[-1]
+        width = int(last["stop"]) | LANES  # an odd number of cache lines keeps the variables out of each other's way
+        shapes = (len(U), width), (len(self._layers), len(L)), (int(last["first_pool"] + last["pools"]), 2)
+        ends = np.cumsum([rows * columns for rows, columns in shapes])
+        self.state = _aligned(_whole_vectors(ends[-1]))
+        parts = np.split(self.state, ends)
+        self.units, self.layer_state, self.pool_state = (p.reshape(s) for p, s in zip(parts, shapes, strict=False))
+        self.weights, self.moments, self.pending, cache = (_aligned(self._synapse_count) for _ in range(4))
+        self._arrays = (
+            *(self.units, self.layer_state, self.pool_state, self.wiring, self.rows, self.columns),
+            *(self.weights, self.moments, self.pending, cache, self._receivers, self.counters),
+            *(_aligned(2 * width).reshape(2, width), np.zeros(width, np.int32), np.zeros(width, MESSAGE)),
+        )
+
+    def copy(self, with_momentum: Sequence[bool]) -> Self:
+        twin = copy.copy(self)
+        twin._allocate()
+        twin.state[:], twin.weights[:] = self.state, self.weights
+        for number, momentum in enumerate(with_momentum):
+            synapses = self.synapses_of(number)
+            if momentum:
+                twin.moments[synapses] = self.moments[synapses]
+            if self.rows_of(number)["pending"].any():
+                twin.pending[synapses] = self.pending[synapses]
+        return twin
+
+    def execute(
+        self,
+        parameters: Parameters,
+        program: Program,
+        patterns: Floats = _NO_PATTERNS,
+        records: Floats = _NO_PATTERNS,
+        saved: Floats | None = None,
+    ) -> None:
+        saved = self.state if saved is None else saved
+        execute((*parameters, *self._arrays), program, patterns, records, self.state, saved)
+
+    def forget_cache(self) -> None:
+        self.rows["cache"], self.wiring["cached"] = NOT_CACHED, 0
+
+    def _places(self, layer: int) -> NDArray[np.int64]:
+        """Return where each of a layer's units lies within the padded layer."""
+        record = self._layers[layer]
+        return (np.arange(record["pools"])[:, None] * record["pool_stride"] + np.arange(record["pool_size"])).ravel()
+
+    def unit_numbers(self, layer: int) -> NDArray[np.int64]:
+        return self._layers[layer]["start"] + self._places(layer)
+
+    def pools_of(self, layer: int) -> Floats:
+        return self.pool_state[self._layers[layer]["first_pool"] :][: self._layers[layer]["pools"]]
+
+    def rows_of(self, number: int) -> Records:
+        sender = self._layers[self._projections[number]["sender"]]
+        return self.rows[self.wiring[number]["first_row"] :][: sender["stop"] - sender["start"]]
+
+    def columns_of(self, number: int) -> Floats:
+        receiver, wiring = self._layers[self._projections[number]["receiver"]], self.wiring[number]
+        entries, width = COLUMN.decay + wiring["stamps"], receiver["stop"] - receiver["start"]
+        return self.columns[wiring["first_column"] :][: entries * width].reshape(entries, width)
+
+    def places_of(self, number: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return which of a projection's rows and columns belong to units."""
+        return self._places(self._projections[number]["sender"]), self._places(self._projections[number]["receiver"])
+
+    def synapses_of(self, number: int) -> slice:
+        start = self.wiring[number]["first_synapse"]
+        return slice(start, start + self.rows_of(number)["length"].sum(dtype=np.int64))
+
+    def _blank(self, number: int, absent: Any, dtype: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return a padded (sender, receiver) matrix, and the view of it, by pools, that holds real synapses."""
+        sender, receiver = (self._layers[self._projections[number][end]] for end in ("sender", "receiver"))
+        shape = sender["pools"], sender["pool_stride"], receiver["pools"], receiver["pool_stride"]
+        padded = np.full(shape, absent, dtype)
+        return padded.reshape(shape[0] * shape[1], -1), padded[:, : sender["pool_size"], :, : receiver["pool_size"]]
+
+    def _padded(self, number: int, matrix: NDArray[Any], absent: Any) -> NDArray[Any]:
+        padded, real = self._blank(number, absent, matrix.dtype)
+        real[:] = matrix.reshape(real.shape)
+        return padded
+
+    def _stored(self, number: int, padded: Floats) -> tuple[Floats, Any]:
+        """Return a view of a padded matrix, and the index into it that gives the stored synapses in their order."""
+        rows = self.rows_of(number)
+        if self.wiring[number]["sparse"]:
+            return padded, (np.repeat(np.arange(len(rows)), rows["length"]), self._receivers[self.synapses_of(number)])
+        offsets = np.arange(0, padded.shape[1], LANES, np.int32) - rows["first"][:, None]
+        return padded.reshape(len(rows), -1, LANES), (offsets >= 0) & (offsets < rows["length"][:, None])
+
+    def read(self, number: int, values: Floats) -> Floats:
+        """Return a projection's part of `weights`, `moments` or `pending` as a (sender, receiver) matrix."""
+        padded, real = self._blank(number, np.nan, np.float32)
+        view, index = self._stored(number, padded)
+        view[index] = values[self.synapses_of(number)].reshape(-1, *view.shape[2:])
+        return real.reshape(real.shape[0] * real.shape[1], -1)
+
+    def write(self, number: int, values: Floats, matrix: Floats) -> None:
+        view, index = self._stored(number, self._padded(number, matrix, np.nan))
+        values[self.synapses_of(number)] = view[index].ravel()

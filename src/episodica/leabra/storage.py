@@ -1,0 +1,133 @@
+"""The saved network: one NumPy archive with a JSON header. It holds values only, never indices and never pickles.
+
+Format 1. `header` has `format`, `format_version` and `network`. `counters` has the updates since the last weight
+balance and the random stream. Layer i has `units/i`, `layer/i` and `pools/i`, with variables in the order that the
+header lists. Projection i has `mask/i` (packed bits, senders by receivers), `weights/i` and where in use `moments/i` and
+`pending/i` (one value a synapse), `columns/i` (balance factors and decay by stamp), `norm/i`, `stamp/i`,
+`is_pending/i` (one value a sender) and `scale/i` (conductance scale, present stamp, and whether the weights are linear).
+"""
+
+import io
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episodica.errors import InputError, require_format
+from episodica.files import write_atomically
+from episodica.leabra import encode
+from episodica.leabra.kernel.layout import LAYER_VARIABLES, UNIT_VARIABLES, U
+from episodica.leabra.memory import Memory
+from episodica.leabra.network import NetworkSpec
+
+FORMAT, FORMAT_VERSION = "episodica-network", 1
+_MAX_HEADER_BYTES = 50_000_000
+
+
+def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "network": spec.model_dump(mode="json")}
+    header |= {"unit_variables": UNIT_VARIABLES, "layer_variables": LAYER_VARIABLES}
+    arrays: dict[str, Any] = {
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "counters": memory.counters,
+    }
+    for i in range(len(spec.layers)):
+        arrays[f"units/{i}"] = memory.units[:, memory.unit_numbers(i)]
+        arrays[f"layer/{i}"], arrays[f"pools/{i}"] = memory.layer_state[i], memory.pools_of(i)
+    for i, momentum in enumerate(encode.parameters(spec).projections["momentum"]):
+        weights, (senders, receivers) = memory.read(i, memory.weights), memory.places_of(i)
+        mask, rows, wiring = ~np.isnan(weights), memory.rows_of(i)[senders], memory.wiring[i]
+        arrays[f"mask/{i}"], arrays[f"weights/{i}"] = np.packbits(mask), weights[mask]
+        if momentum:
+            arrays[f"moments/{i}"] = memory.read(i, memory.moments)[mask]
+        if rows["pending"].any():
+            arrays[f"pending/{i}"] = np.where(rows["pending"][:, None], memory.read(i, memory.pending), 0)[mask]
+        arrays[f"norm/{i}"], arrays[f"stamp/{i}"], arrays[f"is_pending/{i}"] = (
+            rows["norm"],
+            rows["stamp"],
+            rows["pending"],
+        )
+        arrays[f"columns/{i}"] = memory.columns_of(i)[:, receivers]
+        arrays[f"scale/{i}"] = np.array([wiring["g_scale"], wiring["stamp"], wiring["linear"]], np.float32)
+    archive = io.BytesIO()
+    np.savez(archive, **arrays)
+    write_atomically(path, archive.getvalue())
+
+
+def load(path: Path) -> tuple[NetworkSpec, Memory]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(archive)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        KeyError,
+        ValueError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        MemoryError,
+    ) as error:
+        raise InputError(f"{path} is not a network saved by Episodica, or is damaged ({error}).") from None
+
+
+def _array(archive: zipfile.ZipFile, name: str, max_bytes: int) -> NDArray[Any]:
+    if archive.getinfo(f"{name}.npy").file_size > max_bytes + 1024:
+        raise ValueError(f"{name} is too large")
+    with archive.open(f"{name}.npy") as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _read(archive: zipfile.ZipFile) -> tuple[NetworkSpec, Memory]:
+    def array(
+        name: str, shape: tuple[int, ...], dtype: Any = np.float32, low: float = -1e30, high: float = 1e30
+    ) -> Any:
+        values = _array(archive, name, 8 * int(np.prod(shape)))
+        if values.shape != shape or values.dtype != dtype:
+            raise ValueError(f"{name} has the wrong shape or type")
+        checked = np.delete(values, [U.ext, U.targ], axis=0) if name.startswith("units") else values
+        if checked.size and not (low <= float(checked.min()) and float(checked.max()) <= high):
+            raise ValueError(f"{name} has values out of range")
+        return values
+
+    header = json.loads(_array(archive, "header", _MAX_HEADER_BYTES).tobytes())
+    if header["format"] != FORMAT:
+        raise ValueError("its header names another format")
+    require_format("the network", header["format_version"], FORMAT_VERSION)
+    spec = NetworkSpec.model_validate(header["network"])
+    masks = []
+    for i, projection in enumerate(spec.projections):
+        senders, receivers = spec.layer(projection.sender).size, spec.layer(projection.receiver).size
+        bits = array(f"mask/{i}", (-(-senders * receivers // 8),), np.uint8)
+        masks.append(np.unpackbits(bits, count=senders * receivers).view(bool).reshape(senders, receivers))
+    memory = Memory(spec, encode.parameters(spec), masks)
+    memory.counters[:] = array("counters", (2,), np.uint64)
+    for i, layer in enumerate(spec.layers):
+        memory.units[:, memory.unit_numbers(i)] = array(f"units/{i}", (len(U), layer.size))
+        memory.layer_state[i] = array(f"layer/{i}", (len(LAYER_VARIABLES),))
+        memory.pools_of(i)[:] = array(f"pools/{i}", memory.pools_of(i).shape)
+    for i, mask in enumerate(masks):
+        count = (int(np.count_nonzero(mask)),)
+        for name, limits in {"weights": (0, 1), "moments": (), "pending": ()}.items():
+            if name == "weights" or f"{name}/{i}.npy" in archive.namelist():
+                matrix = np.full(mask.shape, np.nan, np.float32)
+                matrix[mask] = array(f"{name}/{i}", count, np.float32, *limits)
+                memory.write(i, getattr(memory, name), matrix)
+        (sending, receiving), rows, columns = memory.places_of(i), memory.rows_of(i), memory.columns_of(i)
+        scale, stamp, linear = array(f"scale/{i}", (3,), low=0)
+        if stamp >= memory.wiring[i]["stamps"] or (linear and memory.wiring[i]["sparse"]):
+            raise ValueError(f"scale/{i} has values out of range")
+        memory.wiring["g_scale"][i], memory.wiring["stamp"][i], memory.wiring["linear"][i] = scale, stamp, linear
+        rows["stamp"][sending] = array(f"stamp/{i}", sending.shape, np.int16, 0, int(stamp))
+        rows["norm"][sending] = array(f"norm/{i}", sending.shape, low=0)
+        rows["pending"][sending] = array(f"is_pending/{i}", sending.shape, np.bool_)
+        columns[:, receiving] = array(f"columns/{i}", (len(columns), len(receiving)), low=0)
+    return spec, memory

@@ -1,0 +1,73 @@
+"""Trial kinds and probes, as data."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from episodica.errors import unknown_name
+from episodica.leabra.kernel.layout import LAYER_VARIABLES, UNIT_VARIABLES
+from episodica.leabra.network import Role
+from episodica.leabra.parameters import NonNegative
+from episodica.settings import Settings, SettingsError
+
+Scale = NonNegative | tuple[NonNegative, NonNegative, NonNegative, NonNegative]
+
+
+class TrialKind(Settings):
+    """What happens in a trial of four quarters. It overrides the network's description for its own trials only."""
+
+    name: str = "trial"
+    """A label for results."""
+    roles: dict[str, Role] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Layers that take another role."""
+    off: tuple[str, ...] = ()
+    """Layers and projections that are switched off."""
+    learning: tuple[str, ...] | None = None
+    """The projections that learn. By default all that the network does not freeze; none if the list is empty."""
+    absolute_scale: dict[str, Scale] = {}  # noqa: RUF012
+    """By projection, one value or one for each quarter."""
+    relative_scale: dict[str, Scale] = {}  # noqa: RUF012
+    """By projection, one value or one for each quarter."""
+    targets_from: dict[str, str] = {}  # noqa: RUF012
+    """For a target layer, the layer whose activity at the end of the third quarter it is clamped to."""
+    update_weights: Literal["at-end", "at-next-start"] = "at-end"
+    """When a trial's weight changes are applied. Postponed ones wait for the projection's next learning trial."""
+    update_averages: bool = True
+    """Whether the trial's start moves the long-term and the expected activity."""
+    leaves_trace: bool = True
+    """If false, the network is put back after each trial exactly as it was before."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.leaves_trace and self.learning != ():
+            raise SettingsError("must be empty in a trial that leaves no trace.", ["learning"])
+        return self
+
+    def as_test(self) -> Self:
+        """Return the same schedule as a test, which changes nothing."""
+        return self.replace(name="test", learning=(), update_averages=False, leaves_trace=False)
+
+
+TRAIN = TrialKind(name="train")
+TEST = TRAIN.as_test()
+
+
+class Probe(Settings):
+    """One variable of one layer, to be recorded."""
+
+    layer: str
+    """The layer's name."""
+    variable: str = "act_m"
+    """A variable of its units, such as `act`, `ge` or `act_m`, or of the whole layer, such as `sse`."""
+    every: Literal["trial", "quarter", "cycle"] = "trial"
+    """How often it is recorded."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.variable not in UNIT_VARIABLES + LAYER_VARIABLES:
+            raise unknown_name("variable", self.variable, UNIT_VARIABLES + LAYER_VARIABLES)
+        return self
+
+    @property
+    def name(self) -> str:
+        return f"{self.layer}/{self.variable}"
