@@ -1,1 +1,1 @@
-"""Intracranial recordings."""
+"""Intracranial recordings in BIDS: montage, cortical networks, spectral power and connectivity."""

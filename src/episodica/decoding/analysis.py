@@ -1,0 +1,198 @@
+"""One subject, from activity and events to tables of AUC. It serves patients and simulated networks alike."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from episodica.decoding.auc import decode_auc, draw_sites
+from episodica.decoding.models import MODELS, SCHEMES, Folds, Model, class_labels, class_patterns
+from episodica.decoding.ridge import FloatArray
+from episodica.decoding.settings import ModelSettings
+from episodica.decoding.trials import IndexArray, Words
+from episodica.errors import InputError
+
+MIN_LISTS = 4
+KEYS = ["network", "model", "folds"]
+COLUMNS = {
+    "encoding": [*KEYS, "auc", "baseline", "p_permutation", "n_trials", "n_classes", "n_sites"],
+    "reinstatement": [*KEYS, "time_ms", "auc", "auc_unsmoothed", "baseline", "n_trials", "n_classes", "n_sites"],
+    "controls": [*KEYS, "control", "level", "phase", "auc"],
+}
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What one network did, standardised (see `episodica.decoding.trials.standardise`)."""
+
+    encoding: NDArray[np.floating]
+    """Shape (word, site, feature)."""
+    recall: NDArray[np.floating]
+    """Shape (recall, time, site, feature)."""
+    suspect: NDArray[np.bool_] | None = None
+    """Sites, such as epileptic ones, that a control leaves out. None skips that control."""
+
+
+def decode_subject(
+    networks: Mapping[str, Activity],
+    words: Words,
+    recalled: ArrayLike,
+    times_ms: ArrayLike,
+    settings: ModelSettings | None = None,
+    *,
+    seed: int = 0,
+) -> dict[str, pd.DataFrame]:
+    """Decode category (content) and study position (context) from each network, at study and before recall.
+
+    `recalled` gives, for each recall, its index in `words`; it is decoded by the model that did not see that word
+    studied. `times_ms` labels the evenly spaced times of `Activity.recall`. Returns the tables `encoding`,
+    `reinstatement` and `controls`, each under folds over whole lists and over words.
+    """
+    settings = settings or ModelSettings()
+    recalled, times = np.asarray(recalled, np.intp), np.asarray(times_ms)
+    _check(networks, words, recalled, len(times), settings)
+    if len(recalled) < settings.min_recalls:
+        recalled = recalled[:0]
+    # Separate streams, so that asking for more of one thing leaves the others as they were.
+    fold_rng, label_rng, draw_rng, baseline_rng, control_rng = np.random.default_rng(seed).spawn(5)
+    folds = {scheme: Folds.draw(words, scheme, settings, fold_rng) for scheme in SCHEMES}
+    permuted = [words.permuted(label_rng) for _ in range(settings.permutations)]
+    draws_per_permutation = -(-settings.draws // max(settings.permutations, 1))
+    draws = {name: _draw(_sites(activity), settings, draw_rng) for name, activity in networks.items()}
+    controls = {name: list(_controls(activity, settings, control_rng)) for name, activity in networks.items()}
+
+    rows: dict[str, list[dict[str, object]]] = {name: [] for name in COLUMNS}
+    for model, scheme in product(MODELS, SCHEMES):
+        labels = class_labels(words, model)
+        if len(np.unique(labels)) < 2:
+            continue
+        null: dict[str, list[FloatArray]] = {name: [] for name in networks}
+        for shuffled in permuted:
+            for name, decoder in _fit(networks, shuffled, recalled, model, folds[scheme], settings).items():
+                few = _draw(_sites(networks[name]), settings, baseline_rng, draws=draws_per_permutation)
+                null[name].append(decoder.auc(few))
+
+        for name, decoder in _fit(networks, words, recalled, model, folds[scheme], settings).items():
+            key = {"network": name, "model": model, "folds": scheme, "n_sites": len(_sites(networks[name]))}
+            auc = decoder.auc(draws[name])
+            chance = np.array(null[name] or [auc * np.nan])
+            p = (1 + np.sum(chance[:, 0] >= auc[0])) / (1 + len(chance)) if permuted else np.nan
+            rows["encoding"].append(
+                key | {"auc": auc[0], "baseline": chance[:, 0].mean(), "p_permutation": p} | _counts(labels)
+            )
+            if np.isfinite(auc[1:]).all():
+                smooth, baseline = (_smooth(series[1:], times, settings) for series in (auc, chance.mean(axis=0)))
+                key |= _counts(labels[recalled])
+                rows["reinstatement"] += [
+                    key | {"time_ms": time, "auc": smooth[i], "auc_unsmoothed": auc[1 + i], "baseline": baseline[i]}
+                    for i, time in enumerate(times)
+                ]
+            for control, level, sites in controls[name]:
+                auc = decoder.auc(sites)
+                rows["controls"] += [
+                    key | {"control": control, "level": level, "phase": phase, "auc": value}
+                    for phase, value in [("encoding", auc[0]), ("recall", auc[1:].mean())]
+                    if np.isfinite(value)
+                ]
+    return {name: pd.DataFrame(rows[name], columns=columns) for name, columns in COLUMNS.items()}
+
+
+@dataclass(frozen=True)
+class _Decoder:
+    activity: Activity
+    patterns: FloatArray
+    folds: IndexArray
+    labels: IndexArray
+    recalled: IndexArray
+
+    def auc(self, draws: IndexArray) -> FloatArray:
+        """Return the mean AUC at study, followed by that at each time before recall."""
+        study = decode_auc(self.activity.encoding[:, None], self.patterns, self.folds, self.labels, draws)
+        trials = self.activity.recall[: len(self.recalled)]
+        recall = decode_auc(trials, self.patterns, self.folds[self.recalled], self.labels[self.recalled], draws)
+        return np.hstack([study, recall]).mean(axis=0)
+
+
+def _fit(
+    networks: Mapping[str, Activity],
+    words: Words,
+    recalled: IndexArray,
+    model: Model,
+    folds: Folds,
+    settings: ModelSettings,
+) -> dict[str, _Decoder]:
+    """Features are fitted independently, so one fit serves all networks and all draws of sites."""
+    flat = [activity.encoding.reshape(len(words), -1) for activity in networks.values()]
+    patterns = class_patterns(words, model, np.hstack(flat, dtype=float), folds, settings)
+    parts = np.split(patterns, np.cumsum([part.shape[1] for part in flat])[:-1], axis=2)
+    labels = class_labels(words, model)
+    return {
+        name: _Decoder(
+            activity, part.reshape(*part.shape[:2], *activity.encoding.shape[1:]), folds.outer, labels, recalled
+        )
+        for (name, activity), part in zip(networks.items(), parts, strict=True)
+    }
+
+
+def _sites(activity: Activity) -> IndexArray:
+    return np.arange(activity.encoding.shape[1])
+
+
+def _draw(
+    sites: IndexArray, settings: ModelSettings, rng: np.random.Generator, size: int = 0, draws: int = 0
+) -> IndexArray:
+    size, draws = size or settings.sites_per_draw, draws or settings.draws
+    return sites[draw_sites(len(sites), size, draws, rng, replace=settings.draw_with_replacement)]
+
+
+def _controls(
+    activity: Activity, settings: ModelSettings, rng: np.random.Generator
+) -> Iterator[tuple[str, int, IndexArray]]:
+    """Yield each control's name, level and draws of sites."""
+    sites = _sites(activity)
+    for count in settings.site_counts:
+        if count <= len(sites):
+            yield "sites", count, _draw(sites, settings, rng, count, settings.control_draws)
+    if activity.suspect is not None and activity.suspect.any() and (~activity.suspect).sum() >= settings.sites_per_draw:
+        yield "suspect_excluded", 0, _draw(sites, settings, rng)
+        yield "suspect_excluded", 1, _draw(sites[~activity.suspect], settings, rng)
+
+
+def _counts(labels: IndexArray) -> dict[str, object]:
+    return {"n_trials": len(labels), "n_classes": len(np.unique(labels))}
+
+
+def _smooth(series: FloatArray, times: NDArray[np.floating], settings: ModelSettings) -> FloatArray:
+    """Smooth with a Gaussian, whose weights are renormalised where it overhangs the ends."""
+    if not settings.smoothing_ms:
+        return series
+    weights = 0.5 ** ((2 * (times[:, None] - times) / settings.smoothing_ms) ** 2)
+    return weights @ series / weights.sum(axis=1)
+
+
+def _check(
+    networks: Mapping[str, Activity], words: Words, recalled: IndexArray, n_times: int, settings: ModelSettings
+) -> None:
+    n_lists = len(np.unique(words.list_id))
+    if n_lists < MIN_LISTS:
+        raise InputError(f"cross-validation over lists needs at least {MIN_LISTS} lists")
+    if ((recalled < 0) | (recalled >= len(words))).any():
+        raise InputError("a recall points to no studied word")
+    for name, activity in networks.items():
+        sites = activity.encoding.shape[1:]
+        if (
+            len(sites) != 2
+            or len(activity.encoding) != len(words)
+            or activity.recall.shape != (len(recalled), n_times, *sites)
+        ):
+            raise InputError(
+                f"{name} has activity of shapes {activity.encoding.shape} and {activity.recall.shape}, but "
+                f"({len(words)}, sites, features) and ({len(recalled)}, {n_times}, sites, features) were expected"
+            )
+        if sites[0] < settings.sites_per_draw:
+            raise InputError(f"{name} has {sites[0]} sites, fewer than the {settings.sites_per_draw} of a draw")
+        if not (np.isfinite(activity.encoding).all() and np.isfinite(activity.recall).all()):
+            raise InputError(f"{name} has activity that is not a finite number")

@@ -1,0 +1,160 @@
+"""Decoding by pattern correlation, scored as AUC over many draws of recording sites."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episodica.compiled import compiled
+
+FloatArray = NDArray[np.float64]
+Float32Array = NDArray[np.float32]
+IndexArray = NDArray[np.intp]
+
+_LANES = 16  # trials are padded to whole vector registers
+
+
+def draw_sites(n_sites: int, size: int, draws: int, rng: np.random.Generator, *, replace: bool = False) -> IndexArray:
+    """Return `draws` random sets of `size` sites, shape (draw, size); one set if they would all be the same."""
+    if replace:
+        return rng.integers(n_sites, size=(draws, size), dtype=np.intp)
+    if size == n_sites:
+        return np.arange(n_sites, dtype=np.intp)[None]
+    return np.ascontiguousarray(rng.random((draws, n_sites)).argsort(axis=1)[:, :size])
+
+
+def decode_auc(
+    activity: NDArray[np.floating], patterns: FloatArray, folds: IndexArray, labels: IndexArray, draws: IndexArray
+) -> FloatArray:
+    """Return the AUC for each draw of sites at each time, shape (draw, time).
+
+    Each trial is correlated, over the features of the drawn sites, with each class's pattern from the fold that held
+    it out. A softmax turns the correlations into probabilities. The AUC is one class against the rest over all
+    trials, with ties counting half, averaged over the classes that occur. A constant pattern has correlation 0.
+
+    Parameters
+    ----------
+    activity : array of shape (n_trials, n_times, n_sites, n_features)
+    patterns : array of shape (n_folds, n_classes, n_sites, n_features)
+    folds, labels : arrays of shape (n_trials,)
+        Indices into the first two axes of `patterns`.
+    draws : array of shape (n_draws, sites per draw)
+    """
+    n_trials, n_times, n_sites, n_features = activity.shape
+    n_folds, n_classes = patterns.shape[:2]
+    # The compiled loop does not check its indices.
+    in_range = all(
+        ((index >= 0) & (index < limit)).all()
+        for index, limit in [(folds, n_folds), (labels, n_classes), (draws, n_sites)]
+    )
+    if not in_range or patterns.shape[2:] != (n_sites, n_features) or not len(folds) == len(labels) == n_trials:
+        raise ValueError("activity, patterns, folds, labels and draws do not fit together")
+    counts = np.bincount(labels, minlength=n_classes)
+    if np.count_nonzero(counts) < 2:
+        return np.full((len(draws), n_times), np.nan)
+
+    order = np.argsort(folds, kind="stable")
+    bounds = np.searchsorted(folds[order], np.arange(n_folds + 1))
+    labels = labels[order]
+    weights = 1 / (counts[labels] * (n_trials - counts[labels]) * np.count_nonzero(counts))
+
+    n_values = draws.shape[1] * n_features
+    pattern_sum = patterns.sum(axis=3).transpose(2, 0, 1)[draws].sum(axis=1)
+    pattern_squares = (patterns**2).sum(axis=3).transpose(2, 0, 1)[draws].sum(axis=1)
+    pattern_mean = (pattern_sum / n_values).astype(np.float32)
+    pattern_scale = _inverse_spread(pattern_sum, pattern_squares, n_values).astype(np.float32)
+    by_site = np.ascontiguousarray(patterns.transpose(0, 2, 1, 3), dtype=np.float32)
+    membership = np.zeros((len(draws), n_sites))
+    np.add.at(membership, (np.arange(len(draws))[:, None], draws), 1)
+
+    auc = np.empty((len(draws), n_times))
+    products = np.zeros((n_sites, n_classes, -(-n_trials // _LANES) * _LANES), np.float32)
+    for time in range(n_times):
+        values = np.ascontiguousarray(activity[order, time].transpose(1, 2, 0), dtype=np.float32)
+        for fold in range(n_folds):
+            trials = slice(bounds[fold], bounds[fold + 1])
+            np.matmul(by_site[fold], values[:, :, trials], out=products[:, :, trials])
+        trial_sum = membership @ values.sum(axis=1, dtype=float)
+        trial_squares = membership @ np.square(values, dtype=float).sum(axis=1)
+        auc[:, time] = _score_draws(
+            products, draws, trial_sum, trial_squares, n_values, pattern_mean, pattern_scale, bounds, labels, weights
+        )
+    return auc
+
+
+@compiled(error_model="numpy")
+def _inverse_spread(total: FloatArray, squares: FloatArray, n_values: int) -> FloatArray:
+    """Return 1 / |v - mean(v)| from sums over v, or 0 where v is constant."""
+    spread = squares - total * total / n_values
+    return (spread > 1e-12 * squares + 1e-60) / np.sqrt(np.maximum(spread, 1e-60))
+
+
+@compiled(inline="always")
+def _exp(r: np.float32) -> np.float32:
+    """exp on [-1, 1] to float32 precision. Unlike the library's, a Taylor polynomial vectorises."""
+    value = np.float32(1 / 362880) * r + np.float32(1 / 40320)
+    value = (value * r + np.float32(1 / 5040)) * r + np.float32(1 / 720)
+    value = (value * r + np.float32(1 / 120)) * r + np.float32(1 / 24)
+    value = (value * r + np.float32(1 / 6)) * r + np.float32(1 / 2)
+    return (value * r + np.float32(1)) * r + np.float32(1)
+
+
+@compiled(error_model="numpy", fastmath={"contract"})
+def _score_draws(
+    products: Float32Array,
+    draws: IndexArray,
+    trial_sum: FloatArray,
+    trial_squares: FloatArray,
+    n_values: int,
+    pattern_mean: Float32Array,
+    pattern_scale: Float32Array,
+    bounds: IndexArray,
+    labels: IndexArray,
+    weights: FloatArray,
+) -> FloatArray:
+    """Score one time. `products` (site, class, trial) holds each site's part of the dot products."""
+    _, n_classes, width = products.shape
+    n_trials = len(labels)
+    auc = np.empty(len(draws))
+    odds = np.empty((n_classes, width), np.float32)
+    flat_odds, flat_products = odds.reshape(-1), products.reshape(len(products), -1)
+    total, scale, normaliser = np.zeros(width, np.float32), np.zeros(width, np.float32), np.empty(width, np.float32)
+    mean_by_trial, scale_by_trial = np.zeros(width, np.float32), np.zeros(width, np.float32)
+
+    for draw in range(len(draws)):
+        flat_odds[:] = 0
+        for site in draws[draw]:
+            part = flat_products[site]
+            for i in range(len(part)):
+                flat_odds[i] += part[i]
+        inverse_spread = _inverse_spread(trial_sum[draw], trial_squares[draw], n_values)
+        for i in range(n_trials):
+            total[i], scale[i] = trial_sum[draw, i], inverse_spread[i]
+
+        normaliser[:] = 0
+        for label in range(n_classes):
+            for fold in range(len(bounds) - 1):
+                mean_by_trial[bounds[fold] : bounds[fold + 1]] = pattern_mean[draw, fold, label]
+                scale_by_trial[bounds[fold] : bounds[fold + 1]] = pattern_scale[draw, fold, label]
+            row = odds[label]
+            for i in range(width):
+                row[i] = _exp((row[i] - total[i] * mean_by_trial[i]) * scale_by_trial[i] * scale[i])
+                normaliser[i] += row[i]
+        normaliser[n_trials:] = np.nan  # padding then loses every comparison
+        for label in range(n_classes):
+            row = odds[label]
+            for i in range(width):
+                row[i] /= normaliser[i]
+        # Nor is a trial compared with those of its own class.
+        own = np.empty(n_trials, np.float32)
+        for i in range(n_trials):
+            own[i] = odds[labels[i], i]
+            odds[labels[i], i] = np.nan
+
+        area = 0.0
+        for trial in range(n_trials):
+            row, probability = odds[labels[trial]], own[trial]
+            half_wins = np.int32(0)
+            for i in range(width):
+                half_wins = np.int32(half_wins + np.int32(row[i] < probability) + np.int32(row[i] <= probability))
+            area += half_wins * weights[trial]
+        auc[draw] = area / 2
+    return auc

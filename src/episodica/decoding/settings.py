@@ -1,0 +1,50 @@
+"""The choices in fitting the encoding models and decoding from them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from episodica.settings import Settings, SettingsError
+
+
+class ModelSettings(Settings):
+    """Encoding models, decoding and their baselines. A site is a bipolar pair, or a unit of a simulated layer."""
+
+    outer_folds: int = Field(5, ge=2, le=100)
+    """Folds that hold out the trials to be decoded."""
+    inner_folds: int = Field(10, ge=2, le=100)
+    """Folds within the training trials that choose each feature's penalty."""
+    word_folds: Literal["presentation", "item"] = "presentation"
+    """What the word-wise folds keep together: one presentation, or all presentations of a word."""
+    penalty_range: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] = (1e-2, 1e10)
+    """The least and the greatest ridge penalty."""
+    penalties: int = Field(50, ge=1, le=1000)
+    """Number of penalties, evenly spaced on a log scale."""
+    position_coding: Literal["linear", "indicators"] = "linear"
+    """A linear predictor tells only early from late (AUC 0.773 at most for 12 words); indicators tell all apart."""
+    normalise_vectors: bool = False
+    """Scale each word vector to length 1 before taking a category's mean."""
+    intercept_in_patterns: bool = False
+    """Add the intercept to the predicted patterns. This pushes chance a little below 0.5."""
+    sites_per_draw: int = Field(5, ge=1)
+    """Sites drawn from a network for each AUC."""
+    draws: int = Field(1000, ge=1, le=100_000)
+    """Draws of sites over which the AUC is averaged."""
+    draw_with_replacement: bool = False
+    """Let one draw hold a site twice."""
+    smoothing_ms: float = Field(140, ge=0, le=10_000)
+    """Full width at half maximum of the Gaussian that smooths AUC over time. The paper's literal 7 does nothing."""
+    permutations: int = Field(20, ge=0, le=10_000)
+    """Refits with whole blocks of labels moved, whose mean AUC is the baseline. They share the draws among them."""
+    site_counts: tuple[Annotated[int, Field(ge=1)], ...] = (2, 5, 10, 20)
+    """Sites per draw in the control for coverage. Counts that a network does not reach are skipped."""
+    control_draws: int = Field(100, ge=1, le=100_000)
+    """Draws of sites for each count in that control."""
+    min_recalls: int = Field(10, ge=2)
+    """With fewer usable recalls, only the study phase is decoded."""
+
+    @model_validator(mode="after")
+    def _ordered_penalties(self) -> Self:
+        if self.penalty_range[0] > self.penalty_range[1]:
+            raise SettingsError("should give the least penalty first.", ["penalty_range"])
+        return self

@@ -1,0 +1,137 @@
+"""Log power of bipolar pairs round studied words and before recalls, computed once for each recording."""
+
+import hashlib
+import io
+import math
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episodica.errors import InputError
+from episodica.files import checksum, write_atomically
+from episodica.ieeg import recording as recording_module
+from episodica.ieeg import spectral
+from episodica.ieeg.recording import Recording, Signal
+from episodica.ieeg.settings import PowerSettings
+
+Float32Array = NDArray[np.float32]
+Derivation = tuple[str, ...]
+"""The channel that holds a pair, or the two channels whose difference it is."""
+
+CACHE_FORMAT = 1
+_SIGNALS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Power:
+    """Log10 power. An epoch is NaN throughout if it is not within the recording, and for a pair that is flat in it."""
+
+    encoding: Float32Array
+    """Shape (word, pair, frequency): the mean over the word's window."""
+    recall: Float32Array
+    """Shape (recall, time, pair, frequency)."""
+    word_recorded: NDArray[np.bool_]
+    recall_recorded: NDArray[np.bool_]
+
+
+def recording_power(
+    recording: Recording,
+    signal: Signal,
+    pairs: Sequence[Derivation],
+    word_samples: Sequence[int],
+    recall_samples: Sequence[int],
+    settings: PowerSettings,
+    cache: Path | None = None,
+) -> Power:
+    """Return the power of `pairs` at the given samples, from the folder `cache` if it was computed before."""
+    mains = settings.mains_hz or recording.mains
+    if mains is None and settings.notch_harmonics:
+        raise InputError("the sidecar gives no PowerLineFrequency; set power.mains_hz")
+    notches = [mains * multiple for multiple in range(1, settings.notch_harmonics + 1)] if mains else []
+    stored = None
+    if cache is not None:
+        files = [(path.stat().st_size, path.stat().st_mtime_ns, str(path.resolve())) for path in recording.signal_files]
+        code = [checksum(str(file)) for file in (__file__, spectral.__file__, recording_module.__file__)]
+        inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, notches, settings.model_dump())
+        key = hashlib.sha256(repr((CACHE_FORMAT, files, code, inputs)).encode()).hexdigest()
+        stored = cache / f"{recording.path.stem}-{key[:20]}.npz"
+        try:
+            with stored.open("rb") as file, np.load(file) as arrays:
+                return Power(**arrays)
+        except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile):
+            pass  # absent or damaged: compute it again
+
+    encoding, word_recorded = _epochs(signal, pairs, word_samples, notches, settings, before_speech=False)
+    recall, recall_recorded = _epochs(signal, pairs, recall_samples, notches, settings, before_speech=True)
+    power = Power(encoding[:, 0], recall, word_recorded, recall_recorded)
+    if stored is not None:
+        content = io.BytesIO()
+        np.savez(content, **vars(power))
+        write_atomically(stored, content.getvalue(), sync=False)
+    return power
+
+
+def _epochs(
+    signal: Signal,
+    pairs: Sequence[Derivation],
+    samples: Sequence[int],
+    notches: Sequence[float],
+    settings: PowerSettings,
+    *,
+    before_speech: bool,
+) -> tuple[Float32Array, NDArray[np.bool_]]:
+    """Return power (epoch, time, pair, frequency), and which epochs the recording holds."""
+
+    def first_sample_from(ms: float) -> int:
+        return math.ceil(round(ms * signal.rate / 1000, 6))
+
+    buffer = first_sample_from(settings.buffer_ms)
+    if before_speech:
+        # Speech and its preparation must not leak in: only the window is read, and it is mirrored before filtering.
+        start, stop = first_sample_from(settings.recall_ms[0]), 1 - first_sample_from(-settings.recall_ms[1])
+        edges = [start, *(first_sample_from(ms - settings.bin_ms / 2) for ms in settings.recall_times[1:]), stop]
+    else:
+        edges = [
+            first_sample_from(ms) for ms in range(settings.encoding_ms[0], settings.encoding_ms[1] + 1, settings.bin_ms)
+        ]
+        start, stop = edges[0] - buffer, edges[-1] + buffer
+    if min(np.diff(edges)) < 1:
+        raise InputError(f"a rate of {signal.rate:g} Hz is too low for bins of {settings.bin_ms} ms")
+    edges = [edge - edges[0] + buffer for edge in edges]
+
+    at = np.asarray(samples, np.int64)
+    recorded = (at >= 0) & (at + start >= 0) & (at + stop <= signal.n_samples)
+    n_times = len(edges) - 1 if before_speech else 1
+    power = np.full((len(at), n_times, len(pairs), len(settings.frequencies)), np.nan, np.float32)
+    for epochs in _batches(np.flatnonzero(recorded), max(_SIGNALS_AT_ONCE // len(pairs), 1)):
+        voltage = np.vstack([_read_pairs(signal, pairs, int(at[i] + start), int(at[i] + stop)) for i in epochs])
+        if before_speech:
+            voltage = np.pad(voltage, ((0, 0), (buffer, buffer)), mode="reflect")
+        flat = np.ptp(voltage[:, edges[0] : edges[-1]], axis=1) == 0
+        filtered = spectral.notch(
+            np.ascontiguousarray(voltage.T),
+            signal.rate,
+            notches,
+            width=settings.notch_width_hz,
+            order=settings.notch_order,
+        )
+        binned = spectral.binned_log_power(filtered, signal.rate, settings.frequencies, edges, cycles=settings.cycles)
+        binned[:, flat] = np.nan
+        binned = binned if before_speech else binned.mean(axis=0, keepdims=True)
+        power[epochs] = binned.reshape(n_times, len(epochs), len(pairs), -1).swapaxes(0, 1)
+    return power, recorded
+
+
+def _batches(indices: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]:
+    return (indices[start : start + size] for start in range(0, len(indices), size))
+
+
+def _read_pairs(signal: Signal, pairs: Sequence[Derivation], start: int, stop: int) -> NDArray[np.float64]:
+    needed = {name for pair in pairs for name in pair}
+    channels = [index for index, name in enumerate(signal.names) if name in needed]
+    voltage = dict(zip((signal.names[index] for index in channels), signal.read(channels, start, stop), strict=True))
+    return np.array([voltage[pair[0]] - voltage[pair[1]] if len(pair) == 2 else voltage[pair[0]] for pair in pairs])

@@ -1,0 +1,105 @@
+"""The choices in going from recordings to standardised power in two cortical networks."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from episodica.settings import Settings, SettingsError
+
+# Areas of HCP-MMP1 (Glasser et al. 2016; Human Connectome Project) whose resting partial correlation with PGp (PM) or
+# TGd (AT) is at least 0.02. Kragel et al. name these seeds but give no list, so this is a reconstruction.
+_PM = "PCV 7Pm POS1 23c 7Am 7PL MIP IFSa 46 LIPd 6a PHA3 TE1p PHT PH TPOJ3 DVT PGp IP0 PF PGs PHA2 V3CD LO3 31a"
+_AT = "9m 8BL 45 47l 10v 47s Pir EC H PeEc STGa STSda STSdp STSvp TGd TE1a TE2a PGi TGv STSva PI"
+
+
+class NetworkSettings(Settings):
+    """Which bipolar pairs belong to which network."""
+
+    areas: dict[str, tuple[str, ...]] = Field(
+        default_factory=lambda: {"PM": tuple(_PM.split()), "AT": tuple(_AT.split())}
+    )
+    """Each network's HCP-MMP1 areas, in both hemispheres unless written as L_PGp. The default is PM and AT."""
+    surface: Literal["pial", "midthickness", "white"] = "pial"
+    """The surface to whose vertices distances are measured."""
+    space: Literal["auto", "MNI152", "fsaverage"] = "auto"
+    """The coordinates to use; auto prefers fsaverage where a session has both."""
+    within_mm: float = Field(8, gt=0)
+    """A pair joins the nearest network if it is at most this far from it."""
+    clear_mm: float = Field(4, ge=0)
+    """Every other network must be farther than this."""
+    max_pair_mm: float = Field(20, gt=0)
+    """Pairs whose contacts lie farther apart are not adjacent, and are dropped."""
+    off_cortex_mm: float = Field(15, gt=0)
+    """A contact farther than this from the cortex counts as misplaced."""
+    max_off_cortex: float = Field(0.2, ge=0, le=1)
+    """A session with a greater share of misplaced contacts has wrong coordinates, and is dropped."""
+    max_label_mm: float = Field(40, gt=0)
+    """A session is also dropped if its median contact is farther than this from the region that `ind.region` names."""
+    exclude_epileptic: bool = False
+    """Leave epileptic sites out of every analysis. By default they are left out only in a control."""
+    min_pairs: int = Field(5, ge=1)
+    """Pairs that a patient needs in every network."""
+
+    @model_validator(mode="after")
+    def _has_areas(self) -> Self:
+        if not self.areas or not all(self.areas.values()):
+            raise SettingsError("should name at least one network, each with at least one area.", ["areas"])
+        return self
+
+
+class PowerSettings(Settings):
+    """Filtering, wavelets and windows."""
+
+    mains_hz: float | None = Field(None, ge=10)
+    """The mains frequency. By default each recording's sidecar gives it."""
+    notch_width_hz: float = Field(2, gt=0, le=10)
+    """Width of the Butterworth band-stop."""
+    notch_order: int = Field(4, ge=1, le=8)
+    """Its design order. It runs forwards and backwards."""
+    notch_harmonics: int = Field(1, ge=0, le=10)
+    """Multiples of the mains frequency to remove: 1 is the paper's; 3 also clears 120 and 180 Hz; 0 filters nothing."""
+    frequencies: tuple[Annotated[float, Field(ge=0.5)], ...] = Field(
+        tuple(3 * 60 ** (step / 7) for step in range(8)), min_length=1, max_length=100
+    )
+    """Wavelet frequencies in Hz. The default is 8, log-spaced from 3 to 180."""
+    cycles: float = Field(5, ge=2, le=20)
+    """Wave number: a wavelet's SD in time is cycles / (2 pi f)."""
+    encoding_ms: tuple[int, int] = (0, 1600)
+    """The window of a studied word, from its onset."""
+    recall_ms: tuple[int, Annotated[int, Field(le=-100)]] = (-900, -100)
+    """The window of a recall, from the start of speech. No later signal is read."""
+    buffer_ms: int = Field(1000, ge=0, le=10_000)
+    """Signal added on either side of a window: real for studied words, mirrored for recalls."""
+    bin_ms: int = Field(20, ge=5)
+    """Log power is averaged in bins of this length."""
+
+    @model_validator(mode="after")
+    def _whole_bins(self) -> Self:
+        for name, (start, end) in [("encoding_ms", self.encoding_ms), ("recall_ms", self.recall_ms)]:
+            if not 0 < end - start <= 30_000 or (end - start) % self.bin_ms:
+                raise SettingsError(f"should span a whole number of {self.bin_ms} ms bins, up to 30 s.", [name])
+        return self
+
+    @property
+    def recall_times(self) -> range:
+        """The centres of the recall bins, in ms from the start of speech."""
+        return range(self.recall_ms[0], self.recall_ms[1] + 1, self.bin_ms)
+
+
+class ConnectivitySettings(Settings):
+    """Power correlations within and between networks, matched for the length of the connection."""
+
+    draws: int = Field(1000, ge=1, le=100_000)
+    """Random matchings over which the correlations are averaged."""
+    matching: Literal["caliper", "all"] = "caliper"
+    """caliper keeps only matches that are close in length; all keeps as many as the smaller set allows."""
+    caliper_mm: float = Field(2, gt=0)
+    """The greatest difference in length within a match."""
+    min_matches: int = Field(3, ge=1)
+    """A network with fewer matches in the average draw is left out."""
+    max_mismatch_mm: float = Field(5, gt=0)
+    """A network is left out if the mean lengths of its matched sets differ by more."""
+    fisher_z: bool = True
+    """Average correlations on Fisher's z scale."""
+    shared_contacts: bool = False
+    """Keep connections between pairs that share a contact, and so share signal."""

@@ -1,0 +1,45 @@
+"""What `episodica check` says about free recall."""
+
+from collections import Counter
+from pathlib import Path
+
+from episodica.recall.events import TABLE_COLUMNS, read_recall
+from episodica.tables import read_header
+
+
+def recognises(path: Path) -> bool:
+    """Tell whether `path` looks like a BIDS folder or a table of free recall."""
+    if path.is_dir():
+        return (path / "recall.csv").is_file() or any(found.is_dir() for found in path.glob("sub-*"))
+    return len(read_header(path, TABLE_COLUMNS) & {"list", "trial_type", "position", "item"}) >= 3
+
+
+def describe(path: Path) -> str:
+    """Return what was sought and found, and what would be left out."""
+    from episodica.recall.curves import subject_counts
+    from episodica.recall.scoring import score
+
+    data = read_recall(path)
+    scored = score(data.events)
+    total = subject_counts(scored).sum(numeric_only=True).astype(int)
+    lengths = scored.words.groupby("list_id").size()
+    span = f"{lengths.min()}" + (f" to {lengths.max()}" if lengths.max() > lengths.min() else "")
+    sought = (
+        "WORD, REC_START, REC_WORD and REC_WORD_VV rows in *_events.tsv or *_beh.tsv"
+        if data.sessions
+        else "the columns subject, list, trial_type, position and item, and perhaps session and category"
+    )
+    left_out: Counter[tuple[str, str]] = Counter()
+    for exclusion in data.exclusions:
+        left_out[exclusion.what, exclusion.reason] += exclusion.count
+    return "\n".join(
+        [
+            "Free recall, for `episodica recall`",
+            f"  Sought: {sought}.",
+            f"  Found: {scored.words['subject'].nunique()} subjects, {total['n_sessions']} sessions, "
+            f"{total['n_lists']:,} lists of {span} words, {len(set(scored.words['category']) - {''})} categories.",
+            f"  Recalls: {total['n_correct']:,} correct, {total['n_repeats']:,} repeats, "
+            f"{total['n_intrusions']:,} intrusions.",
+            *(f"  Left out: {count:,} {what} ({reason})" for (what, reason), count in left_out.items()),
+        ]
+    )

@@ -1,0 +1,219 @@
+"""Temporal and category factors (Polyn, Norman and Kahana 2009), and their z scores against random recall."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from episodica.compiled import compiled
+from episodica.recall.lists import LAYOUTS
+from episodica.recall.scoring import IndexArray, Scored
+from episodica.recall.settings import ScoringSettings
+
+FloatArray = NDArray[np.float64]
+
+_NO_LIMIT = 2**62  # on the distance between positions; that between categories is cut to 1
+_PAIRED_LAYOUTS = np.array([[ord(block) - ord("A") for block in layout for _ in range(2)] for layout in LAYOUTS])
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """Moves from one correct recall to the next, as rows of `Scored.words`."""
+
+    source: IndexArray
+    target: IndexArray
+    first: IndexArray
+    stop: IndexArray
+    """The rows of the transition's list run from `first` up to `stop`."""
+    turn: IndexArray
+    """For each word, when it was recalled. A word is still available while its turn is not before the target's."""
+
+    @classmethod
+    def of(cls, scored: Scored, settings: ScoringSettings) -> Self:
+        words, recalls = scored.words, scored.recalls
+        correct = np.flatnonzero(recalls["outcome"] == "correct")
+        word, in_list = recalls["word_row"].to_numpy(np.intp)[correct], recalls["list_id"].to_numpy()[correct]
+        follows = (np.diff(in_list) == 0) & (settings.bridge_errors | (np.diff(correct) == 1))
+        bounds = (np.searchsorted(words["list_id"], in_list[1:][follows], side) for side in ("left", "right"))
+        turn = np.where(words["recall_row"] >= 0, words["recall_row"], np.where(words["counted"], len(recalls), -1))
+        return cls(word[:-1][follows], word[1:][follows], next(bounds), next(bounds), turn.astype(np.intp))
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """One subject's lists and transitions: all that the factors and their null distributions need."""
+
+    position: IndexArray
+    category: IndexArray
+    """Numbered within each list by first appearance; -1 throughout a list without categories."""
+    turn: IndexArray
+    list_bounds: IndexArray
+    moves: IndexArray
+    """Shape (transition, 4): source, target, first and stop, as in `Transitions`."""
+
+
+def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]:
+    """Split the scored table by subject."""
+    words, moves = scored.words, Transitions.of(scored, settings)
+    list_id = words["list_id"].to_numpy()
+    bounds = np.append(np.flatnonzero(np.diff(list_id, prepend=-1)), len(words))
+    label, labels = pd.factorize(words["category"])
+    named = np.append(np.asarray(labels != ""), False)[label]
+    block = pd.factorize(list_id * (len(labels) + 1) + label + 1)[0]
+    sizes = np.diff(bounds)
+    categorised = np.repeat(np.logical_and.reduceat(named, bounds[:-1]), sizes)
+    category = np.where(categorised, block - np.repeat(block[bounds[:-1]], sizes), -1)
+    position = words["position"].to_numpy(np.intp).copy()
+    all_moves = np.column_stack([moves.source, moves.target, moves.first, moves.stop])
+
+    subject, names = pd.factorize(words["subject"])
+    starts = np.searchsorted(subject, np.arange(len(names) + 1))
+    move_starts, list_starts = np.searchsorted(moves.first, starts), np.searchsorted(bounds, starts)
+    return {
+        name: Sequences(
+            *(values[starts[i] : starts[i + 1]] for values in (position, category, moves.turn)),
+            bounds[list_starts[i] : list_starts[i + 1] + 1] - starts[i],
+            all_moves[move_starts[i] : move_starts[i + 1]] - starts[i],
+        )
+        for i, name in enumerate(names)
+    }
+
+
+def factors(subject: Sequences, settings: ScoringSettings) -> dict[str, float]:
+    """Return the temporal and the category factor: 0.5 for no clustering, and NaN without a transition to judge.
+
+    A transition scores the share of the other available words that were farther away than the one recalled, with
+    ties counting half. Distance is the lag in the list, or 0 within a category and 1 between. A transition with one
+    word left is skipped.
+    """
+    result = {}
+    for kind, values, limit in [("temporal", subject.position, _NO_LIMIT), ("category", subject.category, 1)]:
+        moves, weights = _weighted_moves(subject, kind, settings)
+        result[f"{kind}_factor"] = _factor(values, limit, subject.turn, moves, weights) if len(moves) else np.nan
+    return result
+
+
+def adjusted_factors(subject: Sequences, settings: ScoringSettings, rng: np.random.Generator) -> dict[str, float]:
+    """Return each factor, and its z against random sequences that keep the other kind of clustering as it is.
+
+    The temporal null permutes the words of each category within a list. The category null keeps the recalled
+    positions and redraws the list's layout: from the four of the paired design if the subject's lists follow it,
+    and else from the subject's own lists of that length. z is NaN where the null has no spread.
+    """
+    result = factors(subject, settings)
+    for kind in ("temporal", "category"):
+        moves, weights = _weighted_moves(subject, kind, settings)
+        scoring = (subject.turn, moves, weights, settings.permutations, rng)
+        list_of_word = np.repeat(np.arange(len(subject.list_bounds) - 1), np.diff(subject.list_bounds))
+        if not len(moves):
+            null = np.array([np.nan, np.nan])
+        elif kind == "temporal":
+            null = _shuffled_null(subject.position, _NO_LIMIT, *_groups(list_of_word, subject.category), *scoring)
+        elif settings.category_null == "shuffle":
+            null = _shuffled_null(subject.category, 1, *_groups(list_of_word, 0 * list_of_word), *scoring)
+        else:
+            null = _redrawn_null(*_layouts(subject), subject.list_bounds, *scoring)
+        mean, sd = null.mean(), null.std(ddof=1)
+        z = (result[f"{kind}_factor"] - mean) / sd if sd > 1e-12 else np.nan
+        result |= {f"{kind}_z": z, f"{kind}_null_mean": mean, f"{kind}_null_sd": sd}
+    return result
+
+
+def _weighted_moves(subject: Sequences, kind: str, settings: ScoringSettings) -> tuple[IndexArray, FloatArray]:
+    """Return the transitions that can be judged, and weights that turn their half-points into the mean score."""
+    others = _other_choices(subject.turn, subject.moves)
+    judged = (others > 0) & ((kind == "temporal") | (subject.category[subject.moves[:, 0]] >= 0))
+    moves, share = subject.moves[judged], np.ones(judged.sum())
+    if settings.average == "lists":
+        share /= np.bincount(moves[:, 2])[moves[:, 2]]
+    return moves, share / share.sum() / (2 * others[judged])
+
+
+def _groups(list_of_word: IndexArray, label: IndexArray) -> tuple[IndexArray, IndexArray]:
+    """Return the words sorted into groups of one list and label, and where in that order each one's group starts."""
+    key = list_of_word * (label.max() + 2) + label + 1
+    members = np.argsort(key, kind="stable")
+    return members, np.searchsorted(key[members], key[members])
+
+
+def _layouts(subject: Sequences) -> tuple[IndexArray, IndexArray, IndexArray]:
+    """Return all layouts end to end, and for each list the offset of the first that fits it and how many do."""
+    own = np.split(subject.category, subject.list_bounds[1:-1])
+    pool = [layout for layout in own if layout[0] >= 0]
+    if {tuple(layout) for layout in pool} <= {tuple(layout) for layout in _PAIRED_LAYOUTS}:
+        pool = list(_PAIRED_LAYOUTS)
+    pool.sort(key=len)
+    lengths, wanted = np.array([len(layout) for layout in pool]), np.diff(subject.list_bounds)
+    first, stop = np.searchsorted(lengths, wanted, "left"), np.searchsorted(lengths, wanted, "right")
+    return np.concatenate(pool).astype(np.intp), np.append(0, lengths.cumsum())[first], stop - first
+
+
+@compiled()
+def _other_choices(turn: IndexArray, moves: IndexArray) -> IndexArray:
+    others = np.full(len(moves), -1, np.intp)
+    for move in range(len(moves)):
+        for word in range(moves[move, 2], moves[move, 3]):
+            others[move] += turn[word] >= turn[moves[move, 1]]
+    return others
+
+
+@compiled()
+def _factor(values: IndexArray, limit: int, turn: IndexArray, moves: IndexArray, weights: FloatArray) -> float:
+    total = 0.0
+    for move in range(len(moves)):
+        origin, now = values[moves[move, 0]], turn[moves[move, 1]]
+        chosen = min(abs(values[moves[move, 1]] - origin), limit)
+        half_points = -1  # the chosen word ties with itself
+        for word in range(moves[move, 2], moves[move, 3]):
+            distance = min(abs(values[word] - origin), limit)
+            half_points += (turn[word] >= now) * (int(distance > chosen) + int(distance >= chosen))
+        total += half_points * weights[move]
+    return total
+
+
+@compiled()
+def _shuffled_null(
+    values: IndexArray,
+    limit: int,
+    members: IndexArray,
+    group_start: IndexArray,
+    turn: IndexArray,
+    moves: IndexArray,
+    weights: FloatArray,
+    draws: int,
+    rng: np.random.Generator,
+) -> FloatArray:
+    null, values = np.empty(draws), values.copy()
+    for draw in range(draws):
+        for i in range(len(members)):
+            if i > group_start[i]:
+                here, there = members[i], members[i - int(rng.random() * (i - group_start[i] + 1))]
+                values[here], values[there] = values[there], values[here]
+        null[draw] = _factor(values, limit, turn, moves, weights)
+    return null
+
+
+@compiled()
+def _redrawn_null(
+    layouts: IndexArray,
+    offset: IndexArray,
+    n_layouts: IndexArray,
+    list_bounds: IndexArray,
+    turn: IndexArray,
+    moves: IndexArray,
+    weights: FloatArray,
+    draws: int,
+    rng: np.random.Generator,
+) -> FloatArray:
+    null, values = np.empty(draws), np.zeros(len(turn), np.intp)
+    for draw in range(draws):
+        for i in range(len(offset)):
+            if n_layouts[i]:
+                length = list_bounds[i + 1] - list_bounds[i]
+                start = offset[i] + length * int(rng.random() * n_layouts[i])
+                for word in range(length):
+                    values[list_bounds[i] + word] = layouts[start + word]
+        null[draw] = _factor(values, 1, turn, moves, weights)
+    return null

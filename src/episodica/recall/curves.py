@@ -1,0 +1,81 @@
+"""Counts and curves for each subject. Every probability comes with the counts behind it, `actual` of `possible`."""
+
+import numpy as np
+import pandas as pd
+
+from episodica.compiled import compiled
+from episodica.recall.clustering import Transitions
+from episodica.recall.scoring import OUTCOMES, IndexArray, Scored
+from episodica.recall.settings import ScoringSettings
+
+
+def subject_counts(scored: Scored) -> pd.DataFrame:
+    """Return each subject's numbers of sessions, lists, words and responses of each kind, and the recall rate."""
+    words = scored.words.groupby("subject", sort=False)
+    table = words.agg(n_sessions=("session", "nunique"), n_lists=("list_id", "nunique"), n_words=("counted", "sum"))
+    names = ["n_correct", "n_repeats", "n_prior_list_intrusions", "n_extra_list_intrusions"]
+    for name, outcome in zip(names, OUTCOMES, strict=True):
+        found = scored.recalls.loc[scored.recalls["outcome"] == outcome, "subject"]
+        table[name] = found.value_counts().reindex(table.index, fill_value=0)
+    table["n_intrusions"] = table["n_prior_list_intrusions"] + table["n_extra_list_intrusions"]
+    table["recall_rate"] = table["n_correct"] / table["n_words"]
+    return table.reset_index()
+
+
+def serial_position_curve(scored: Scored) -> pd.DataFrame:
+    """Return the probability of recall by `position`."""
+    words = scored.words[scored.words["counted"]]
+    return _rates(words, "position", words["recall_row"] >= 0)
+
+
+def recall_by_category(scored: Scored) -> pd.DataFrame:
+    """Return the probability of recall by `category`; no rows if the lists have none."""
+    words = scored.words[scored.words["counted"] & (scored.words["category"] != "")]
+    return _rates(words, "category", words["recall_row"] >= 0)
+
+
+def first_recall(scored: Scored) -> pd.DataFrame:
+    """Return the probability that a list's first correct recall came from each `position`, over lists that have one."""
+    words = scored.words[scored.words["counted"]]
+    turn = words["recall_row"].where(words["recall_row"] >= 0)
+    earliest = turn.groupby(words["list_id"]).transform("min")
+    return _rates(words[earliest.notna()], "position", turn == earliest)
+
+
+def lag_crp(scored: Scored, settings: ScoringSettings | None = None) -> pd.DataFrame:
+    """Return the probability of a transition of each `lag`, given that a word at that lag was still available."""
+    moves = Transitions.of(scored, settings or ScoringSettings())
+    subject, names = pd.factorize(scored.words["subject"])
+    position = scored.words["position"].to_numpy(np.intp).copy()
+    reach = np.ptp(position)
+    actual, possible = np.zeros((2, len(names), 2 * reach + 1), np.int64)
+    np.add.at(actual, (subject[moves.source], reach + position[moves.target] - position[moves.source]), 1)
+    _count_lags(possible, subject, position, moves.source, moves.target, moves.first, moves.stop, moves.turn)
+    row, column = np.nonzero(possible)
+    table = pd.DataFrame(
+        {"subject": names[row], "lag": column - reach, "actual": actual[row, column], "possible": possible[row, column]}
+    )
+    return table.assign(probability=table["actual"] / table["possible"])
+
+
+@compiled()
+def _count_lags(
+    counts: IndexArray,
+    subject: IndexArray,
+    position: IndexArray,
+    source: IndexArray,
+    target: IndexArray,
+    first: IndexArray,
+    stop: IndexArray,
+    turn: IndexArray,
+) -> None:
+    for move in range(len(source)):
+        for word in range(first[move], stop[move]):
+            if turn[word] >= turn[target[move]]:
+                counts[subject[word], counts.shape[1] // 2 + position[word] - position[source[move]]] += 1
+
+
+def _rates(rows: pd.DataFrame, by: str, happened: pd.Series) -> pd.DataFrame:
+    groups = rows[["subject", by]].assign(happened=happened.reindex(rows.index)).groupby(["subject", by])["happened"]
+    table = groups.agg(actual="sum", possible="size").reset_index()
+    return table.assign(probability=table["actual"] / table["possible"])

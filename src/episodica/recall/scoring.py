@@ -1,0 +1,105 @@
+"""Matching what was recalled with what was studied."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from episodica.bids import natural_key
+from episodica.recall.settings import ScoringSettings, TrialSettings
+
+IndexArray = NDArray[np.intp]
+
+LIST_KEY = ["subject", "session", "list"]
+OUTCOMES = ["correct", "repeat", "prior_list_intrusion", "extra_list_intrusion"]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The events of a free-recall table, in order and scored. Both tables keep the columns that they came with."""
+
+    words: pd.DataFrame
+    """One row per presentation, with `list_id`, `counted` (false for a word's other presentation in its list) and
+    `recall_row` (the row of `recalls` that first recalled it, or -1)."""
+    recalls: pd.DataFrame
+    """One row per response, with `list_id`, `outcome` and `word_row` (its row of `words`, or -1 for an intrusion)."""
+
+
+def fold_word(word: object) -> str:
+    """Return the form in which words are compared: without case or spaces."""
+    return "".join(unicodedata.normalize("NFKC", str(word)).casefold().split())
+
+
+def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scored:
+    """Score each recall as correct, a repeat, or an intrusion from an earlier list of the session or from elsewhere.
+
+    `events` has the columns subject, list, trial_type ("study" or "recall"), position and item, and perhaps session
+    and category. Rows may come in any order. Rows of another trial type are ignored.
+    """
+    settings = settings or ScoringSettings()
+    events = events.assign(**{name: "" for name in ("session", "category") if name not in events})
+    subject, session = (natural_codes(events[name]) for name in ("subject", "session"))
+    sitting = subject * (session.max(initial=0) + 1) + session
+    number = events["list"].to_numpy(np.int64)
+    order = np.lexsort((events["position"].to_numpy(float), number, sitting))
+    sitting, number = sitting[order], number[order]
+    list_id = np.cumsum((np.diff(sitting, prepend=sitting[:1]) != 0) | (np.diff(number, prepend=number[:1]) != 0))
+    spelling, spellings = pd.factorize(events["item"], use_na_sentinel=False)
+    item = pd.factorize(np.array([fold_word(word) for word in spellings], object))[0][spelling[order]]
+    kind, kinds = pd.factorize(events["trial_type"], use_na_sentinel=False)
+    study, recall = (np.flatnonzero(np.asarray(kinds == name)[kind[order]]) for name in ("study", "recall"))
+
+    in_list, in_session = list_id * len(spellings) + item, sitting * len(spellings) + item
+    counted = ~pd.Index(in_list[study]).duplicated(settings.studied_twice)
+    word_row = _look_up(in_list[study][counted], np.flatnonzero(counted), in_list[recall])
+    first_seen = ~pd.Index(in_session[study]).duplicated()
+    home_list = _look_up(in_session[study][first_seen], list_id[study][first_seen], in_session[recall])
+    correct = (word_row >= 0) & ~pd.Index(word_row).duplicated()
+    outcome = np.select([correct, word_row >= 0, (home_list >= 0) & (home_list < list_id[recall])], [0, 1, 2], 3)
+    recall_row = np.full(len(study), -1)
+    recall_row[word_row[correct]] = np.flatnonzero(correct)
+
+    words, recalls = (events.take(order[rows]).reset_index(drop=True) for rows in (study, recall))
+    return Scored(
+        words.assign(list_id=list_id[study], counted=counted, recall_row=recall_row),
+        recalls.assign(
+            list_id=list_id[recall], outcome=pd.Categorical.from_codes(outcome, OUTCOMES), word_row=word_row
+        ),
+    )
+
+
+def natural_codes(labels: pd.Series) -> IndexArray:
+    """Number the labels in their natural order, in which 2 comes before 10."""
+    codes, names = pd.factorize(labels, use_na_sentinel=False)
+    keys = [natural_key(name) for name in names]
+    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__)).astype(np.intp)[codes]
+
+
+def _look_up(keys: IndexArray, values: IndexArray, wanted: IndexArray) -> IndexArray:
+    return np.append(values, -1)[pd.Index(keys).get_indexer(wanted)]
+
+
+def unusable_recalls(scored: Scored, vocalisations: pd.DataFrame, settings: TrialSettings) -> pd.Series:
+    """Return why each recall cannot be decoded, or "" if it can. Both tables need `response_time`, in seconds."""
+    recalls = scored.recalls
+    sounds = [recalls, vocalisations] if settings.vocalisations_count else [recalls]
+    speech = pd.concat([table[[*LIST_KEY, "response_time"]] for table in sounds], ignore_index=True)
+    speech["ms"] = (speech["response_time"] * 1000).round()
+    gap = speech.sort_values("ms", kind="stable").groupby(LIST_KEY)["ms"].diff().reindex(recalls.index)
+    response_ms = speech["ms"].iloc[: len(recalls)]
+
+    # An intrusion carries the category that its word has anywhere in the study.
+    known = dict(zip(scored.words["item"].map(fold_word), scored.words["category"], strict=True))
+    category = recalls["item"].map(fold_word).map(known)
+    continues = category == category.groupby(recalls["list_id"]).shift()
+    reasons = {
+        "intrusion": recalls["word_row"] < 0,
+        "repeat": (recalls["outcome"] == "repeat") & (not settings.repeats),
+        f"speech began in the {settings.quiet_ms} ms before it": gap < settings.quiet_ms,
+        "its response time is 0 or missing": ~(response_ms > 0),
+        f"sooner than {settings.min_response_ms} ms after the cue": response_ms < settings.min_response_ms,
+        "same category as the previous recall": continues & settings.switches_only,
+    }
+    return pd.Series(np.select(list(reasons.values()), list(reasons), ""), index=recalls.index, dtype=str)

@@ -1,0 +1,39 @@
+"""The choices in scoring free recall."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from episodica.settings import Settings
+
+
+class ScoringSettings(Settings):
+    """Scoring and clustering."""
+
+    studied_twice: Literal["first", "last"] = "first"
+    """The presentation that is credited when a list holds a word twice. The others count as neither hit nor miss."""
+    bridge_errors: bool = False
+    """Count a transition across repeats and intrusions, instead of skipping it."""
+    average: Literal["transitions", "lists"] = "transitions"
+    """Pool all of a subject's transitions, or take the mean of list means."""
+    category_null: Literal["layouts", "shuffle"] = "layouts"
+    """Redraw each list's arrangement of categories from those of the design, or shuffle its categories freely."""
+    permutations: int = Field(1000, ge=2, le=1_000_000)
+    """Random recall sequences behind each adjusted (z) score."""
+
+
+class TrialSettings(Settings):
+    """Which recalls are clean enough to be decoded."""
+
+    quiet_ms: int = Field(1500, ge=0)
+    """No earlier speech may have begun within this time before a recall."""
+    vocalisations_count: bool = True
+    """Count sounds that are not words as speech for that rule."""
+    repeats: bool = False
+    """Also decode a word's second and later recalls."""
+    min_response_ms: int = Field(0, ge=0)
+    """Drop recalls that follow the cue sooner than this. 900 keeps the whole window after the cue."""
+    switches_only: bool = False
+    """Keep only first recalls and changes of category, whose label the previous recall cannot carry."""
+    max_clock_error_ms: float = Field(250, gt=0)
+    """A session is dropped if a recall's sample is farther than this from the cue plus its response time."""

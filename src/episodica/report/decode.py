@@ -1,0 +1,177 @@
+"""The report of `episodica decode`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from episodica.report import decode_figures as figures
+from episodica.report.page import Page, format_p
+from episodica.report.recall import KRAGEL, SYNTHETIC, Tables, add_exclusions, is_synthetic
+
+_CITATIONS = [
+    KRAGEL,
+    "Glasser, M. F., et al. (2016). Nature. doi:10.1038/nature18933. Surfaces and labels are from the Human Connectome "
+    "Project, WU-Minn Consortium (1U54MH091657), whose data use terms apply.",
+    "Smith, S. M., & Nichols, T. E. (2009). NeuroImage, 44, 83-98.",
+]
+
+
+def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
+    """Return the result under folds over whole lists, in a few plain sentences."""
+    subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
+    n = int(subjects["included"].sum())
+    opening = f"{n} of {len(subjects)} {'synthetic ' * is_synthetic(subjects['subject'])}patients could be decoded."
+    if n < len(subjects) and subjects["exclusion_reason"].notna().any():
+        reasons = subjects["exclusion_reason"].value_counts()
+        opening += f" The commonest reason against ({reasons.iloc[0]}): {reasons.index[0]}."
+    if n < 2:
+        return opening + " Group tests need at least two."
+
+    def in_networks(found: Mapping[str, str]) -> str:
+        return (
+            "in " + " and ".join(f"{name} ({detail})" for name, detail in found.items()) if found else "in no network"
+        )
+
+    study = group[group["test"] == "encoding_vs_chance"]
+    sentences, only_by_word = [opening], []
+    for model, what in figures.DECODED.items():
+        if model not in set(study["model"]):
+            continue
+        above = {
+            folds: {
+                row.network: f"AUC {0.5 + row.estimate:.3f}, {format_p(row.p)}"
+                for row in rows.itertuples()
+                if row.p < alpha
+            }
+            for folds, rows in study[study["model"] == model].groupby("folds")
+        }
+        spans = {
+            name: ", ".join(f"{start:g} to {end:g} ms" for start, end in found)
+            for name in settings["networks"]["areas"]
+            if (
+                found := figures.significant_spans(group, "reinstatement_vs_chance", name, model, "list", alpha, sign=1)
+            )
+        }
+        sentences.append(
+            f"{what} was above chance at study {in_networks(above['list'])}, and before recall {in_networks(spans)}."
+        )
+        only_by_word += [f"{what.lower()} in {name}" for name in above["word"] if name not in above["list"]]
+    if only_by_word:
+        sentences.append(
+            f"Only the published word-wise folds, which slow drift can fool, find {' and '.join(only_by_word)} at study."
+        )
+    return " ".join([*sentences, f"Content model: {_predictors(settings)}."])
+
+
+def decode_page(
+    tables: Tables,
+    settings: Mapping[str, Any],
+    cortex: NDArray[np.float64],
+    networks: Mapping[str, NDArray[np.float64]],
+) -> Page:
+    """Return the report. `cortex` and `networks` are vertices in MNI millimetres."""
+    subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
+    page = Page(
+        "Content and context in cortical networks", decode_finding(tables, settings), _methods(settings), _CITATIONS
+    )
+    if is_synthetic(subjects["subject"]):
+        page.note(SYNTHETIC)
+    colours = figures.network_colours(networks)
+
+    if len(tables["encoding"]):
+        page.section(
+            "Decoding at study",
+            "Folds over whole lists are the result to report. The published folds over words leave a word's list-mates "
+            "in the training set, so slow drift alone can lift them above 0.5; their permutation baseline rises with it.",
+        )
+        figures.add_encoding(page, tables["encoding"], colours)
+        _add_tests(page, group, "encoding_", "Median AUC above 0.5 or above the baseline, and between networks.", "Z")
+    if len(tables["reinstatement"]):
+        page.section("Reinstatement before recall")
+        figures.add_reinstatement(page, tables["reinstatement"], group, colours, alpha)
+        page.text(
+            "Wavelets and smoothing spread an effect in time, so the ends of a span are not its onset and offset."
+        )
+        page.section("Brain and behaviour")
+        figures.add_behaviour(page, tables["brain_behaviour"], group, colours)
+
+    page.section(
+        "Electrodes",
+        "The default PM (posterior medial) and AT (anterior temporal) networks are a reconstruction from resting "
+        "connectivity, since the paper does not list its areas.",
+    )
+    figures.add_electrodes(page, tables["pairs"], cortex, networks, colours)
+    if len(tables["connectivity"]):
+        page.section("Connectivity")
+        figures.add_connectivity(page, tables["connectivity"], group, colours, alpha)
+    if group["test"].str.startswith("mixed_").any():
+        page.section("Controls", "Mixed models of AUC with an intercept per patient, under folds over lists.")
+        _add_tests(
+            page,
+            group[group["folds"] == "list"],
+            "mixed_",
+            "The estimate is the change in AUC per pair drawn (sites), or without epileptic sites (suspect excluded).",
+            "χ²(1)",
+        )
+    page.section("Patients")
+    columns = ["subject", "n_sessions", "n_words", "n_recalls", "n_pairs", "exclusion_reason"]
+    page.table(subjects[columns].dropna(axis=1, how="all"), "subjects.csv has them all.", max_rows=15)
+    add_exclusions(page, tables["exclusions"])
+    return page
+
+
+def _add_tests(page: Page, group: pd.DataFrame, prefix: str, caption: str, statistic: str) -> None:
+    rows = group[group["test"].str.startswith(prefix)]
+    if len(rows):
+        rows = rows.assign(test=rows["test"].str.removeprefix(prefix).str.replace("_", " "))
+        table = rows[["model", "folds", "network", "test", "n", "estimate", "statistic", "p"]]
+        page.table(table.rename(columns={"statistic": statistic}), caption, digits=4 if prefix == "mixed_" else 3)
+
+
+def _predictors(settings: Mapping[str, Any]) -> str:
+    source = settings["embeddings"]
+    return (
+        "one-hot categories, with no word vectors"
+        if source.lower() == "one-hot"
+        else f"each category's mean word vector from {source}"
+    )
+
+
+def _methods(settings: Mapping[str, Any]) -> str:
+    networks, power, models, group = (settings[name] for name in ("networks", "power", "models", "group"))
+    frequencies, connectivity = power["frequencies"], settings["connectivity"]
+    notch = (
+        f"A zero-phase Butterworth band-stop (order {power['notch_order']}, {power['notch_width_hz']:g} Hz wide) removed the "
+        f"mains frequency{' and its harmonics' * (power['notch_harmonics'] > 1)}. "
+    )
+    matching = (
+        f"to within {connectivity['caliper_mm']:g} mm"
+        if connectivity["matching"] == "caliper"
+        else "as nearly as possible"
+    )
+    return (
+        f"Bipolar pairs up to {networks['max_pair_mm']:g} mm long joined the nearest network "
+        f"({', '.join(networks['areas'])}; areas of the HCP-MMP1 atlas, Glasser et al. 2016) if their midpoint lay within "
+        f"{networks['within_mm']:g} mm of its {networks['surface']} surface and over {networks['clear_mm']:g} mm from any "
+        f"other. Patients needed {networks['min_pairs']} pairs in each. {notch * bool(power['notch_harmonics'])}"
+        f"Log Morlet power (wave number {power['cycles']:g}; {len(frequencies)} frequencies from {min(frequencies):.3g} to "
+        f"{max(frequencies):.3g} Hz) was averaged in {power['bin_ms']} ms bins from {power['encoding_ms'][0]} to "
+        f"{power['encoding_ms'][1]} ms after each word, and from {power['recall_ms'][0]} to {power['recall_ms'][1]} ms "
+        f"around the start of speech with mirrored buffers, for correct recalls with no speech onset in the "
+        f"{settings['recalls']['quiet_ms']} ms before. Power was z-scored within session. Correlations of power within and "
+        f"between networks were matched for length {matching} ({connectivity['draws']:,} draws) and tested by the "
+        f"maximum t over frequencies ({group['connectivity_permutations']:,} sign flips).\n\n"
+        f"Following Kragel et al. (2021), each feature had its own ridge regression on content ({_predictors(settings)}) "
+        f"and on context (position, coded as {models['position_coding']}; list; session), with {models['outer_folds']} outer "
+        f"folds and {models['inner_folds']} inner folds choosing among {models['penalties']} penalties. Folds held out whole "
+        "lists, and separately words, as published. Held-out trials were correlated with each class's predicted pattern, "
+        f"and the softmax probabilities were scored by one-against-the-rest AUC, averaged over {models['draws']:,} draws of "
+        f"{models['sites_per_draw']} pairs. A recall was decoded by the model that had not seen its word studied. The "
+        f"baseline is the mean of {models['permutations']} refits in which whole blocks of labels were moved. AUC at study "
+        f"was tested with a {group['encoding_test']} test. Time courses were smoothed with a Gaussian of "
+        f"{models['smoothing_ms']:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and Nichols 2009; "
+        f"{group['tfce_permutations']:,} sign flips, {group['tfce_tail']}, family-wise level {group['alpha']:g})."
+    )

@@ -1,0 +1,102 @@
+"""Free recall, from a BIDS folder or a table to scores, curves and group tests."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from episodica.bids import Exclusion, natural_key
+from episodica.recall import curves
+from episodica.recall.clustering import Sequences, adjusted_factors, sequences
+from episodica.recall.events import read_recall
+from episodica.recall.group import group_tests
+from episodica.recall.scoring import Scored, score
+from episodica.recall.settings import ScoringSettings
+from episodica.report.recall import recall_finding, recall_page
+from episodica.runs import Results, Run, Scheduler
+from episodica.settings import Config, resolve
+
+_SECONDS_PER_WORD_AND_DRAW = 2e-8
+
+
+class RecallSettings(ScoringSettings):
+    """The settings of `episodica recall`."""
+
+    seed: int = Field(0, ge=0)
+    """The seed of the random sequences."""
+    subjects: tuple[str, ...] = ()
+    """The subjects to analyse. The default is all."""
+    task: str | None = None
+    """The BIDS task, if the folder holds several."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """A table's own headers, by our names, as in {subject = "Participant ID"}."""
+    fdr: Literal["bh", "by"] = "bh"
+    """Correction within the positions and within the categories: Benjamini-Hochberg or Benjamini-Yekutieli."""
+
+
+def run_recall(
+    path: Path | str | pd.DataFrame,
+    config: Config = None,
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    **settings: Any,
+) -> Results:
+    """Score free recall and its clustering.
+
+    `path` is a BIDS folder, or a table with the columns subject, list, trial_type (study or recall), position and
+    item, and perhaps session and category. The tables returned are `subjects`, `recalls`, `serial_position`,
+    `first_recall`, `lag_crp`, `categories`, `group` and `exclusions`. See `RecallSettings` for the settings.
+    """
+    chosen = resolve(RecallSettings, config, **settings)
+    data = read_recall(path, subjects=chosen.subjects, task=chosen.task, columns=chosen.columns)
+    with Run("recall", chosen, out=out, workers=workers, scheduler=scheduler, inputs=data.inputs) as run:
+        tables = recall_tables(score(data.events, chosen), chosen, run)
+        tables["exclusions"] = exclusion_table(data.exclusions)
+        return run.finish(
+            tables, summary=recall_finding(tables), page=partial(recall_page, tables, chosen.model_dump())
+        )
+
+
+def recall_tables(scored: Scored, settings: RecallSettings, run: Run) -> dict[str, pd.DataFrame]:
+    """Return the result tables of scored recall, with each subject's random sequences as one task of `run`."""
+    tasks = {name: (name, own, settings) for name, own in sequences(scored, settings).items()}
+    seconds = _SECONDS_PER_WORD_AND_DRAW * settings.permutations * len(scored.words) / len(tasks)
+    clustering = run.map(_cluster, tasks, seconds=seconds, label="clustering")
+    subjects = curves.subject_counts(scored).join(pd.DataFrame.from_dict(clustering, orient="index"), on="subject")
+    by_position, by_category = curves.serial_position_curve(scored), curves.recall_by_category(scored)
+    studied_at = scored.words["position"].reindex(scored.recalls["word_row"]).astype("Int64").array
+    return {
+        "subjects": subjects,
+        "recalls": scored.recalls[["subject", "session", "list", "position", "item"]].assign(
+            outcome=scored.recalls["outcome"].astype(str), study_position=studied_at
+        ),
+        "serial_position": by_position,
+        "first_recall": curves.first_recall(scored),
+        "lag_crp": curves.lag_crp(scored, settings),
+        "categories": by_category,
+        "group": group_tests(subjects, by_position, by_category, settings.fdr),
+    }
+
+
+def subject_seed(seed: int, subject: str) -> int:
+    """Return a subject's own seed, which does not depend on who else is analysed."""
+    return int(np.random.SeedSequence([seed, *subject.encode()]).generate_state(1, np.uint64)[0])
+
+
+def exclusion_table(exclusions: Iterable[Exclusion]) -> pd.DataFrame:
+    """Return the exclusions in the order of their subjects."""
+    ordered = sorted(exclusions, key=lambda exclusion: natural_key(exclusion[0]))
+    return pd.DataFrame(ordered, columns=Exclusion._fields).astype(
+        dict.fromkeys(Exclusion._fields, "str") | {"count": int}
+    )
+
+
+def _cluster(subject: str, own: Sequences, settings: RecallSettings) -> Mapping[str, float]:
+    scores = adjusted_factors(own, settings, np.random.default_rng(subject_seed(settings.seed, subject)))
+    return {name: float(value) for name, value in scores.items()}

@@ -1,0 +1,73 @@
+"""Synthetic free recall, in the format that `episodica recall` reads."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from episodica.recall.synthetic import Rememberer, simulate_session
+from episodica.runs import Results, Run, Scheduler
+from episodica.settings import Config, Settings, SettingsError, resolve
+
+MAX_LISTS = 200_000
+
+
+class SynthRecallSettings(Settings):
+    """The settings of `episodica synth recall`."""
+
+    subjects: int = Field(30, ge=1, le=10_000)
+    """Number of subjects."""
+    sessions: int = Field(2, ge=1, le=100)
+    """Sessions for each subject."""
+    lists: int = Field(12, ge=1, le=1000)
+    """Lists of 12 words in each session."""
+    seed: int = Field(0, ge=0)
+    """The seed of everything random."""
+
+    @model_validator(mode="after")
+    def _within_limit(self) -> Self:
+        if (total := self.subjects * self.sessions * self.lists) > MAX_LISTS:
+            raise SettingsError(f"this would be {total:,} lists, and the limit is {MAX_LISTS:,}.")
+        return self
+
+
+def run_synth_recall(
+    config: Config = None,
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    **settings: Any,
+) -> Results:
+    """Make categorised free recall with planted clustering. The tables are `recall` and, for what was planted, `truth`."""
+    chosen = resolve(SynthRecallSettings, config, **settings)
+    with Run("synth_recall", chosen, out=out, workers=workers, scheduler=scheduler, extendable=["subjects"]) as run:
+        tasks = {number: (number, chosen) for number in range(1, chosen.subjects + 1)}
+        done = run.map(_subject, tasks, seconds=0.001 * chosen.sessions * chosen.lists)
+        tables = {
+            name: pd.concat([own[name] for own in done.values()], ignore_index=True) for name in ("recall", "truth")
+        }
+        summary = (
+            f"Made synthetic free recall: {chosen.subjects} subjects, {chosen.sessions * chosen.lists} lists each."
+        )
+        return run.finish(tables, summary=summary)
+
+
+def synthetic_name(number: int) -> str:
+    """Return a subject's name. Reports know synthetic data by it."""
+    return f"synth{number:02}"
+
+
+def _subject(number: int, settings: SynthRecallSettings) -> dict[str, pd.DataFrame]:
+    rng, name = np.random.default_rng([settings.seed, number]), synthetic_name(number)
+    person = Rememberer.draw(rng)
+    sessions = {
+        (name, session): simulate_session(person, settings.lists, rng) for session in range(1, settings.sessions + 1)
+    }
+    events = pd.concat(sessions, names=["subject", "session"]).reset_index(["subject", "session"])
+    events = events[events["trial_type"] != "vocalisation"].reset_index(drop=True)
+    events["position"] = events.groupby(["session", "list", "trial_type"]).cumcount() + 1
+    return {"recall": events, "truth": pd.DataFrame([{"subject": name} | asdict(person)])}
