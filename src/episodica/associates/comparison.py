@@ -1,0 +1,146 @@
+"""From individual fits to statements about the group: which model fits best, and what each one predicts."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from episodica.associates.individual import learning_rates
+from episodica.associates.models import Model
+from episodica.associates.trials import PERSON
+from episodica.stats.anova import anova
+from episodica.stats.comparison import akaike_weights, select_group_model
+from episodica.stats.paired import one_sample_t
+
+_PAPER_SETS = ([str(n) for n in range(1, 11)], [str(n) for n in range(1, 8)])
+
+
+def set_name(names: Sequence[str]) -> str:
+    """Return a short name for a set of models, such as "1-10+10p"."""
+    runs: list[list[str]] = []
+    for name in names:
+        if runs and name.isdecimal() and runs[-1][-1].isdecimal() and int(name) == int(runs[-1][-1]) + 1:
+            runs[-1].append(name)
+        else:
+            runs.append([name])
+    return "+".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else "+".join(run) for run in runs)
+
+
+def with_weights(fits: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Add `waic` among all the models, and the name of that set. Each person's rows must be in the order of `names`."""
+    weights = akaike_weights(fits["aic"].to_numpy().reshape(-1, len(names)))
+    return fits.assign(waic=weights.ravel(), model_set=set_name(names))
+
+
+def _model_sets(fits: pd.DataFrame) -> Iterator[tuple[dict[str, str], pd.DataFrame, pd.DataFrame]]:
+    """Yield labels, fits and AIC by person and model: for all the models, then for the paper's sets among them."""
+    names = list(fits["model"].unique())
+    for experiment, own in fits.groupby("experiment"):
+        aic = own.pivot(index="participant", columns="model", values="aic")
+        for members in [names, *(one for one in _PAPER_SETS if set(one) < set(names))]:
+            yield {"experiment": str(experiment), "model_set": set_name(members)}, own, aic[members]
+
+
+def compare_models(fits: pd.DataFrame) -> pd.DataFrame:
+    """Return, per experiment and model set, each model's mean wAIC, summed AIC, wins and group-level probabilities.
+
+    People for whom models tie are shared between them in `n_best`.
+    """
+    tables = []
+    for labels, own, aic in _model_sets(fits):
+        weights = pd.DataFrame(akaike_weights(aic.to_numpy()), columns=aic.columns)
+        best = aic.sub(aic.min(axis=1), axis=0) < 1e-6
+        selection = select_group_model(-aic.to_numpy() / 2)
+        table = pd.DataFrame(labels | {"model": aic.columns, "n": len(aic)}, index=aic.columns).assign(
+            mean_waic=weights.mean(),
+            se_waic=weights.sem(),
+            summed_aic=aic.sum(),
+            delta_aic=aic.sum() - aic.sum().min(),
+            n_best=best.div(best.sum(axis=1), axis=0).sum(),
+            frequency=selection.frequency,
+            exceedance=selection.exceedance,
+            protected_exceedance=selection.protected_exceedance,
+            omnibus_risk=selection.omnibus_risk,
+        )
+        if "cv_loglik" in own:
+            held_out = own.pivot(index="participant", columns="model", values="cv_loglik")[aic.columns]
+            behind = held_out.sub(held_out[held_out.sum().idxmax()], axis=0)
+            table = table.assign(cv_loglik=held_out.sum(), cv_delta=behind.sum(), cv_delta_se=behind.sem() * len(aic))
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def weight_anova(fits: pd.DataFrame) -> pd.DataFrame:
+    """Return the paper's one-way ANOVA on wAIC, and beside it a paired t test of the best model against the next."""
+    rows = []
+    for labels, _, aic in _model_sets(fits):
+        if min(aic.shape) < 2:
+            continue
+        weights = pd.DataFrame(akaike_weights(aic.to_numpy()), aic.index, aic.columns)
+        overall = anova(weights.stack().rename("waic").reset_index(), "waic", "participant", ["model"]).iloc[0]
+        first, second = weights.mean().nlargest(2).index
+        lead = one_sample_t(weights[first] - weights[second])
+        rows.append(
+            labels
+            | overall.drop("term").to_dict()
+            | {"best": first, "next": second, "lead_t": lead.t, "lead_p": lead.p}
+        )
+    columns = ["experiment", "model_set", "F", "df", "df_error", "p", "partial_eta_squared"]
+    return pd.DataFrame(rows, columns=[*columns, "best", "next", "lead_t", "lead_p"])
+
+
+def predictive_checks(effects: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Set each model's testing effect against the observed one. `effects` has one row per person and `source`.
+
+    A model is `reversed` if its effect differs reliably both from zero and from the observed one, and has the
+    other sign.
+    """
+    rows = []
+    for experiment, own in effects.groupby("experiment"):
+        by_source = own.pivot(index="participant", columns="source", values="effect")
+        for name in (name for name in names if name in by_source):
+            pair = by_source[["observed", name]].dropna()
+            predicted, miss = one_sample_t(pair[name]), one_sample_t(pair[name] - pair["observed"])
+            observed = pair["observed"].mean()
+            rows.append(
+                (
+                    *(
+                        experiment,
+                        name,
+                        len(pair),
+                        predicted.mean,
+                        pair[name].sem(),
+                        predicted.ci_low,
+                        predicted.ci_high,
+                    ),
+                    *(observed, miss.mean, miss.p),
+                    int(predicted.mean * observed < 0 and predicted.p < 0.05 and miss.p < 0.05),
+                )
+            )
+    columns = ["experiment", "model", "n", "predicted", "se", "ci_low", "ci_high", "observed", "difference", "p"]
+    return pd.DataFrame(rows, columns=[*columns, "reversed"])
+
+
+def rate_regressions(samples: dict[str, tuple[pd.DataFrame, pd.Series]], models: list[Model]) -> pd.DataFrame:
+    """Regress people's testing effects on their z-scored learning rates, with chi-square = t² as in the paper.
+
+    `samples` gives, under a name, the parameters per person and model and the effect per person.
+    """
+    rows = []
+    for items, (parameters, effect) in samples.items():
+        joined = parameters.merge(effect.rename("testing effect").dropna().reset_index(), on=PERSON)
+        for model in models:
+            for experiment, own in joined[joined["model"] == model.name].groupby("experiment"):
+                for rate in learning_rates(model):
+                    x, y = own[rate].to_numpy(), own["testing effect"].to_numpy()
+                    if len(x) < 4 or x.std() < 1e-6 or y.std() == 0:
+                        continue
+                    r = np.corrcoef(x, y)[0, 1]
+                    slope, se = r * y.std(ddof=1), y.std(ddof=1) * np.sqrt((1 - r**2) / (len(x) - 2))
+                    chisq = (slope / se) ** 2
+                    rows.append(
+                        (experiment, model.name, rate, items, len(x), slope, se, chisq, special.chdtrc(1, chisq), r**2)
+                    )
+    columns = ["experiment", "model", "parameter", "items", "n", "slope", "se", "chisq", "p", "r2"]
+    return pd.DataFrame(rows, columns=columns).sort_values("experiment", kind="stable", ignore_index=True)

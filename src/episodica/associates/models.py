@@ -1,0 +1,183 @@
+"""Learning rules, and the models of Chen et al. (2025) as combinations of them."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from episodica.associates.formula import Program, names_in, trace, translate
+from episodica.errors import InputError, unknown_name
+from episodica.settings import Settings, SettingsError
+
+VARIABLES = {
+    "target": "1 for the right option, else 0",
+    "chosen": "1 for the option chosen on this practice trial, else 0",
+    "reward": "1 if the choice was right (always, on a study trial), else 0",
+    "test": "1 on a test trial, 0 on a study trial",
+    "confidence": "the trial's confidence, from 0 to 1",
+    "prediction": "the option's probability before the update on a test trial; equal to target on a study trial",
+    "weight": "the option's weight before the update",
+}
+"""What a rule may read, for one option of one practice trial. The order is that of the forward model's rows."""
+
+RULES = {
+    "hebbian": "reward * target",
+    "plain_hebbian": "target",
+    "test_hebbian": "reward * test * target",
+    "predictive": "target - prediction",
+}
+"""Named rules, which any formula may use."""
+
+READOUT_BOUNDS = {"k": (0.0, 10.0), "b": (0.0, 10.0)}
+MAX_FREE_PARAMETERS = 8
+_RESULT_COLUMNS = {"experiment", "participant", "model", "loglik", "aic", "waic", "n_params", "n_choices", "flat"}
+
+
+class Model(Settings):
+    """A learning model: initial weights from a person's earlier choices, and an update on each practice trial.
+
+    `beta` is 1 - `alpha` when `alpha` is free, and otherwise 1 - `initial`, unless it is given bounds or a
+    definition. Any other unknown name in `update` must have `bounds`, and is fitted.
+    """
+
+    name: str
+    """The label in tables and figures."""
+    update: str
+    """The change in one option's weight, as a formula of variables, named rules and parameters."""
+    description: str = ""
+    """A few words for figures."""
+    initial: Literal["alpha"] | float = "alpha"
+    """The scale of the initial weights: fitted, as "alpha", or a fixed number."""
+    bounds: dict[str, tuple[float, float]] = {}  # noqa: RUF012 - pydantic copies defaults
+    """Bounds of further free parameters, or other bounds for alpha, k and b."""
+    derived: dict[str, str] = {}  # noqa: RUF012
+    """Parameters that are formulas of the free ones."""
+    readout: Literal["sigmoid", "softmax"] = "sigmoid"
+    """The paper's normalised sigmoid, or its limit for large b, which has no b."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.name.strip() in ("", "observed") or "," in self.name:
+            raise SettingsError('should be some text without a comma, other than "observed".', ["name"])
+        for name in [*self.bounds, *self.derived]:
+            if name in {*VARIABLES, *RULES, *_RESULT_COLUMNS} or not name.isidentifier():
+                raise SettingsError(f'"{name}" cannot name a parameter. Choose another name.', ["bounds"])
+        for name, (low, high) in self.bounds.items():
+            if low > high:
+                raise SettingsError(f"the lower bound, {low}, is above the upper one.", ["bounds", name])
+        if len(self.parameters) > MAX_FREE_PARAMETERS:
+            raise SettingsError(f"a model may have {MAX_FREE_PARAMETERS} parameters at most.", ["bounds"])
+        for formula in self.derived.values():
+            translate(formula, self.rates, {})
+        used = {name for formula in [self.update, *self.derived.values()] for name in names_in(formula)}
+        for name in self.bounds.keys() - used - {"alpha", *READOUT_BOUNDS}:
+            raise SettingsError(f'"{name}" has bounds, but the update does not use it.', ["bounds"])
+        self.program()
+        return self
+
+    @property
+    def rates(self) -> tuple[str, ...]:
+        """The parameters that a formula may read."""
+        alpha = ["alpha"] if self.initial == "alpha" else []
+        return tuple(name for name in dict.fromkeys([*alpha, *self.bounds]) if name not in READOUT_BOUNDS)
+
+    @property
+    def parameters(self) -> dict[str, tuple[float, float]]:
+        """Every parameter's bounds, in the forward model's order. Equal bounds fix a parameter."""
+        bounds = {"alpha": (0.0, 1.0)} | READOUT_BOUNDS | self.bounds
+        if self.readout == "softmax":
+            bounds["b"] = (0.0, 0.0)
+        return {name: bounds[name] for name in (*self.rates, *READOUT_BOUNDS)}
+
+    @property
+    def free(self) -> list[str]:
+        """The parameters that are fitted."""
+        return [name for name, (low, high) in self.parameters.items() if low < high]
+
+    @property
+    def definitions(self) -> dict[str, str]:
+        """The formula of each parameter that is not searched for, alpha and beta included."""
+        implied = {"alpha": repr(self.initial), "beta": "1 - alpha"}
+        return {name: formula for name, formula in (implied | self.derived).items() if name not in self.rates}
+
+    def program(self, formula: str | None = None) -> Program:
+        """Return the instructions of the update, or of another formula in the model's terms."""
+        return _program(formula or self.update, self.rates, tuple(self.definitions.items()))
+
+
+@lru_cache(maxsize=512)
+def _program(formula: str, rates: tuple[str, ...], definitions: tuple[tuple[str, str], ...]) -> Program:
+    return translate(formula, [*VARIABLES, *rates], RULES | dict(definitions))
+
+
+def learning_model(
+    rule: Callable[..., Any], *, bounds: Mapping[str, tuple[float, float]] | None = None, **fields: Any
+) -> Model:
+    """Return the model whose update is `rule`: a function that gives the change in one option's weight.
+
+    Its arguments are taken by name from `VARIABLES`, `RULES`, `alpha` and `beta`. Any other argument is a free
+    parameter, and needs `bounds`. `fields` are the other fields of `Model`.
+
+    >>> def surprise(target, prediction, beta):
+    ...     return beta * abs(target - prediction) * (target - prediction)
+    >>> learning_model(surprise).free
+    ['alpha', 'k', 'b']
+    """
+    defaults = {"name": rule.__name__, "description": (rule.__doc__ or "").strip().partition("\n")[0].rstrip(".")}
+    return Model(update=trace(rule), bounds=dict(bounds or {}), **defaults | fields)
+
+
+_SECOND_RATE = {"bounds": {"beta2": (0, 1)}}
+_BUILT_IN: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "1": ("initial", "0", {"initial": 1}),
+    "2": ("Hebbian", "hebbian", {"initial": 0}),
+    "3": ("predictive", "predictive", {"initial": 0}),
+    "4": ("initial + Hebbian", "beta * hebbian", {}),
+    "5": ("initial + predictive", "beta * predictive", {}),
+    "6": ("Hebbian + predictive", "hebbian + predictive", {"initial": 0}),
+    "7": ("initial + Hebbian + predictive", "beta * (hebbian + predictive)", {}),
+    "8": ("initial + Hebbian without reward", "beta * plain_hebbian", {}),
+    "9": ("initial + Hebbian on correct tests", "beta * test_hebbian", {}),
+    "10": (
+        "reward and punishment, as run",
+        "beta * plain_hebbian + beta2 * reward * (test * target - prediction)",
+        _SECOND_RATE,
+    ),
+    "10p": (
+        "reward and punishment, as described",
+        "beta * plain_hebbian + beta2 * (test_hebbian - (1 - reward) * chosen)",
+        _SECOND_RATE,
+    ),
+    "10f": (
+        "reward and punishment, slip repaired",
+        "beta * plain_hebbian + beta2 * (test_hebbian - (1 - reward) * prediction)",
+        _SECOND_RATE,
+    ),
+    "7s": (
+        "Model 7 with separate rates",
+        "beta * hebbian + beta2 * predictive",
+        {
+            "bounds": {"hebbian_share": (0, 1)},
+            "derived": {"beta": "(1 - alpha) * hebbian_share", "beta2": "(1 - alpha) * (1 - hebbian_share)"},
+        },
+    ),
+}
+MODELS = {
+    name: Model(name=name, description=description, update=update, **fields)
+    for name, (description, update, fields) in _BUILT_IN.items()
+}
+DEFAULT_MODELS = (*map(str, range(1, 11)), "10p")
+
+
+def find_model(model: Model | str | int, custom: tuple[Model, ...] = ()) -> Model:
+    """Return a built-in or `custom` model by its name."""
+    if isinstance(model, Model):
+        return model
+    known = MODELS | {own.name: own for own in custom}
+    name = str(model).strip()
+    if name not in known and name.lower() not in MODELS:
+        if name[:1].isdigit():
+            raise InputError(f'there is no model "{name}". Choose from: {", ".join(known)}.')
+        raise unknown_name("model", name, known)
+    return known.get(name) or MODELS[name.lower()]

@@ -1,0 +1,148 @@
+"""Simulate from each model and fit the result: can a design tell parameters and models apart, and with what power?"""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+from scipy import special
+
+from episodica.associates.design import MAX_TRIALS, Design
+from episodica.associates.learner import Learner
+from episodica.associates.models import Model
+from episodica.associates.person import Person
+from episodica.associates.settings import DataSettings, ItemFilter, ModelSettings
+from episodica.associates.synthetic import TYPICAL, check_ranges, draw_parameters
+from episodica.settings import SettingsError
+
+RESAMPLED_GROUPS = 2000
+SIGNIFICANCE = 0.05
+
+
+class RecoverSettings(DataSettings, ModelSettings):
+    """The settings of `episodica recover`. Those for reading files apply when real data are given."""
+
+    datasets: int = Field(200, ge=5, le=99_999)
+    """Simulated people per model."""
+    design: Design = Design()
+    """The planned experiment. Real data, if given, take its place."""
+    parameters: dict[str, tuple[float, float]] = {}  # noqa: RUF012 - pydantic copies defaults
+    """The population's parameter ranges for model recovery and power, in place of typical or fitted values."""
+    sample_sizes: tuple[int, ...] = (10, 20, 30, 50, 80, 120, 200)
+    """Group sizes at which to give power."""
+    item_filter: ItemFilter = "pretest_wrong"
+    """The items in the testing effect."""
+
+    @model_validator(mode="after")
+    def _check_plan(self) -> Self:
+        if self.datasets * self.design.trials_per_person > MAX_TRIALS:
+            raise SettingsError(f"makes more than the limit of {MAX_TRIALS:,} trials.", ["datasets"])
+        if not self.sample_sizes or not all(2 <= size <= 100_000 for size in self.sample_sizes):
+            raise SettingsError("should be numbers from 2 to 100,000.", ["sample_sizes"])
+        if not self.design.feedback:
+            raise SettingsError("must be true: the models describe learning from feedback.", ["design", "feedback"])
+        check_ranges(self.parameters, self.chosen_models())
+        return self
+
+    def default_models(self) -> tuple[str, ...]:
+        return ("4", "5", "7", "8")
+
+
+def recover_one(
+    settings: RecoverSettings, models: list[Model], number: int, person: Person, contrast: np.ndarray, real: bool
+) -> dict[str, list[dict[str, Any]]]:
+    """Give one person's early trials new final choices from each model, twice, and fit them.
+
+    Parameter recovery draws over the whole bounds, as the paper does. Model recovery and power draw from a
+    plausible population instead: a `real` person's own fit, or else typical ranges.
+    """
+    learners = [Learner(model, person) for model in models]
+    search = {"seed": settings.seed, "effort": settings.effort}
+    item, answered = person.finals[:, 0], person.finals[:, 2] >= 0
+    weights = np.where(answered, contrast[item] / np.maximum(np.bincount(item, answered), 1)[item], 0)
+    has_effect = contrast.min() < 0 < contrast.max()
+    parameters, simulations = [], []
+    for learner in learners:
+        model = learner.model
+        # Seeded by name, so that a model's draws do not depend on which others are listed.
+        rng = np.random.default_rng([settings.seed, number, 2, *model.name.encode()])
+        true = draw_parameters(model, {}, rng)
+        fit = learner.fit(person.picks(choices=np.where(answered, learner.simulate(true, rng), -1)), **search)
+        parameters += [
+            {
+                "dataset": number,
+                "model": model.name,
+                "parameter": name,
+                "true": value,
+                "recovered": fit.parameters[name],
+            }
+            for name, value in true.items()
+        ]
+
+        usual = {name: (value, value) for name, value in learner.fit(**search).parameters.items()} if real else TYPICAL
+        choices = learner.simulate(draw_parameters(model, usual | settings.parameters, rng), rng)
+        picks = person.picks(choices=np.where(answered, choices, -1))
+        effect = float(weights @ (choices == 0)) if has_effect else np.nan
+        simulations += [
+            {"dataset": number, "generated_by": model.name, "testing_effect": effect, "fitted": other.model.name}
+            | {"aic": 2 * len(other.model.free) - 2 * other.fit(picks, **search).loglik}
+            for other in learners
+        ]
+    return {"parameters": parameters, "simulations": simulations}
+
+
+def parameter_recovery(parameters: pd.DataFrame) -> pd.DataFrame:
+    """Return the correlation, bias and root-mean-square error of each recovered parameter."""
+    rows = []
+    for (model, name), own in parameters.groupby(["model", "parameter"], sort=False):
+        error = own["recovered"] - own["true"]
+        r = own["true"].corr(own["recovered"]) if own["recovered"].nunique() > 1 else np.nan
+        rows.append((model, name, len(own), r, error.mean(), np.sqrt((error**2).mean())))
+    return pd.DataFrame(rows, columns=["model", "parameter", "n", "r", "bias", "rmse"])
+
+
+def _aic(simulations: pd.DataFrame) -> pd.DataFrame:
+    return simulations.pivot(index="dataset", columns="fitted", values="aic")[simulations["fitted"].unique()]
+
+
+def _wins(aic: np.ndarray) -> np.ndarray:
+    """Return each model's share of the rows in which it is best; a tie is split."""
+    best = aic - aic.min(axis=1, keepdims=True) < 1e-6
+    return (best / best.sum(axis=1, keepdims=True)).mean(axis=0)
+
+
+def model_recovery(simulations: pd.DataFrame) -> pd.DataFrame:
+    """Return the share of each model's simulated people whom each model fits best by AIC."""
+    tables = []
+    for model, own in simulations.groupby("generated_by", sort=False):
+        aic = _aic(own)
+        tables.append(pd.DataFrame({"generated_by": model, "best_fit": aic.columns, "share": _wins(aic.to_numpy())}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def t_test_power(d: float, n: int) -> float:
+    """Return the power of a two-sided one-sample t test for the standardised effect `d`."""
+    critical, shift = special.stdtrit(n - 1, 1 - SIGNIFICANCE / 2), abs(d) * np.sqrt(n)
+    # SciPy gives NaN for a tail that underflows.
+    below, far_side = np.nan_to_num(special.nctdtr(n - 1, shift, [critical, -critical]))
+    return float(1 - below + far_side) if np.isfinite(d) else np.nan
+
+
+def power(simulations: pd.DataFrame, sample_sizes: tuple[int, ...], seed: int) -> pd.DataFrame:
+    """Return, by generating model and group size, the chances to detect its testing effect and to pick that model.
+
+    The limits of `power` follow from the 95% interval of the effect size over the simulated people.
+    """
+    rows = []
+    for model, own in simulations.groupby("generated_by", sort=False):
+        effect, aic = own.groupby("dataset")["testing_effect"].first().dropna(), _aic(own)
+        d = effect.mean() / effect.std() if effect.nunique() > 1 else np.nan
+        margin = 1.96 * np.sqrt((1 + d**2 / 2) / max(len(effect), 1))
+        for n in sorted(set(sample_sizes)):
+            rng = np.random.default_rng([seed, n])
+            groups = (rng.multinomial(n, np.full(len(aic), 1 / len(aic))) for _ in range(RESAMPLED_GROUPS))
+            summed = np.array([members @ aic.to_numpy() for members in groups])
+            chances = [t_test_power(size, n) for size in (d, max(abs(d) - margin, 0), abs(d) + margin)]
+            rows.append((model, n, effect.mean(), d, *chances, _wins(summed)[aic.columns.get_loc(model)]))
+    columns = ["generated_by", "n", "testing_effect", "d", "power", "power_low", "power_high", "model_identified"]
+    return pd.DataFrame(rows, columns=columns)

@@ -1,0 +1,178 @@
+"""Every choice in reading and analysing a testing-effect experiment."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from episodica.associates.models import DEFAULT_MODELS, MODELS, Model, find_model, learning_model
+from episodica.settings import Settings, SettingsError
+
+ItemFilter = Literal["pretest_wrong", "low_confidence", "none"]
+Label = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
+
+
+class Columns(Settings):
+    """Your names for the trial table's columns, where they are not among the usual ones."""
+
+    experiment: str | None = None
+    """Which experiment a row belongs to. Optional."""
+    participant: str | None = None
+    """The person's id. In a folder with a file per person, the file's name serves."""
+    phase: str | None = None
+    """The part of the session; see `phases`."""
+    trial: str | None = None
+    """The trial's number within its phase. Needed only if an item is practised twice in one phase."""
+    cue: str | None = None
+    """The word shown."""
+    target: str | None = None
+    """The right answer."""
+    options: tuple[str, ...] = ()
+    """One column per option, or one column that lists them. The target must be among the options."""
+    condition: str | None = None
+    """Test or study, on practice trials."""
+    choice: str | None = None
+    """The option chosen, as its text. Empty, NA or -1 for a missed trial."""
+    rating: str | None = None
+    """Confidence as rated."""
+    feedback: str | None = None
+    """1 if the right answer was shown after a practice trial, 0 if not."""
+
+
+class Phases(Settings):
+    """The values of the phase column. Case does not matter."""
+
+    pretest: tuple[Label, ...] = ("2", "pretest", "pre-test", "pre")
+    """The test before practice, without feedback."""
+    practice: tuple[Label, ...] = ("3", "practice")
+    """Test or study trials. Several phases are taken in this order."""
+    final: tuple[Label, ...] = ("4", "5", "final", "final1", "final2", "posttest", "post-test", "post")
+    """The final tests, without feedback."""
+    ignored: tuple[Label, ...] = ("1",)
+    """Phases to leave out, such as first exposure. A value listed above is not left out."""
+
+
+class Screen(Settings):
+    """A screening question that excludes a person."""
+
+    column: str
+    """The column that holds the answer: a number, or true or false."""
+    above: float = 0
+    """Answers above this exclude."""
+    reason: str
+    """The reason to record."""
+
+
+class DataSettings(Settings):
+    """How to read the trials, and whom to exclude."""
+
+    columns: Columns = Columns()
+    """Your names for the columns."""
+    phases: Phases = Phases()
+    """Your names for the phases."""
+    test_labels: tuple[Label, ...] = ("test", "testing", "tested", "retrieval", "quiz")
+    """Values of the condition column that mean a test trial."""
+    study_labels: tuple[Label, ...] = ("study", "restudy", "re-study", "studied", "read")
+    """Values of the condition column that mean a study trial."""
+    rating_range: tuple[float, float] | None = None
+    """The ratings that mean least and most confident. If not given, the data must fit a scale of 1 to 5."""
+    feedback: bool | None = None
+    """Whether practice tests had feedback, for files that do not say."""
+    missed: Literal["omit", "incorrect"] = "omit"
+    """Whether a trial without an answer is left out of scores or counted as wrong. It is never in the likelihood."""
+    min_accuracy: float | None = Field(None, ge=0, le=1)
+    """Exclude people whose final-test accuracy is below this. By default chance plus 0.09: 0.34 for four options."""
+    max_missing: float = Field(0.2, ge=0, le=1)
+    """Exclude people who lack an answer on more than this share of the experiment's trials."""
+    screens: tuple[Screen, ...] = (
+        Screen(column="swahili_knowledge", above=1, reason="knew_swahili"),
+        Screen(column="previous_subject", reason="previous_participant"),
+    )
+    """Screening questions. Each applies where its column is present."""
+    overrides: Path | None = None
+    """A table of decisions that the data do not show: participant, included (1 or 0), reason, and maybe experiment."""
+    preset: Literal["chen2025"] | None = None
+    """The published analysis: its Models 1 to 10, parameter counts, headline coefficient and declared exclusions."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_range(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and isinstance(given.get("rating_range"), str):
+            return {**given, "rating_range": given["rating_range"].split(",")}
+        return given
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.rating_range and self.rating_range[0] == self.rating_range[1]:
+            raise SettingsError("should be two different ratings, as in [1, 7].", ["rating_range"])
+        return self
+
+
+def _as_model(value: Any) -> Any:
+    return learning_model(value) if callable(value) else value
+
+
+ModelChoice = Annotated[Model | Label, BeforeValidator(_as_model)]
+
+
+class ModelSettings(Settings):
+    """Which models to fit, and how."""
+
+    models: tuple[ModelChoice, ...] = ()
+    """Models by name or, in Python, as `Model` values or rule functions. By default 1 to 10 and 10p."""
+    custom_models: tuple[Annotated[Model, BeforeValidator(_as_model)], ...] = ()
+    """Your own models. They are fitted beside the others."""
+    readout: Literal["sigmoid", "softmax"] = "sigmoid"
+    """The paper's normalised sigmoid, or for every model its softmax limit, which drops the unrecoverable b."""
+    study_confidence: Literal["mean_test", "rated", "zero"] = "mean_test"
+    """A study trial's confidence in the models: the person's mean over practice tests, their rating, or none."""
+    effort: int = Field(1, ge=1, le=20)
+    """Multiplies the search for each optimum. Raise it to check a rule whose likelihood is rugged."""
+    seed: int = Field(0, ge=0)
+    """Seeds the search, the folds and any simulation."""
+
+    @model_validator(mode="after")
+    def _check_models(self) -> Self:
+        names = [model.name for model in self.chosen_models()]
+        for name in names:
+            if names.count(name) > 1:
+                raise SettingsError(f'two different models are called "{name}". Rename one.', ["models"])
+        return self
+
+    def default_models(self) -> tuple[str, ...]:
+        return DEFAULT_MODELS
+
+    def chosen_models(self) -> list[Model]:
+        """Return the models to fit, each once."""
+        own = tuple(model for model in (*self.models, *self.custom_models) if isinstance(model, Model))
+        for model in own:
+            if model.name in MODELS and model.update != MODELS[model.name].update:
+                raise SettingsError(f'"{model.name}" is the name of a built-in model. Choose another.', ["models"])
+        chosen: list[Model] = []
+        for wanted in (*(self.models or self.default_models()), *self.custom_models):
+            model = find_model(wanted, own)
+            model = model.replace(readout="softmax") if self.readout == "softmax" else model
+            if all(dict(model) != dict(other) for other in chosen):
+                chosen.append(model)
+        return chosen
+
+
+class FitSettings(DataSettings, ModelSettings):
+    """The settings of `episodica fit`."""
+
+    item_filter: ItemFilter = "pretest_wrong"
+    """The items in statistics and figures: those wrong in the pre-test, those rated 0.5 or less there, or all."""
+    fit_items: Literal["all", "filtered"] = "all"
+    """The items in the likelihood. The paper used all."""
+    item_effects: Literal["auto", "always", "never"] = "auto"
+    """When to add a random intercept per cue. `auto` adds it where cues are not counterbalanced over conditions."""
+    equivalence_bound: float = Field(0.1, gt=0)
+    """The standardised effect within which the equivalence test calls two conditions the same."""
+    full: bool = False
+    """Add cross-validation, parameter intervals, other filters and scores, and each model's largest testing effect."""
+    folds: int = Field(5, ge=2, le=100)
+    """Folds of items for cross-validation."""
+
+    def default_models(self) -> tuple[str, ...]:
+        return tuple(map(str, range(1, 11))) if self.preset else DEFAULT_MODELS

@@ -1,0 +1,158 @@
+"""What `fit` found, in words: the printed summary, the report's opening and its methods."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from episodica.associates.check import sample_line
+from episodica.associates.settings import FitSettings
+from episodica.report.page import format_p
+
+Tables = Mapping[str, pd.DataFrame]
+CHEN = (
+    "Chen, H., Hauspie, C., Ergo, K., Buc Calderon, C., & Verguts, T. (2025). Predictive learning as the basis of the "
+    "testing effect. Communications Psychology, 3, 18. doi:10.1038/s44271-025-00200-1"
+)
+SELECTION = (
+    "Stephan, K. E., Penny, W. D., Daunizeau, J., Moran, R. J., & Friston, K. J. (2009). Bayesian model selection for "
+    "group studies. NeuroImage, 46, 1004–1017.",
+    "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model selection for group studies – "
+    "revisited. NeuroImage, 84, 971–985.",
+)
+FILTERS = {
+    "pretest_wrong": "items answered wrongly in the pre-test",
+    "low_confidence": "items with a pre-test confidence of 0.5 or less",
+    "none": "all items",
+}
+
+
+def of_experiment(tables: Tables, name: str, experiment: str) -> pd.DataFrame:
+    """Return one experiment's rows of a table, and none if the table is absent."""
+    table = tables.get(name, pd.DataFrame(columns=["experiment"]))
+    return table[table["experiment"] == experiment]
+
+
+def ranking(tables: Tables, experiment: str) -> pd.DataFrame:
+    """Return the comparison among all the fitted models, with their predictive checks, in the order fitted."""
+    table = of_experiment(tables, "comparison", experiment)
+    if table.empty:
+        return table
+    checks = of_experiment(tables, "predictive_checks", experiment).drop(columns=["experiment", "n"])
+    return table[table["model_set"] == table["model_set"].iloc[0]].merge(checks, on="model", how="left")
+
+
+def points(proportion: float) -> str:
+    """Return a difference in accuracy as signed percentage points."""
+    return f"{100 * proportion:+.1f}".replace("-", "−")
+
+
+def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
+    models = of_experiment(tables, "mixed_models", experiment)
+    rows = models[(models["analysis"] == analysis) & (models["term"] == "test")]
+    return None if rows.empty else rows.iloc[0]
+
+
+def _stated(row: Any) -> str:
+    return f"{points(row['estimate'])} points (χ²(1) = {row['chisq']:.2f}, {format_p(row['p'])})"
+
+
+def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
+    plain, by_item, main = (_test_term(tables, experiment, name) for name in ("test_only", "test_only_items", "main"))
+    contrast = "Test minus study could not be estimated."
+    if plain is not None:
+        adjusted = ""
+        if by_item is not None:
+            adjusted = f", and {_stated(by_item)} allowing for which items were in which condition"
+        sound = plain if by_item is None else by_item
+        verdict = "Final accuracy did not differ reliably between testing and study"
+        if sound["p"] < 0.05:
+            verdict = f"Testing led to {'higher' if sound['estimate'] > 0 else 'lower'} final accuracy than study"
+        contrast = f"{verdict}: test minus study is {_stated(plain)}{adjusted}."
+    paper = ""
+    if main is not None:
+        paper = f"The paper's coefficient, which sets correct, fully confident tests against study, is {_stated(main)}."
+    return " ".join(filter(None, [paper, contrast] if settings.preset else [contrast, paper]))
+
+
+def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
+    table = ranking(tables, experiment)
+    if table.empty:
+        return ""
+    best, lowest = table.loc[table["mean_waic"].idxmax()], table.loc[table["summed_aic"].idxmin()]
+    description = next(model.description for model in settings.chosen_models() if model.name == best["model"])
+    named = f"Model {best['model']}" + (f" ({description})" if description else "")
+    text = f"{named} was fitted."
+    if len(table) > 1:
+        text = (
+            f"{named} fits best among Models {best['model_set']}: mean wAIC {best['mean_waic']:.2f}, "
+            f"protected exceedance probability {best['protected_exceedance']:.2f}."
+        )
+    if lowest["model"] != best["model"]:
+        text += f" By summed AIC, Model {lowest['model']} is best."
+    if pd.notna(best["predicted"]):
+        sizes = f"{points(best['predicted'])} points, against {points(best['observed'])} observed"
+        if best["reversed"]:
+            return f"{text} But Model {best['model']} predicts a reversed testing effect: {sizes}."
+        unlike = ", a reliable difference" if best["p"] < 0.05 else ""
+        text += f" Model {best['model']} predicts a testing effect of {sizes}{unlike}."
+    return text
+
+
+def findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
+    """Return, for each experiment, its sample, its testing effect and its best model."""
+    found = []
+    for experiment, people in tables["participants"].groupby("experiment"):
+        label = str(experiment)
+        parts = [_effect(tables, label, settings), _winner(tables, label, settings)] if people["included"].any() else []
+        found.append([f"Experiment {label}: {sample_line(people)}.", *filter(None, parts)])
+    return found
+
+
+def caveats(tables: Tables) -> list[str]:
+    """Return the notes on the data, and one on any mixed model that could not be fitted."""
+    notes = list(tables["notes"]["note"])
+    failed = tables["mixed_models"].dropna(subset="problem")["model_id"]
+    if len(failed):
+        notes.append(f"These mixed models could not be fitted (mixed_models.csv says why): {', '.join(failed)}.")
+    if tables["participants"]["participant"].str.startswith("synthetic").any():
+        notes.insert(0, "These data are synthetic.")
+    return notes
+
+
+def summary(tables: Tables, settings: FitSettings) -> str:
+    """Return the lines that the command prints."""
+    return "\n".join(["\n  ".join(lines) for lines in findings(tables, settings)] + caveats(tables))
+
+
+def methods(tables: Tables, settings: FitSettings) -> str:
+    """Return a methods section for these settings."""
+    cuts = " or ".join(f"{cut:.3g}" for cut in tables["participants"]["min_accuracy"].dropna().round(3).unique()[:4])
+    missed = "left out of scores" if settings.missed == "omit" else "scored as wrong"
+    least, most = settings.rating_range or (1, 5)
+    text = (
+        f"People were excluded if their final-test accuracy over all items was below {cuts}, if more than "
+        f"{settings.max_missing:.0%} of their trials lacked an answer, or for the other reasons listed above. Missed "
+        f"trials were {missed}. Ratings from {least:g} to {most:g} were rescaled to run from 0 to 1. An item's score "
+        f"was its mean correctness in the final tests. Statistics and figures used {FILTERS[settings.item_filter]}. "
+        "Scores were analysed with linear mixed models (REML, correlated random effects by participant, Wald tests on "
+        "1 df), with test, correctness and feedback coded ±0.5 and study items coded as correct and fully confident."
+    )
+    if tables["fits"].empty:
+        return text
+    study = {
+        "mean_test": "the person's mean confidence over practice tests",
+        "rated": "their rated confidence",
+        "zero": "no confidence",
+    }[settings.study_confidence]
+    used = FILTERS[settings.item_filter if settings.fit_items == "filtered" else "none"]
+    readout = "a normalised sigmoid" if settings.readout == "sigmoid" else "a softmax"
+    count = "the paper's parameter counts, which are one too high" if settings.preset else "the free parameters"
+    return (
+        f"{text}\n\nLearning models ({tables['fits']['model_set'].iloc[0]}; Chen et al., 2025) were fitted to each "
+        f"person's final choices on {used} by maximum likelihood, with a scan of the bounded parameter space followed "
+        f"by Newton climbs from several starts (seed {settings.seed}). Choice probabilities were {readout} of the "
+        f"weights, and study trials were given {study}. AIC counted {count}. Models were compared by Akaike weights "
+        "(wAIC), summed AIC, and random-effects Bayesian model selection with −AIC/2 as the log evidence and a uniform "
+        "prior (Stephan et al., 2009; Rigoux et al., 2014)."
+    )

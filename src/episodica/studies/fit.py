@@ -1,0 +1,93 @@
+"""The testing effect, from a lab's files to statistics and fitted, compared learning models."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from episodica.associates import effects
+from episodica.associates.items import analysable, cell_means, feedback_differences, item_table, testing_effects
+from episodica.associates.reading import Dataset, Inputs, read_trials
+from episodica.associates.settings import FitSettings
+from episodica.associates.trials import PERSON
+from episodica.errors import InputError
+from episodica.report.fit import fit_page
+from episodica.report.fit_text import summary
+from episodica.runs import Results, Run, Scheduler
+from episodica.settings import Config, resolve
+from episodica.studies.fit_models import model_tables
+
+__all__ = ["FitSettings", "run_fit"]
+
+
+def run_fit(
+    paths: Inputs,
+    config: Config = None,
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    **settings: Any,
+) -> Results:
+    """Analyse testing-effect experiments, given as trial tables (files or DataFrames) or folders of jsPsych files.
+
+    `settings` are those of `FitSettings`. `docs/fit.md` describes the tables that come back.
+    """
+    resolved = resolve(FitSettings, config, **settings)
+    data = read_trials(paths, resolved)
+    items = _items(data, resolved)
+    with Run("fit", resolved, out=out, workers=workers, scheduler=scheduler, inputs=data.sources, extendable=()) as run:
+        tables = {"participants": data.participants, "trials": data.trials, "items": items[items["included"]]}
+        tables |= _observed(items[items["included"]], resolved)
+        tables |= _statistics(run, items, resolved)
+        fitted, notes = model_tables(run, data, items, resolved)
+        for name, table in fitted.items():  # the models' means and effects go below the observed ones
+            tables[name] = pd.concat([tables[name], table], ignore_index=True) if name in tables else table
+        tables["items"] = tables["items"].drop(columns="included").reset_index(drop=True)
+        tables["notes"] = pd.DataFrame({"note": data.notes + notes}, dtype="str")
+        return run.finish(tables, summary=summary(tables, resolved), page=lambda: fit_page(tables, resolved))
+
+
+def _items(data: Dataset, settings: FitSettings) -> pd.DataFrame:
+    """Return the included people's items and, for the variants of `full`, those of people with low accuracy."""
+    people = data.participants
+    included = people["included"] == 1
+    if not included.any():
+        reasons = people.groupby(["exclusion_reason", "exclusion_detail"]).size().nlargest(4)
+        listed = "; ".join(f"{count} {reason} ({detail})" for (reason, detail), count in reasons.items())
+        raise InputError(
+            f"everyone is excluded: {listed}.\n"
+            "Check the settings phases, min_accuracy and max_missing, or declare overrides."
+        )
+    wanted = included | (settings.full & (people["exclusion_reason"] == "low_accuracy"))
+    items = item_table(data.trials_of(wanted)).merge(people[PERSON].assign(included=included), on=PERSON)
+    return items.assign(analysed=analysable(items, settings.item_filter))
+
+
+def _observed(items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:
+    filters = [settings.item_filter, *(effects.other_filters(settings.item_filter) if settings.full else [])]
+    means = [
+        cell_means(items[analysable(items, name)], ["score"]).assign(filter=name, source="observed", quantity="final")
+        for name in filters
+    ]
+    analysed = items[items["analysed"]]
+    effect = testing_effects(analysed, ["score"]).dropna().reset_index()
+    first = ["experiment", "filter", "source", "quantity"]
+    table = pd.concat(means, ignore_index=True).drop(columns="value")
+    tables = {
+        "cell_means": table[[*first, *table.columns.drop(first)]],
+        "testing_effects": effect[PERSON].assign(source="observed", effect=effect["score"]),
+    }
+    if settings.full and analysed["feedback"].nunique() > 1:
+        tables["feedback_differences"] = feedback_differences(analysed)
+    return tables
+
+
+def _statistics(run: Run, items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:
+    planned = {f"{one.experiment} {one.name}": (one, rows) for one, rows in effects.plan(items, settings)}
+    guess = max(0.1, len(items) * 1e-5)
+    fitted = run.map(effects.fit_analysis, planned, seconds=guess, label="mixed models")
+    models = effects.with_omnibus_test(pd.concat(fitted.values(), ignore_index=True))
+    models = models.astype(dict.fromkeys(["n_obs", "n_participants", "singular"], "Int64"))
+    models = models.astype({"term": "str", "problem": "str"})
+    return {"mixed_models": models, "equivalence": effects.equivalence_tests(models, settings.equivalence_bound)}
