@@ -1,11 +1,15 @@
 """Sending: only changes of activity travel, along the rows of the units that changed."""
 
+from typing import Any
+
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from episodica.leabra.kernel.equations import contrast, expected_inputs
-from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, Floats, L, Network, Record, U
+from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, Floats, L, Network, Record, Records, U
 from episodica.leabra.kernel.simd import (
     LANES,
+    Vector,
     as_bits,
     fill,
     inlined,
@@ -17,7 +21,6 @@ from episodica.leabra.kernel.simd import (
     where,
 )
 
-_ROWS_A_PASS = 4
 
 
 @inlined
@@ -86,6 +89,26 @@ def _cache_row(net: Network, number: int, row: Record) -> None:
 
 
 @inlined
+def _row(messages: Records, number: int, last: int) -> tuple[int, Vector]:
+    """Past the last message, repeat its row with nothing to send, which costs no memory traffic."""
+    message = messages[min(number, last)]
+    return message.cache, fill(message.amount if number <= last else np.float32(0))
+
+
+@inlined
+def _four_rows(messages: Records, first: int, last: int) -> Any:
+    a, b = _row(messages, first, last), _row(messages, first + 1, last)
+    return a, b, _row(messages, first + 2, last), _row(messages, first + 3, last)
+
+
+@inlined
+def _sum_rows(cache: Floats, rows: Any, offset: int) -> Vector:
+    (a, by_a), (b, by_b), (c, by_c), (d, by_d) = rows
+    early = by_a * load(cache, a + offset) + by_b * load(cache, b + offset)
+    return early + by_c * load(cache, c + offset) + by_d * load(cache, d + offset)
+
+
+@inlined
 def _send_rows(net: Network, number: int, changes: int, inputs: Floats, first_receiver: int) -> None:
     first_row, scale, messages, count = net.wiring[number].first_row, net.wiring[number].g_scale, net.messages, 0
     for change in range(changes):
@@ -102,19 +125,19 @@ def _send_rows(net: Network, number: int, changes: int, inputs: Floats, first_re
     done = 0
     while done < count:
         span, together = messages[done].span, 1
-        while together < _ROWS_A_PASS and done + together < count and messages[done + together].span == span:
+        while together < 8 and done + together < count and messages[done + together].span == span:
             together += 1
-        # A short pass repeats its last row with nothing to send, which costs no memory traffic.
-        last = done + together - 1
-        a, b, c, d = messages[done], messages[min(done + 1, last)], messages[min(done + 2, last)], messages[last]
-        row_a, row_b, row_c, row_d = a.cache, b.cache, c.cache, d.cache
-        by_a, by_b = fill(a.amount), fill(b.amount if together > 1 else 0)
-        by_c, by_d = fill(c.amount if together > 2 else 0), fill(d.amount if together > 3 else 0)
-        first = first_receiver + (span >> 32)
-        for offset in range(0, span & 0xFFFFFFFF, LANES):
-            sent = by_a * load(net.cache, row_a + offset) + by_b * load(net.cache, row_b + offset)
-            sent = sent + by_c * load(net.cache, row_c + offset) + by_d * load(net.cache, row_d + offset)
-            store(inputs, first + offset, load(inputs, first + offset) + sent)
+        first, length, last = first_receiver + (span >> 32), span & 0xFFFFFFFF, done + together - 1
+        # Several rows a pass keep several streams from the cache busy, which is what limits a large network.
+        early = _four_rows(messages, done, last)
+        if together > 4:
+            late = _four_rows(messages, done + 4, last)
+            for offset in range(0, length, LANES):
+                sent = _sum_rows(net.cache, early, offset) + _sum_rows(net.cache, late, offset)
+                store(inputs, first + offset, load(inputs, first + offset) + sent)
+        else:
+            for offset in range(0, length, LANES):
+                store(inputs, first + offset, load(inputs, first + offset) + _sum_rows(net.cache, early, offset))
         done += together
 
 
