@@ -18,6 +18,7 @@ from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, RULE, L, Network,
 from episodica.leabra.kernel.sending import column
 from episodica.leabra.kernel.simd import (
     LANES,
+    READ_AHEAD,
     Vector,
     at_least,
     at_most,
@@ -27,6 +28,7 @@ from episodica.leabra.kernel.simd import (
     load,
     local_copy,
     magnitude,
+    prefetch,
     present,
     routine,
     store,
@@ -64,6 +66,7 @@ def _update_row(net: Network, number: int, rule: Record, sender: int, row: Recor
 
     for offset in range(0, row.length, LANES):
         synapse, unit = start + offset, first + offset
+        prefetch(net.weights, synapse + READ_AHEAD)
         weight = load(net.weights, synapse) * load(net.columns, decay + offset)
         change = fill(0)
         if compute:
@@ -168,6 +171,7 @@ def balance(net: Network, number: int) -> None:
         row = net.rows[row_number]
         start, first, decay = row.start, np.int64(row.first), column(net, number, COLUMN.decay + row.stamp)
         for offset in range(first, first + row.length, LANES):
+            prefetch(net.weights, start + offset - first + READ_AHEAD)
             linear = load(net.weights, start + offset - first) * load(net.columns, decay + offset)
             weight = contrast(linear, rule)
             counted = present(linear) & (weight >= rule.avg_thr)

@@ -9,6 +9,7 @@ from episodica.leabra.kernel.equations import contrast, expected_inputs
 from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, Floats, L, Network, Record, Records, U
 from episodica.leabra.kernel.simd import (
     LANES,
+    READ_AHEAD,
     Vector,
     as_bits,
     fill,
@@ -16,6 +17,7 @@ from episodica.leabra.kernel.simd import (
     load,
     local_copy,
     magnitude,
+    prefetch,
     routine,
     store,
     where,
@@ -82,6 +84,7 @@ def _cache_row(net: Network, number: int, row: Record) -> None:
     start, cache, linear = row.start, wiring.first_synapse + wiring.cached, wiring.linear
     decay = column(net, number, COLUMN.decay + row.stamp) + row.first
     for offset in range(0, row.length, LANES):
+        prefetch(net.weights, start + offset + READ_AHEAD)
         weight = load(net.weights, start + offset) * load(net.columns, decay + offset)
         store(net.cache, cache + offset, contrast(weight, projection) if linear else where(weight > 0, weight, 0))
     row.cache = cache

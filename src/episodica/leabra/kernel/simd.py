@@ -15,6 +15,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from episodica.leabra.network import LANES
 
+READ_AHEAD = 768  # floats; enough to hide the latency of main memory
 Vector = Any  # in annotations: 16 lanes inside compiled code
 
 # Without reference counts, passing arrays around costs nothing. The price is that no kernel may allocate.
@@ -196,6 +197,19 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
         builder.store(widened, _address(context, builder, signature, values), align=4)
 
     return types.void(array, types.intp, value), lower
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, start: Any) -> Any:
+    """Ask for memory that will be read soon. The address need not be valid."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+    return types.void(array, types.intp), lower
 
 
 @intrinsic
