@@ -79,6 +79,8 @@ class Settings(BaseModel):
                 value = [part.strip() for part in value.split(",")]
             elif kind is list and isinstance(value, int | float):
                 value = [value]
+            if choices := _choices(cls).get(name):
+                value = _chosen(value, choices)
             values[name] = value
         return values
 
@@ -128,7 +130,7 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return nested settings under dotted names."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
     return flat
@@ -136,7 +138,7 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def read_toml(path: Path | str) -> dict[str, Any]:
     """Return the contents of a TOML file, whatever its line ends and byte-order mark."""
-    text = re.sub(r"\r\n?", "\n", decode_text(read_bytes(path, MAX_SETTINGS_BYTES)))
+    text = re.sub(r"\r\n?", "\n", decode_text(read_bytes(path, MAX_SETTINGS_BYTES))).replace("\xa0", " ")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -189,6 +191,29 @@ def _kinds(cls: type[Settings]) -> dict[str, object]:
         is_sequence = typing.get_origin(kind) in (list, Sequence, frozenset) or ... in typing.get_args(kind)
         kinds[field.alias or name] = list if is_sequence else kind
     return kinds
+
+
+@cache
+def _choices(cls: type[Settings]) -> dict[str, dict[str, str]]:
+    """Return, for each field that takes nothing but set words, those words by their plain spelling."""
+
+    def leaves(kind: Any) -> list[Any]:
+        return [leaf for part in typing.get_args(kind) for leaf in leaves(part)] or [kind]
+
+    found = {name: leaves(field.annotation) for name, field in cls.model_fields.items()}
+    return {
+        name: {_spelling(word): word for word in words if isinstance(word, str)}
+        for name, words in found.items()
+        if str not in words
+    }
+
+
+def _chosen(value: Any, choices: Mapping[str, str]) -> Any:
+    if isinstance(value, list | tuple):
+        return [_chosen(item, choices) for item in value]
+    if type(value) is int:  # models = [1, 2] names the models "1" and "2"
+        return choices.get(str(value), value) if abs(value) < 10**9 else value
+    return choices.get(_spelling(value), value) if isinstance(value, str) and value not in choices.values() else value
 
 
 def _same_variant(settings: Settings, changes: Mapping[str, Any]) -> bool:

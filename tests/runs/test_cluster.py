@@ -102,7 +102,10 @@ def sbatch(tmp_path, monkeypatch):
     if "lo" not in psutil.net_if_addrs() or not shutil.which("setsid"):
         pytest.skip("needs Linux")
     scripts = {
-        "sbatch": f"""if [ "$1" = --test-only ]; then grep -q 'p wrong' && echo 'invalid partition' >&2 && exit 1; exit 0; fi
+        "sbatch": f"""if [ "$1" = --test-only ]; then
+                grep -q 'p wrong' && echo 'invalid partition' >&2 && exit 1
+                exit 0
+            fi
             cp "$1" {tmp_path}/job.sh
             setsid bash {tmp_path}/job.sh >/dev/null 2>&1 &
             echo Submitted batch job $!""",

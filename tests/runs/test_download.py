@@ -65,6 +65,11 @@ def test_a_wrong_file_is_never_kept(server, tmp_path, path, expected, message):
     assert not (tmp_path / "b.bin").exists()
 
 
+def test_a_git_blob_id_is_a_checksum(tmp_path):
+    (tmp_path / "a").write_bytes(b"test content\n")  # the example in Pro Git, section 10.2
+    assert download([Download("", "a", "git:d670460b4b4aece5915caf5c68d12f560a9fe3e4")], tmp_path).reused == 1
+
+
 def test_a_users_file_and_other_folders_are_left_alone(server, tmp_path):
     url, starts = server
     (tmp_path / "b.bin").write_text("mine")

@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,8 @@ from episodica.studies import study_function
 
 if TYPE_CHECKING:
     from episodica.runs import Results
+
+Assignments = Annotated[Sequence[str], Parameter(json_list=False, show_default=False)]
 
 
 @Parameter(name="*", group=Group("Options of every study", sort_key=99))
@@ -29,7 +32,7 @@ class Common:
     """A TOML file of settings. Options win over it."""
     scheduler: str | None = None
     """A Dask scheduler's address, a TOML file of SLURM settings, or "inline" for this process alone."""
-    set: Annotated[list[str], Parameter(json_list=False, show_default=False)] = field(default_factory=list)
+    set: Assignments = ()
     """Any setting, as KEY=VALUE. May be repeated."""
 
     def run(self, study: str, /, *inputs: Any, **settings: Any) -> int:

@@ -21,7 +21,7 @@ _CHUNK = 1 << 16
 
 @dataclass(frozen=True)
 class Download:
-    """One file. `name` is its path inside the folder, with slashes, and `checksum` is like "sha256:9f86..."."""
+    """One file. `name` is its path inside the folder, with slashes, and `checksum` is like "md5:9f86" or "git:e69d"."""
 
     url: str
     name: str
@@ -125,6 +125,10 @@ def _matches(file: Download, path: Path) -> bool:
     if file.size is not None and path.stat().st_size != file.size:
         return False
     algorithm, _, expected = (file.checksum or "").rpartition(":")
+    if algorithm == "git":  # a blob's id, which is all that a repository's listing gives
+        header = b"blob %d\0" % path.stat().st_size
+        with path.open("rb") as blob:
+            return hashlib.file_digest(blob, lambda: hashlib.sha1(header)).hexdigest() == expected.lower()
     return not expected or checksum(path, algorithm or "sha256") == expected.lower()
 
 

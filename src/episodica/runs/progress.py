@@ -29,6 +29,6 @@ def progress(
         refresh_per_second=2,
         speed_estimate_period=24 * 3600,  # tasks may take minutes each
     ) as bar:
-        task = bar.add_task(label, total=total, completed=done)
+        task = bar.add_task(label, total=total, completed=int(done))
         bar.advance(task, 0)  # marks the start, so that the first finished task gives an estimate
         yield lambda amount: bar.advance(task, amount)

@@ -2,19 +2,23 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from episodica.errors import InputError
 from episodica.runs import load_results
 from episodica.runs.folder import RECORD, read_record
-from episodica.settings import read_toml, resolve
+from episodica.settings import Config, SettingsError, read_toml, resolve
 from episodica.studies import STUDIES, study_settings
 
-# Each module has `recognises(path) -> bool`, and `describe(path) -> str`, which raises InputError as its study would.
-_CHECKERS = ("episodica.ieeg.check", "episodica.recall.check", "episodica.associates.check")
+# Each module has `recognises(path) -> bool`, and `describe(path, config, **settings) -> str`.
+_CHECKERS = {"decode": "episodica.ieeg.check", "recall": "episodica.recall.check", "fit": "episodica.associates.check"}
 
 
-def check(path: Path | str) -> str:
-    """Return what was found at `path`. What would stop a study raises the error that the study would raise."""
+def check(path: Path | str, config: Config = None, **settings: Any) -> str:
+    """Return what was found at `path`. What would stop a study raises the error that the study would raise.
+
+    `config` and `settings` are those of the study that would read it, such as the names of its columns.
+    """
     path = Path(path)
     if not path.exists():
         raise InputError(f"there is no file or folder {path}.")
@@ -22,13 +26,30 @@ def check(path: Path | str) -> str:
         return _describe_settings(path)
     found = [_describe_run(path)] if (path / RECORD).is_file() else []
     if not found or read_record(path)["study"].startswith(("synth", "simulate")):
-        found += [module.describe(path) for module in map(import_module, _CHECKERS) if module.recognises(path)]
+        found += _describe_data(path, config, settings)
     if not found:
         raise InputError(
             f"{path} holds no paired-associate trials, free recall, BIDS recordings or results. If it should, "
             "give it to `episodica fit` or `episodica recall`, which will name the columns that they miss."
         )
     return "\n\n".join(found)
+
+
+def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list[str]:
+    checkers = {study: import_module(module) for study, module in _CHECKERS.items()}
+    if config is None and not settings:
+        return [checker.describe(path) for checker in checkers.values() if checker.recognises(path)]
+    # Under the user's own column names, nothing may recognise the file. Then the settings tell whose it is.
+    studies = [study for study, checker in checkers.items() if checker.recognises(path)] or ["fit", "recall"]
+    found, problems = [], []
+    for study in studies:
+        try:
+            found.append(checkers[study].describe(path, config, **settings))
+        except InputError as error:
+            problems.append(error)
+    if not found:
+        raise min(problems, key=lambda error: isinstance(error, SettingsError) or "there is no column" in str(error))
+    return found
 
 
 def _describe_run(folder: Path) -> str:
@@ -41,7 +62,7 @@ def _describe_run(folder: Path) -> str:
 
 
 def _describe_settings(path: Path) -> str:
-    given = read_toml(path)
+    given = {key.lower().replace("-", "_"): value for key, value in read_toml(path).items()}
     if "study" in given:
         from episodica.studies.sweep import plan_sweep
 

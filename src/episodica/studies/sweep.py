@@ -115,8 +115,6 @@ class SweepSettings(Settings):
                 raise SettingsError("needs one value or more, each given once.", ["grid", name])
         for name in self.grid.keys() & self.random.keys() | self.varied_and_fixed():
             raise InputError(f"{name} is given twice among [settings], [grid] and [random].")
-        if takes_input(self.study) and not self.inputs:
-            raise SettingsError(f'is needed, as in inputs = ["data.csv"], since {self.study} reads data.', ["inputs"])
         return self
 
     def varied_and_fixed(self) -> set[str]:
@@ -145,6 +143,10 @@ def plan_sweep(config: Config, **settings: Any) -> tuple[SweepSettings, list[Set
     cls = study_settings(sweep.study)
     seed = {"seed": sweep.seed} if sweep.seed is not None and "seed" in cls.model_fields else {}
     try:
+        if takes_input(sweep.study) and not sweep.inputs:
+            raise SettingsError(f'is needed, as in inputs = ["data.csv"], since {sweep.study} reads data.', ["inputs"])
+        if sweep.inputs and not takes_input(sweep.study, optional=True):
+            raise SettingsError(f"cannot be given, since {sweep.study} reads no data.", ["inputs"])
         return sweep, [resolve(cls, merge(sweep.settings, seed, point)) for point in sweep.points()]
     except SettingsError as error:
         raise SettingsError(error.problem, error.path, source) from None
@@ -169,8 +171,6 @@ def run_sweep(
     points = pd.DataFrame([{name: _label(value) for name, value in point.items()} for point in sweep.points()])
     points.insert(0, "point", range(1, len(points) + 1))
     inputs = [list(sweep.inputs)] if len(sweep.inputs) > 1 else list(sweep.inputs)
-    if inputs and not takes_input(sweep.study, optional=True):
-        raise InputError(f"{sweep.study} reads no files, so the sweep can have no inputs.")
     free = ("samples", "settings.runs", "table", "measure", "where", "by", "inputs")
     with Run(
         "sweep",

@@ -1,7 +1,8 @@
 """The one reader and the one writer of tables. `docs/files.md` lists the forms that are read."""
 
 from episodica.tables.cells import Column, row_error
-from episodica.tables.reading import read_header, read_matrix, read_table
+from episodica.tables.matrix import read_matrix
+from episodica.tables.reading import read_header, read_table
 from episodica.tables.sheets import TABLE_SUFFIXES
 from episodica.tables.writing import format_table, write_table
 

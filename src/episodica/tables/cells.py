@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from episodica.errors import InputError, unknown_name
-from episodica.tables.sheets import QUOTED_NA
+from episodica.tables.sheets import QUOTED_NA, Sheet
 from episodica.tables.writing import unguard
 
 _NEVER_WORDS = frozenset({"", "n/a", "#n/a", "<na>"})
@@ -83,7 +84,7 @@ def row_error(
 
 def plain_name(text: str) -> str:
     """Return a header or a choice without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def parse_number(text: str) -> tuple[float, str]:
@@ -104,9 +105,23 @@ def parse_number(text: str) -> tuple[float, str]:
 class Converter:
     """Converts one table's columns, which share their habits: the decimal mark, and whether NA marks a gap."""
 
-    def __init__(self, source: str, table: Sequence[Cells], rows: NDArray[Any], delimiter: str, quoted: bool) -> None:
-        self.source, self.table, self.rows, self.delimiter, self.quoted = source, table, rows, delimiter, quoted
-        self._marks: set[str] | None = None
+    def __init__(self, sheet: Sheet, table: Sequence[Cells], rows: NDArray[Any]) -> None:
+        self.sheet, self.table, self.rows = sheet, table, rows
+        self._numeric = [cells for cells in table if cells.column.kind not in ("word", "text")]
+        self._usual_mark, other = (",", ".") if sheet.delimiter == ";" else (".", ",")
+        self._one_mark = not any(other in block for cells in self._numeric for block in cells.blocks)
+
+    @cached_property
+    def quoted(self) -> bool:
+        """Whether the file puts quotes around words that need none, as R does."""
+        firsts = (cells.blocks[0].split("\0", 5)[:5] for cells in self.table if cells.column.kind in ("word", "text"))
+        words = [text for texts in firsts for text in texts if text[:1].isalpha() and text.isalnum() and text != "NA"]
+        start = self.sheet.text[:1_000_000]
+        return bool(words) and all(f'"{word}"' in start for word in words[:1] + words[-1:])
+
+    @cached_property
+    def _proven_marks(self) -> set[str]:
+        return {parse_number(text)[1] for cells in self._numeric for text in cells.distinct()} - {""}
 
     def convert(self, cells: Cells) -> Any:
         """Return the column's values, or None if it is optional and empty."""
@@ -116,7 +131,7 @@ class Converter:
             if np.any(wrong):
                 at = np.flatnonzero(np.asarray(wrong)[codes])
                 shown = texts[codes[at[0]]].replace(QUOTED_NA, "NA")[:60]
-                raise row_error(self.source, self.rows[at], f"{column.name} {problem(shown)}", remedy)
+                raise row_error(self.sheet.source, self.rows[at], f"{column.name} {problem(shown)}", remedy)
 
         is_text = column.kind in ("word", "text")
         values = self._texts(column, texts, refuse) if is_text else self._numbers(cells, texts, refuse)
@@ -172,7 +187,7 @@ class Converter:
 
     def _numbers(self, cells: Cells, texts: list[str], refuse: Callable[..., None]) -> NDArray[np.float64]:
         column = cells.column
-        values = None if self.delimiter == ";" else _plain_numbers(cells, texts)
+        values = _plain_numbers(cells, texts, self._usual_mark) if self._one_mark else None
         if values is None:
             values = self._spelled_numbers(column, texts, refuse)
         known = ~np.isnan(values)
@@ -203,9 +218,11 @@ class Converter:
 
         either = np.array([match[1] if (match := _EITHER.fullmatch(text)) else "" for text in texts])
         for mark in set(either) - {""}:
-            proven = {proof for _, proof in parsed} - {""} or self._decimal_marks()
-            if not proven and mark == ("," if self.delimiter == ";" else "."):
+            proven = {proof for _, proof in parsed} - {""} or self._proven_marks
+            if (not proven and mark == self._usual_mark) or (mark == "." and not self.sheet.delimiter):
                 continue
+            if not proven and column.kind == "integer" and np.any(values[either == mark] % 1):
+                proven = {self._usual_mark}
             refuse(
                 (either == mark) & (len(proven) != 1),
                 lambda text, mark=mark: f'is {text}, where "{mark}" may mark decimals or thousands.',
@@ -215,17 +232,13 @@ class Converter:
                 values[either == mark] = np.round(values[either == mark] * 1000)
         return values
 
-    def _decimal_marks(self) -> set[str]:
-        if self._marks is None:
-            numeric = (cells for cells in self.table if cells.column.kind not in ("word", "text"))
-            self._marks = {parse_number(text)[1] for cells in numeric for text in cells.distinct()} - {""}
-        return self._marks
 
-
-def _plain_numbers(cells: Cells, texts: list[str]) -> NDArray[np.float64] | None:
+def _plain_numbers(cells: Cells, texts: list[str], mark: str) -> NDArray[np.float64] | None:
     """Return the column if it holds only what Python itself reads as numbers, and the commonest gaps."""
     if any("_" in block for block in cells.blocks):  # Python would read 1_2 as 12
         return None
+    if mark == ",":
+        texts = "\0".join(texts).replace(",", ".").split("\0")
     try:
         return np.array(["nan" if text in ("", "n/a", "NA") else text for text in texts], dtype=np.float64)
     except ValueError:

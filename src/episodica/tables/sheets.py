@@ -1,22 +1,25 @@
 """From a file to rows of text. A workbook offers its sheets, and a text file one sheet per possible delimiter."""
 
 import csv
+import gzip
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from episodica.errors import InputError
 from episodica.files import decode_text, read_bytes
 
+Source: TypeAlias = Path | str | pd.DataFrame
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 MAX_BYTES = 250_000_000
 MAX_ROWS = 5_000_000
@@ -66,11 +69,21 @@ def check_size(source: str, rows: int, width: int) -> None:
             raise InputError(f"{source} has {found:,} {what}, and the limit is {limit:,}. Split it or drop some.")
 
 
-def open_sheets(table: Path | str | pd.DataFrame) -> list[Sheet]:
+def trimmed(row: Sequence[str]) -> list[str]:
+    """Return a row without the spaces around its cells, and without the empty cells at its end."""
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def open_sheets(table: Source) -> list[Sheet]:
     """Return the ways to see `table` as rows of text, likeliest first."""
     if isinstance(table, pd.DataFrame):
         return [Sheet("the table", partial(_frame_rows, table), length=len(table))]
     source, raw = str(table), read_bytes(table, MAX_BYTES)
+    if raw.startswith(b"\x1f\x8b"):
+        raw = _unpacked(source, raw)
     if raw.startswith(b"PK\x03\x04"):
         return _workbook_sheets(source, raw)
     text = decode_text(raw).removesuffix("\x1a")
@@ -86,6 +99,16 @@ def open_sheets(table: Path | str | pd.DataFrame) -> list[Sheet]:
         Sheet(source, partial(_text_rows, source, text, delimiter), delimiter, text, length)
         for delimiter in (present if present not in ([], [" "]) else [",", *present])
     ]
+
+
+def _unpacked(source: str, raw: bytes) -> bytes:
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{source} is a damaged gzip file ({error}). Copy or download it again.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{source} unpacks to more than the limit of {MAX_BYTES / 1e6:.0f} MB.")
+    return content
 
 
 def _text_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
@@ -137,6 +160,8 @@ def _workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
         raise
     except Exception as error:  # openpyxl has no error class of its own for damaged files
         raise _damaged(source, error) from None
+    if not shown:
+        raise InputError(f"{source} has no visible sheet.")
     names = [f'{source}, sheet "{sheet.title}"' if len(shown) > 1 else source for sheet in shown]
     return [Sheet(name, partial(_sheet_rows, name, sheet)) for name, sheet in zip(names, shown, strict=True)]
 

@@ -1,0 +1,80 @@
+"""Gathering the rows below a header into columns."""
+
+import gc
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from episodica.tables.cells import Cells, Column, Converter, row_error
+from episodica.tables.sheets import Sheet, check_size, trimmed
+
+_BLOCK_CELLS = 200_000
+
+
+def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[int, Column]) -> pd.DataFrame | None:
+    """Return the `wanted` columns, by their place, of the rows from `start` on, or None if there are no rows."""
+    check_size(sheet.source, sheet.length, len(header))
+    cells = {place: Cells(column) for place, column in wanted.items()}
+    numbers = []
+    collecting = gc.isenabled()
+    gc.disable()  # each row is a list, and the collector would walk them all again and again
+    try:
+        for rows, block in _blocks(sheet, start, list(header)):
+            numbers.append(rows)
+            for place, column in cells.items():
+                column.add(block[:, place])
+    finally:
+        if collecting:
+            gc.enable()
+    if not numbers:
+        return None
+    index = np.concatenate(numbers)
+    converter = Converter(sheet, list(cells.values()), index)
+    values = {column.column.name: converter.convert(column) for column in cells.values()}
+    present = {name: column for name, column in values.items() if column is not None}
+    return pd.DataFrame(present, index=pd.Index(index, name="row"), copy=False)
+
+
+def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArray[Any], NDArray[np.object_]]]:
+    """Yield blocks of equally long rows with their numbers, without empty rows, comments and repeated headers."""
+    width, rows = len(header), enumerate(islice(sheet.rows(), start, None), start=start + 1)
+    sample = [row for row in sheet.top[start:] if any(row)]
+    usual = max(width, Counter(map(len, sample)).most_common(1)[0][0] if sample else 0)
+    # A spreadsheet pads the header as far as its widest row, so a cell within that padding is a note in the margin.
+    margin = max(width, len(sheet.top[start - 1]) if start and header[-1] else 0)
+    # Where rows may end in an empty cell, a delimiter too many or too few would shift cells unseen.
+    exact = any(len(row) == usual and not row[width - 1].strip() for row in sample)
+    short, last = [], 0
+    while batch := list(islice(rows, max(1, _BLOCK_CELLS // width))):
+        numbers, kept = [], []
+        for number, row in batch:
+            lead = row[0].strip() if row else ""
+            if not lead or lead[0] in "#`\ufeff" or lead == header[0] or len(row) != width:
+                filled = trimmed(row)
+                is_comment = len(filled) == 1 < width and lead.startswith(("#", "```"))
+                if (
+                    is_comment
+                    or not any(filled[:width])
+                    or [c.strip('\ufeff"') for c in filled] in (header, header[1:])
+                ):
+                    continue
+                too_long = len(filled) > margin or (len(row) > usual and (exact or len(filled) > width))
+                if sheet.delimiter and (too_long or (exact and len(row) < width)):
+                    problem = f"it has {len(row)} cells, where the table has {width} columns."
+                    remedy = f"Put quotes around any cell that holds {sheet.delimiter!r}." * too_long
+                    raise row_error(sheet.source, [number], problem, remedy)
+                if len(row) < width:
+                    short.append(number)
+                row = row[:width] + [""] * (width - len(row))
+            numbers.append(number)
+            kept.append(row)
+        if kept:
+            last = numbers[-1]
+            yield np.array(numbers), np.array(kept, dtype=object)
+    if short == [last] and last > start + 1 and sheet.delimiter and not sheet.text.endswith("\n"):
+        raise row_error(sheet.source, short, "the file ends in the middle of this row.", "Copy or save it again.")
