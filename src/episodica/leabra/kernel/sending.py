@@ -24,7 +24,6 @@ from episodica.leabra.kernel.simd import (
 )
 
 
-
 @inlined
 def column(net: Network, number: int, entry: int) -> int:
     """Return where one of a projection's arrays over its receivers starts in `net.columns`."""

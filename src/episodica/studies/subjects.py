@@ -1,0 +1,38 @@
+"""What the studies that simulate subjects share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from episodica.leabra import NetworkSpec
+from episodica.stats.paired import one_sample_t
+
+Runs = Annotated[int, Field(ge=1, le=100_000)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def subject_seed(seed: int, run: int) -> np.random.SeedSequence:
+    """Return a subject's seed, which depends on nothing else: not on the conditions, the workers or the other runs."""
+    return np.random.SeedSequence(seed, spawn_key=(run,))
+
+
+def memory_for(network: NetworkSpec, copies: int = 1) -> float:
+    """Return the most bytes that a worker needs for some copies of a network."""
+    pairs = sum(network.layer(p.sender).size * network.layer(p.receiver).size for p in network.projections)
+    return 3e8 + pairs * (10 + 4 * copies)
+
+
+def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(list(tables), ignore_index=True)
+
+
+def t_tests(values: pd.Series, by: Sequence[str], mean: str = "effect") -> pd.DataFrame:
+    """Return, for each cell of the index levels `by`, the mean with its interval and its test against 0."""
+    rows: list[Mapping[str, Any]] = [
+        dict(zip(by, cell, strict=True)) | one_sample_t(group)._asdict()
+        for cell, group in values.groupby(list(by), sort=False, dropna=False)
+    ]
+    return pd.DataFrame(rows).rename(columns={"mean": mean}).astype({"df": "Int64"})
