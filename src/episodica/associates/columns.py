@@ -128,7 +128,9 @@ def _split(lists: pd.Series, source: object) -> pd.DataFrame:
 
     given = lists.dropna()
     split = [words(cell)[: MAX_OPTIONS + 1] for cell in given]
-    return pd.DataFrame(split, index=given.index, dtype="str").reindex(lists.index)
+    width = max([1, *map(len, split)])
+    padded = [[*own, *[None] * (width - len(own))] for own in split]
+    return pd.DataFrame(padded, index=given.index, dtype="str").reindex(lists.index)
 
 
 def _answers(texts: pd.Series, source: object) -> pd.Series:

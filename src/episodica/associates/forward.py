@@ -142,7 +142,7 @@ def _operand(rows: np.ndarray, row: int, trial_row: int) -> np.ndarray:
 
 @_inner
 def run(machine: Machine, parameters: np.ndarray, learn: bool) -> None:
-    """Write the final tests' choice probabilities to `machine.probabilities`; from the initial weights if not `learn`."""
+    """Write the final tests' probabilities to `machine.probabilities`; from the initial weights unless `learn`."""
     rows, code = machine.rows, machine.code
     weight, prediction = rows[WEIGHT], rows[PREDICTION]
     n, k, b = weight.size, parameters[-2], parameters[-1]

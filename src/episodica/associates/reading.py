@@ -16,6 +16,7 @@ from episodica.associates.exclusions import decide
 from episodica.associates.settings import DataSettings
 from episodica.associates.trials import PERSON, design_notes, prepare_trials
 from episodica.errors import InputError
+from episodica.runs.folder import RECORD
 from episodica.runs.provenance import STATE_FOLDER
 from episodica.settings import Config, resolve
 from episodica.tables import TABLE_SUFFIXES, Column, read_table, row_error
@@ -83,12 +84,14 @@ class _File:
 
 def table_files(folder: Path) -> list[Path]:
     """Return the tables in a folder and below it, apart from hidden files and the results of earlier runs."""
-    if (folder / STATE_FOLDER).exists() and (folder / "trials.csv").exists():
-        return [folder / "trials.csv"]  # the folder of a simulation, whose other tables are not trials
+    if (folder / RECORD).exists() and (folder / STATE_FOLDER).exists():  # a simulation's other tables are not trials
+        if (folder / "trials.csv").exists():
+            return [folder / "trials.csv"]
+        folder = folder / "raw" if (folder / "raw").is_dir() else folder
     found: list[Path] = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name[0] != "." and name != "__MACOSX"]
-        folders[:] = [name for name in folders if not Path(parent, name, STATE_FOLDER).exists()]
+        folders[:] = [name for name in folders if not Path(parent, name, RECORD).exists()]
         tables = (name for name in names if name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES))
         found += [Path(parent, name) for name in tables if not name.startswith((".", "~$"))]
         if len(found) > MAX_FILES:

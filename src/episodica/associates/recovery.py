@@ -28,8 +28,10 @@ class RecoverSettings(DataSettings, ModelSettings):
     """The planned experiment. Real data, if given, take its place."""
     parameters: dict[str, tuple[float, float]] = {}  # noqa: RUF012 - pydantic copies defaults
     """The population's parameter ranges for model recovery and power, in place of typical or fitted values."""
-    sample_sizes: tuple[int, ...] = (10, 20, 30, 50, 80, 120, 200)
+    sample_sizes: tuple[int, ...] = (10, 20, 30, 40, 60, 80, 100, 150, 200)
     """Group sizes at which to give power."""
+    smallest_effect: float = Field(0.05, gt=0, le=1)
+    """The smallest testing effect of interest, as a proportion. Power is also given for this."""
     item_filter: ItemFilter = "pretest_wrong"
     """The items in the testing effect."""
 
@@ -128,7 +130,7 @@ def t_test_power(d: float, n: int) -> float:
     return float(1 - below + far_side) if np.isfinite(d) else np.nan
 
 
-def power(simulations: pd.DataFrame, sample_sizes: tuple[int, ...], seed: int) -> pd.DataFrame:
+def power(simulations: pd.DataFrame, settings: RecoverSettings) -> pd.DataFrame:
     """Return, by generating model and group size, the chances to detect its testing effect and to pick that model.
 
     The limits of `power` follow from the 95% interval of the effect size over the simulated people.
@@ -136,13 +138,13 @@ def power(simulations: pd.DataFrame, sample_sizes: tuple[int, ...], seed: int) -
     rows = []
     for model, own in simulations.groupby("generated_by", sort=False):
         effect, aic = own.groupby("dataset")["testing_effect"].first().dropna(), _aic(own)
-        d = effect.mean() / effect.std() if effect.nunique() > 1 else np.nan
+        d, smallest = np.array([effect.mean(), settings.smallest_effect]) / (effect.std() or np.nan)
         margin = 1.96 * np.sqrt((1 + d**2 / 2) / max(len(effect), 1))
-        for n in sorted(set(sample_sizes)):
-            rng = np.random.default_rng([seed, n])
+        for n in sorted(set(settings.sample_sizes)):
+            rng = np.random.default_rng([settings.seed, n])
             groups = (rng.multinomial(n, np.full(len(aic), 1 / len(aic))) for _ in range(RESAMPLED_GROUPS))
             summed = np.array([members @ aic.to_numpy() for members in groups])
-            chances = [t_test_power(size, n) for size in (d, max(abs(d) - margin, 0), abs(d) + margin)]
+            chances = [t_test_power(size, n) for size in (d, max(abs(d) - margin, 0), abs(d) + margin, smallest)]
             rows.append((model, n, effect.mean(), d, *chances, _wins(summed)[aic.columns.get_loc(model)]))
-    columns = ["generated_by", "n", "testing_effect", "d", "power", "power_low", "power_high", "model_identified"]
-    return pd.DataFrame(rows, columns=columns)
+    columns = ["generated_by", "n", "testing_effect", "d", "power", "power_low", "power_high"]
+    return pd.DataFrame(rows, columns=[*columns, "power_smallest_effect", "model_identified"])

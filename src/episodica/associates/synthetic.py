@@ -12,7 +12,7 @@ from episodica.associates.learner import Learner
 from episodica.associates.models import Model, find_model
 from episodica.associates.person import encode
 from episodica.associates.settings import DataSettings, ModelChoice
-from episodica.associates.trials import option_columns, prepare_trials
+from episodica.associates.trials import option_columns, prepare_trials, with_whole_numbers
 from episodica.errors import unknown_name
 from episodica.settings import Settings, SettingsError
 
@@ -112,6 +112,5 @@ def synthesize(settings: SynthAssociatesSettings | None = None) -> tuple[pd.Data
                 choice[rows.index[0] + place] = person.words[item][option]
         truth.append({"participant": participant, "model": model.name, **learner.complete(parameters)})
     trials["choice"] = pd.Series(choice, dtype="str")
-    trials["correct"] = (trials["choice"] == trials["target"]).where(trials["choice"].notna())
-    whole_numbers = dict.fromkeys(["trial", "correct", "rating", "feedback"], "Int64")
-    return trials.drop(columns=["stage", "confidence"]).astype(whole_numbers), pd.DataFrame(truth)
+    trials["correct"] = (trials["choice"] == trials["target"]).astype(float).where(trials["choice"].notna())
+    return with_whole_numbers(trials.drop(columns=["stage", "confidence"])), pd.DataFrame(truth)

@@ -30,6 +30,12 @@ def by_person(table: pd.DataFrame) -> Iterator[tuple[tuple[str, str], pd.DataFra
         yield (str(experiment), str(participant)), rows
 
 
+def with_whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with counts and flags as integers, which is how they should read in a file."""
+    flags = ("trial", "rating", "feedback", "correct", "pretest_correct", "practice_correct", "all_correct", *TIMES)
+    return table.assign(**{name: table[name].convert_dtypes() for name in flags if name in table})
+
+
 def prepare_trials(table: pd.DataFrame, settings: DataSettings | None = None) -> pd.DataFrame:
     """Check a trial table and return it in running order, with `stage`, `correct` and `confidence` (0 to 1) added.
 
@@ -43,14 +49,14 @@ def prepare_trials(table: pd.DataFrame, settings: DataSettings | None = None) ->
     options = option_columns(table)
     for name in ("participant", "phase", "cue", "target", "option1", "condition", "choice", "rating"):
         if name not in table:
-            raise InputError(f'the trial table has no column "{name}".')
+            raise InputError(f'the trials have no column "{name}". Add it, or name yours: --columns {name}=NAME.')
     for name in (*PERSON, "phase", "cue", "target", "condition", "choice", *options):
         text = table[name].astype("str")
         table[name] = text.where(text != "")
     for name in (*PERSON, "phase"):
         _refuse(table, table[name].isna(), f"{name} is empty.", "Fill it in, or delete the row.")
 
-    table = _with_stages(table, settings)
+    table = _with_stages(table.astype({"trial": float}), settings)
     for name in ("cue", "target"):
         _refuse(table, table[name].isna(), f"{name} is empty.", "Fill it in, or delete the row.")
     table["condition"] = _conditions(table, settings)

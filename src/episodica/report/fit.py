@@ -16,9 +16,9 @@ from episodica.report.fit_text import (
     SELECTION,
     Tables,
     caveats,
-    findings,
     methods,
     of_experiment,
+    opening,
     ranking,
 )
 from episodica.report.page import GREY, Page, format_p
@@ -28,17 +28,17 @@ MOST_EXPERIMENTS = 12
 _CONTRASTS = {
     "test_only": "test minus study",
     "test_only_items": "test minus study, item effects",
-    "main": "paper's coefficient",
-    "main_items": "paper's coefficient, item effects",
+    "main": "Chen et al.'s",
+    "main_items": "Chen et al.'s, item effects",
 }
 _TERM_COLUMNS = ["model_id", "term", "estimate", "se", "chisq", "p", "std_estimate", "r2_marginal", "n_participants"]
 
 
 def fit_page(tables: Tables, settings: FitSettings) -> Page:
     """Return the report."""
-    opening = "\n\n".join(" ".join(lines) for lines in findings(tables, settings)[:MOST_EXPERIMENTS])
+    finding = "\n\n".join(filter(None, opening(tables, settings)[: 2 * MOST_EXPERIMENTS]))
     cited = [CHEN, *([] if tables["fits"].empty else SELECTION)]
-    page = Page("The testing effect", opening, methods(tables, settings), cited)
+    page = Page("The testing effect", finding, methods(tables, settings), cited)
     for note in caveats(tables):
         page.note(note)
     experiments = list(tables["items"]["experiment"].unique())
@@ -110,7 +110,7 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
             draw.contrasts(axes, rows, labels)
 
     titles = [f"Experiment {_short(name)}" for name in experiments]
-    caption = "Final accuracy by what happened in practice: mean ± SE over people (as Figures 2 and 3 of the paper)."
+    caption = "Final accuracy by what happened in practice: mean ± SE over people (Chen et al.'s Figures 2 and 3)."
     with _panels(page, "accuracy", caption, titles) as (figure, panels):
         for panel, experiment in zip(panels, experiments, strict=True):
             draw.cells(panel, _means(tables, experiment, settings, "observed"))
@@ -124,7 +124,9 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
     if "feedback_differences" in tables:
         pairs = list(tables["feedback_differences"].groupby(["experiment", "experiment_without"]))[:MOST_EXPERIMENTS]
         titles = [f"Experiment {_short(shown, 10)} minus {_short(hidden, 10)}" for (shown, hidden), _ in pairs]
-        caption = "Final accuracy with feedback minus without, pooled over items (as Supplementary Figure 2)."
+        caption = (
+            "Final accuracy with feedback minus without, pooled over items (Chen et al.'s Supplementary Figure 2)."
+        )
         with _panels(page, "feedback", caption, titles) as (figure, panels):
             for panel, (_, pair) in zip(panels, pairs, strict=True):
                 draw.cells(panel, pair, column="difference")
@@ -168,8 +170,8 @@ class _ModelSection:
         table = self.ranking
         labels = [_short(f"{name}: {self.models[name].description}".removesuffix(": "), 42) for name in table["model"]]
         caption = (
-            "Fit and predicted testing effect (as Figures 4a-b, 5a-b and 8). The blue line and band are the observed "
-            "effect and its 95% interval. An orange cross marks a model that predicts the reverse."
+            "Fit and predicted testing effect (Chen et al.'s Figures 4a-b, 5a-b and 8). The blue line and band are the "
+            "observed effect and its 95% interval. An orange cross marks a model that predicts the reverse."
         )
         size = (8.5, 1.1 + 0.27 * len(table))
         with self.page.figure(f"comparison{self.suffix}", caption, size=size, ncols=3, sharey=True) as (_, axes):
@@ -177,7 +179,7 @@ class _ModelSection:
         shown = table[["model", "mean_waic", "delta_aic", "n_best", "frequency", "protected_exceedance"]].assign(
             mean_waic=table["mean_waic"].round(3),
             protected_exceedance=table["protected_exceedance"].round(3),
-            predicted_effect=table["predicted"],
+            predicted_effect=table["predicted"].round(3),
             misfit_p=table["p"],
             reversed=table["reversed"] == 1,
         )
@@ -192,7 +194,7 @@ class _ModelSection:
         self.page.text(
             "\n\n".join(
                 f"Among Models {row.model_set}, the ANOVA on wAIC gives F({row.df}, {row.df_error}) = {row.F:.2f}, "
-                f"{format_p(row.p)}. That does not single out a winner: Model {row.best} against the next, Model "
+                f"{format_p(row.p)}. It does not test the winner: Model {row.best} against the next, Model "
                 f"{row.next}, gives {format_p(row.lead_p)} in a paired t test."
                 for row in self.table("anova").dropna().itertuples()
             )
@@ -203,7 +205,7 @@ class _ModelSection:
             return _means(self.tables, self.experiment, self.settings, source, quantity)
 
         titles = [f"Model {_short(name, 16)}" for name in self.models]
-        caption = "Each model's expected accuracy (lines) over the observed means ± SE (as Figures 4c-i, 5c-i and 8)."
+        caption = "Expected accuracy (lines) over observed means ± SE (Chen et al.'s Figures 4c-i, 5c-i and 8)."
         height = 1.75 if len(titles) > 4 else 2.6
         with _panels(self.page, f"predictions{self.suffix}", caption, titles, columns=4, height=height) as (
             figure,
@@ -217,7 +219,7 @@ class _ModelSection:
         names = self.featured("5", "10", "10p")
         caption = (
             "What practice added: expected accuracy minus that from the initial weights alone, mean ± SE over people "
-            "(as Figures 7 and 9)."
+            "(Chen et al.'s Figures 7 and 9)."
         )
         titles = [f"Model {_short(name, 16)}" for name in names]
         with _panels(self.page, f"gains{self.suffix}", caption, titles, columns=4, height=2.3) as (figure, panels):
@@ -233,8 +235,8 @@ class _ModelSection:
         if not same:
             return
         caption = (
-            "Each person's testing effect against their learning rate (as Figure 6). Both come from the same final "
-            "answers, so a slope here is partly circular."
+            "Each person's testing effect against their learning rate (Chen et al.'s Figure 6). Both come from the "
+            "same final answers, so a slope here is partly circular."
         )
         titles = [f"Model {_short(row.model, 12)}, {_short(row.parameter, 12)}" for row in same]
         with _panels(self.page, f"rates{self.suffix}", caption, titles, columns=4, height=2.1) as (figure, panels):
@@ -280,8 +282,8 @@ class _ModelSection:
         self.page.table(
             table.reset_index(),
             f"Cross-validation over {self.settings.folds} folds of items, relative to the best model; mean wAIC under "
-            "other choices; and the largest mean testing effect on a grid of parameters shared by everyone (as "
-            "Supplementary Figure 7).",
+            "other choices; and the largest mean testing effect on a grid of parameters shared by everyone "
+            "(Chen et al.'s Supplementary Figure 7).",
         )
 
 

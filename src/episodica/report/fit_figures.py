@@ -63,7 +63,7 @@ def comparison(axes: Any, table: pd.DataFrame, labels: list[str], observed: tupl
     weights.barh(y, table["mean_waic"], xerr=table["se_waic"].fillna(0), color=BLUE, error_kw={"linewidth": 1})
     weights.set(yticks=y, yticklabels=labels, xlabel="Mean wAIC (± SE)", title="Fit per person")
     summed.bar_label(summed.barh(y, table["delta_aic"], color=GREY), fmt="{:,.0f}", padding=2, fontsize=8)
-    summed.set(xlabel="Summed AIC above the best", title="Fit in total", xlim=(0, 1.35 * table["delta_aic"].max() + 1))
+    summed.set(xlabel="Summed AIC − lowest", title="Fit in total", xlim=(0, 1.35 * table["delta_aic"].max() + 1))
     summed.locator_params(axis="x", nbins=3)
     mean, low, high = (100 * value for value in observed)
     if np.isfinite(low):

@@ -71,7 +71,7 @@ def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
         contrast = f"{verdict}: test minus study is {_stated(plain)}{adjusted}."
     paper = ""
     if main is not None:
-        paper = f"The paper's coefficient, which sets correct, fully confident tests against study, is {_stated(main)}."
+        paper = f"Chen et al.'s coefficient, for correct and fully confident tests only, is {_stated(main)}."
     return " ".join(filter(None, [paper, contrast] if settings.preset else [contrast, paper]))
 
 
@@ -90,6 +90,8 @@ def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
         )
     if lowest["model"] != best["model"]:
         text += f" By summed AIC, Model {lowest['model']} is best."
+    if "cv_loglik" in table and len(table) > 1:
+        text += f" Model {table.loc[table['cv_loglik'].idxmax(), 'model']} predicts held-out items best."
     if pd.notna(best["predicted"]):
         sizes = f"{points(best['predicted'])} points, against {points(best['observed'])} observed"
         if best["reversed"]:
@@ -99,7 +101,7 @@ def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
     return text
 
 
-def findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
+def _findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
     """Return, for each experiment, its sample, its testing effect and its best model."""
     found = []
     for experiment, people in tables["participants"].groupby("experiment"):
@@ -107,6 +109,16 @@ def findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
         parts = [_effect(tables, label, settings), _winner(tables, label, settings)] if people["included"].any() else []
         found.append([f"Experiment {label}: {sample_line(people)}.", *filter(None, parts)])
     return found
+
+
+def opening(tables: Tables, settings: FitSettings) -> list[str]:
+    """Return the report's first paragraphs: each experiment's testing effect, then its best model."""
+    paragraphs = []
+    for experiment, n in tables["participants"].groupby("experiment")["included"].sum().items():
+        effect = _effect(tables, str(experiment), settings) if n else "Everyone was excluded."
+        who = f"{n} {'person' if n == 1 else 'people'}"
+        paragraphs += [f"Experiment {experiment} ({who}). {effect}", _winner(tables, str(experiment), settings)]
+    return paragraphs
 
 
 def caveats(tables: Tables) -> list[str]:
@@ -122,7 +134,7 @@ def caveats(tables: Tables) -> list[str]:
 
 def summary(tables: Tables, settings: FitSettings) -> str:
     """Return the lines that the command prints."""
-    return "\n".join(["\n  ".join(lines) for lines in findings(tables, settings)] + caveats(tables))
+    return "\n".join(["\n  ".join(lines) for lines in _findings(tables, settings)] + caveats(tables))
 
 
 def methods(tables: Tables, settings: FitSettings) -> str:

@@ -14,7 +14,12 @@ from episodica.report.page import BLUE, GREY, PALETTE, Page
 GOOD_RECOVERY, GOOD_POWER = 0.75, 0.8
 
 
-def finding(tables: Mapping[str, pd.DataFrame]) -> str:
+def _reach(curve: pd.DataFrame, column: str) -> str:
+    enough = curve.loc[curve[column] >= GOOD_POWER, "n"]
+    return f"{enough.min()}" if len(enough) else f"more than {curve['n'].max()}"
+
+
+def finding(tables: Mapping[str, pd.DataFrame], settings: RecoverSettings) -> str:
     """Return a line per model on its parameters, its recognition and its testing effect."""
     lines = []
     confusion = tables["model_recovery"].set_index(["generated_by", "best_fit"])["share"]
@@ -26,18 +31,25 @@ def finding(tables: Mapping[str, pd.DataFrame]) -> str:
         line = f"Model {model}: recovery of {', '.join(parts)}."
         if len(confusion) > 1:
             line += f" It fits {confusion[model, model]:.0%} of its own simulated people best."
-        enough = curve.loc[curve["power"] >= GOOD_POWER, "n"]
-        reach = f"reaches 80% power with {enough.min()}" if len(enough) else f"lacks 80% power with {curve['n'].max()}"
         if curve["power"].notna().any():
-            line += f" Its testing effect of {points(curve['testing_effect'].iloc[0])} points {reach} people."
+            line += (
+                f" 80% power is reached with {_reach(curve, 'power')} people for its own testing effect of "
+                f"{points(curve['testing_effect'].iloc[0])} points, and with {_reach(curve, 'power_smallest_effect')} "
+                f"for one of {100 * settings.smallest_effect:g} points."
+            )
         lines.append(line)
     return "\n".join(lines)
 
 
 def recover_page(tables: Mapping[str, pd.DataFrame], settings: RecoverSettings, n_real: int) -> Page:
     """Return the report. `n_real` counts the real people whose early trials were used."""
-    page = Page("Recovery and power", finding(tables).replace("\n", "\n\n"), _methods(settings, n_real), [CHEN])
-    page.note("The final choices here are simulated. Power holds only as far as a model describes real people.")
+    page = Page(
+        "Recovery and power", finding(tables, settings).replace("\n", "\n\n"), _methods(settings, n_real), [CHEN]
+    )
+    page.note(
+        "The final choices here are simulated, and a model's own testing effect can be far larger than people's. "
+        "Plan with the smallest effect that you care about (the setting smallest_effect)."
+    )
     _parameters(page, tables["parameters"], tables["parameter_recovery"])
     names = list(tables["power"]["generated_by"].unique())
     if len(names) > 1:
@@ -52,7 +64,7 @@ def _parameters(page: Page, parameters: pd.DataFrame, recovery: pd.DataFrame) ->
         return
     models = list(recovery.groupby("model", sort=False))
     across = max(len(own) for _, own in models)
-    caption = "Recovered against true values (as Supplementary Figures 3 to 5). The grey line is equality."
+    caption = "Recovered against true values (Chen et al.'s Supplementary Figures 3 to 5). The grey line is equality."
     size = (min(8.5, 0.6 + 2.6 * across), 0.4 + 2.0 * len(models))
     with page.figure("parameters", caption, size=size, nrows=len(models), ncols=across, squeeze=False) as (
         figure,
@@ -123,7 +135,7 @@ def _methods(settings: RecoverSettings, n_real: int) -> str:
         population = f"parameters drawn uniformly ({listed}; any other within its bounds)"
     return (
         f"For each model (Chen et al., 2025), {settings.datasets} sets of final choices were simulated from {source}, "
-        f"and refitted with the same forward model (seed {settings.seed}). Parameter recovery drew parameters uniformly "
+        f"and refitted with the same forward model (seed {settings.seed}). Parameter recovery drew values uniformly "
         f"within their bounds. Model recovery and power used {population}. The testing effect used "
         f"{FILTERS[settings.item_filter]}, with nobody excluded. Power is that of a two-sided paired t test at .05 for "
         f"the simulated effect size. Model choice was assessed on {RESAMPLED_GROUPS:,} groups resampled from the "

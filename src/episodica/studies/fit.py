@@ -9,7 +9,7 @@ from episodica.associates import effects
 from episodica.associates.items import analysable, cell_means, feedback_differences, item_table, testing_effects
 from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.settings import FitSettings
-from episodica.associates.trials import PERSON
+from episodica.associates.trials import PERSON, with_whole_numbers
 from episodica.errors import InputError
 from episodica.report.fit import fit_page
 from episodica.report.fit_text import summary
@@ -36,14 +36,15 @@ def run_fit(
     resolved = resolve(FitSettings, config, **settings)
     data = read_trials(paths, resolved)
     items = _items(data, resolved)
+    included = items[items["included"]]
     with Run("fit", resolved, out=out, workers=workers, scheduler=scheduler, inputs=data.sources, extendable=()) as run:
-        tables = {"participants": data.participants, "trials": data.trials, "items": items[items["included"]]}
-        tables |= _observed(items[items["included"]], resolved)
+        tables = {"participants": data.participants, "trials": with_whole_numbers(data.trials)}
+        tables["items"] = with_whole_numbers(included.drop(columns="included").reset_index(drop=True))
+        tables |= _observed(included, resolved)
         tables |= _statistics(run, items, resolved)
         fitted, notes = model_tables(run, data, items, resolved)
         for name, table in fitted.items():  # the models' means and effects go below the observed ones
             tables[name] = pd.concat([tables[name], table], ignore_index=True) if name in tables else table
-        tables["items"] = tables["items"].drop(columns="included").reset_index(drop=True)
         tables["notes"] = pd.DataFrame({"note": data.notes + notes}, dtype="str")
         return run.finish(tables, summary=summary(tables, resolved), page=lambda: fit_page(tables, resolved))
 

@@ -46,7 +46,7 @@ def run_recover(
     }
 
     options = {"out": out, "workers": workers, "scheduler": scheduler, "inputs": data.sources if data else ()}
-    with Run("recover", resolved, extendable=("datasets", "sample_sizes"), **options) as run:
+    with Run("recover", resolved, extendable=("datasets", "sample_sizes", "smallest_effect"), **options) as run:
         done = run.map(recovery.recover_one, tasks, seconds=0.001 * resolved.effort * len(models) * (len(models) + 2))
         parameters, simulations = (
             pd.DataFrame([row for result in done.values() for row in result[name]])
@@ -55,12 +55,14 @@ def run_recover(
         tables = {
             "parameter_recovery": recovery.parameter_recovery(parameters),
             "model_recovery": recovery.model_recovery(simulations),
-            "power": recovery.power(simulations, resolved.sample_sizes, resolved.seed),
+            "power": recovery.power(simulations, resolved),
             "parameters": parameters,
             "simulations": simulations,
         }
         n_real = min(len(people), resolved.datasets) if data else 0
-        return run.finish(tables, summary=finding(tables), page=lambda: recover_page(tables, resolved, n_real))
+        return run.finish(
+            tables, summary=finding(tables, resolved), page=lambda: recover_page(tables, resolved, n_real)
+        )
 
 
 def _real_trials(data: Dataset, settings: RecoverSettings) -> pd.DataFrame:

@@ -32,7 +32,7 @@ def run_synth_associates(
         )
         methods = (
             "Pre-test and practice answers came from a simple knowing-or-guessing process, and final choices from the "
-            f"learning model (Chen et al., 2025), with parameters drawn uniformly for each person (seed {resolved.seed})."
+            f"learning model (Chen et al., 2025), with parameters drawn for each person (seed {resolved.seed})."
         )
         page = Page("Synthetic paired associates", summary, methods, [CHEN])
         page.table(truth, "The planted parameters.", max_rows=15)
