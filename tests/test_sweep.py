@@ -65,6 +65,14 @@ def test_a_point_that_fails_is_reported_and_the_others_finish():
     assert set(results["sweep"]["gain"]) == {1}
 
 
+def test_a_failure_gives_status_1_and_the_rest_of_the_results(cli, tmp_path):
+    (tmp_path / "s.toml").write_text('study = "toy"\nby = []\n[grid]\ngain = [-1, 1]')
+    shown = cli("sweep", "s.toml", "--out", "out", "--scheduler", "inline")
+    assert shown.status == 1 and "task point 1 failed" in shown.err
+    assert "These results are incomplete" in (tmp_path / "out/report.html").read_text()
+    assert "point 1 failed" in cli("check", "out").out
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -189,6 +189,8 @@ def test_oversized_tables_are_refused_unread(saved, monkeypatch):
         read_table(saved(b"a\n" * 5_000_001), COLUMNS)
     with pytest.raises(InputError, match="cells, and the limit"):
         read_table(saved(HEADER.strip() + ",x" * 5000 + "\na" * 20_000), COLUMNS)
+    with pytest.raises(InputError, match="a line of over"):
+        read_table(saved(HEADER + "," * 2_000_000), COLUMNS)
     monkeypatch.setattr(sheets, "MAX_BYTES", 10_000)
     with pytest.raises(InputError, match="the limit is"):
         read_table(saved(CLEAN * 100), COLUMNS)

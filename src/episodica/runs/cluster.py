@@ -1,6 +1,7 @@
 """Workers on a Dask cluster: one that is running already, or one that we ask SLURM for."""
 
 import io
+import logging
 import re
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ import cloudpickle
 from pydantic import Field
 
 from episodica.errors import InputError, RunError, require_extra
+from episodica.runs.dispatch import SCHEDULER_GONE
 from episodica.runs.provenance import code_version
 from episodica.runs.work import Outcome, Task, one_blas_thread, run_batch
 from episodica.settings import Settings, resolve
@@ -131,7 +133,7 @@ class DaskPool:
 
     def check(self) -> None:
         if self._client.status != "running":
-            raise RunError("the Dask scheduler is gone. Finished tasks are kept: run the same command again to go on.")
+            raise RunError(SCHEDULER_GONE)
 
     def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
         self.check()
@@ -158,6 +160,9 @@ def _connect(scheduler: Any, opened: ExitStack) -> Any:
 
     if isinstance(scheduler, Client):
         return scheduler
+    log = logging.getLogger("distributed.client")  # it prints tracebacks for what we report in a line
+    opened.callback(log.setLevel, log.level)
+    log.setLevel(logging.CRITICAL)
     if isinstance(scheduler, Path | str) and str(scheduler).lower().endswith(".toml"):
         scheduler = read_slurm(scheduler)
     if isinstance(scheduler, Slurm):

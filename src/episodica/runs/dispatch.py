@@ -13,6 +13,7 @@ from episodica.runs.work import Outcome, Task, run_batch
 BATCH_SECONDS = 0.25
 START_SECONDS = 1.5  # what a new worker spends on imports before its first task
 MAX_WORKERS = 1024
+SCHEDULER_GONE = "the Dask scheduler is gone. Finished tasks are kept: run the same command again to go on."
 _CLUSTER_QUEUE = 2000  # queued work is what makes an adaptive cluster grow
 _CLUSTER_THREADS = 64
 
@@ -126,7 +127,9 @@ class Dispatcher:
                 batch = running.pop(future)
                 try:
                     outcomes = future.result()
-                except (Exception, CancelledError) as error:
+                except CancelledError:
+                    raise RunError(SCHEDULER_GONE) from None
+                except Exception as error:
                     if len(batch) > 1:  # one of them took its worker down: find out which
                         suspects.extend(batch)
                         continue

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
-from episodica.errors import InputError
+from episodica.errors import InputError, RunError
 from episodica.runs import codec
 
 
@@ -54,6 +54,8 @@ def _run_task(function: Callable[..., Any], task: Task) -> Outcome:
         return Outcome(codec.encode(task.key, function(*task.arguments)), time.perf_counter() - start)
     except InputError as error:
         return Outcome(error=str(error), users_error=True)
+    except RunError as error:
+        return Outcome(error=str(error))
     except (Exception, SystemExit) as error:
         return Outcome(error=f"{type(error).__name__}: {error}", details=traceback.format_exc())
 

@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from episodica.errors import InputError
@@ -30,6 +31,7 @@ TOP_ROWS = 100
 # csv drops quotes, but R's quoted "NA" is a word where its bare NA is a gap. A private-use mark carries that through.
 QUOTED_NA = "NA\ue000"
 _DELIMITERS = ",;\t| "
+_LONGEST_ROW = 1_000_000
 _TOP_CHARACTERS = 2_000_000
 
 
@@ -86,19 +88,34 @@ def open_sheets(table: Source) -> list[Sheet]:
         raw = _unpacked(source, raw)
     if raw.startswith(b"PK\x03\x04"):
         return _workbook_sheets(source, raw)
+    _check_text_size(source, raw)
     text = decode_text(raw).removesuffix("\x1a")
     if "\0" in text:
         raise InputError(f"{source} is neither text nor an xlsx workbook, or is damaged. Save it as CSV or xlsx.")
     if "\r" in text:
         text = re.sub(r"\r+\n?", lambda ends: "\n" if ends[0][-1] == "\n" else "\n" * len(ends[0]), text)
     length = text.count("\n")
-    check_size(source, length, 1)
     text = text.replace('"NA"', f'"{QUOTED_NA}"')
     present = [delimiter for delimiter in _DELIMITERS if delimiter in text[:_TOP_CHARACTERS]]
     return [
         Sheet(source, partial(_text_rows, source, text, delimiter), delimiter, text, length)
         for delimiter in (present if present not in ([], [" "]) else [",", *present])
     ]
+
+
+def _check_text_size(source: str, raw: bytes) -> None:
+    """Refuse text that is past a limit whatever its header and delimiter, before it is decoded."""
+    counts = dict.fromkeys(b"\n\r,;\t| ", 0)
+    for start in range(0, len(raw), _LONGEST_ROW):
+        stretch = np.frombuffer(raw, np.uint8, min(_LONGEST_ROW, len(raw) - start), start)
+        found = {byte: int(np.count_nonzero(stretch == byte)) for byte in counts}
+        if len(stretch) == _LONGEST_ROW and not found[ord("\n")] + found[ord("\r")]:
+            raise InputError(f"{source} has a line of over {_LONGEST_ROW:,} characters, so it is no table.")
+        counts = {byte: counts[byte] + found[byte] for byte in counts}
+    line_feeds, returns, *delimiters = counts.values()
+    check_size(source, line_feeds or returns, 1)
+    if max(delimiters) > MAX_CELLS:
+        raise InputError(f"{source} has over {MAX_CELLS:,} cells, which is the limit. Split it or drop some.")
 
 
 def _unpacked(source: str, raw: bytes) -> bytes:

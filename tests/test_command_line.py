@@ -1,0 +1,67 @@
+import subprocess
+import sys
+
+import pytest
+
+import episodica
+from episodica import cli as command_line
+from episodica.studies import STUDIES, study_settings
+
+COMMANDS = [
+    [name, *([child] if child else [])]
+    for commands in command_line._COMMANDS.values()
+    for name in commands
+    for child in command_line._SUBCOMMANDS.get(name, [""])
+]
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, episodica.cli; episodica.cli.run(['--help']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "sweep" in loaded and not {"numpy", "pandas", "pydantic", "numba", "matplotlib"} & set(loaded)
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=" ".join)
+def test_each_help_has_an_example(cli, command):
+    shown = cli(*command, "--help")
+    assert shown.status == 0 and "Example" in shown.out
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_each_study_has_a_function_and_described_settings(study):
+    assert callable(getattr(episodica, f"run_{study}"))
+    assert [name for name, field in study_settings(study).model_fields.items() if not field.description] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("taech", 'Did you mean "teach"?'),
+        ("synth recal", 'Did you mean "recall"?'),
+        ("sweep --worker 2", "--worker"),
+        ("sweep --workers two", "two"),
+        ("sweep absent.toml", "there is no file absent.toml"),
+        ("sweep --set samples", "KEY=VALUE"),
+        ("sweep --set out=x", "Give it as --out"),
+        ("check absent.csv", "there is no file or folder"),
+        ("check .", "holds no"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_status_2(cli, tmp_path, arguments, message):
+    shown = cli(*arguments.split())
+    assert shown.status == 2 and shown.err.startswith("error: ") and message in shown.err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [(KeyboardInterrupt, 130, "stopped"), (MemoryError, 1, "out of memory"), (KeyError, 1, "a fault in Episodica")],
+)
+def test_nothing_gives_a_traceback(cli, monkeypatch, error, status, message):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.delenv("EPISODICA_DEBUG", raising=False)
+    monkeypatch.setattr("episodica.studies.sweep.run_sweep", fail)
+    shown = cli("sweep", "s.toml")
+    assert shown.status == status and message in shown.err and "Traceback" not in shown.err
