@@ -16,7 +16,7 @@ Part = Literal["cue", "letter", "word", "context"]
 class Block(Settings):
     """What all stages that run trials have in common."""
 
-    where: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    where: dict[str, tuple[str, ...]] = {}
     """Which pairs are used: by column of the table, a value or a list of values. By default all are."""
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 1
     """Passes through those pairs."""
@@ -30,7 +30,7 @@ class Block(Settings):
     """Layers and projections that are lesioned during this stage."""
     frozen: tuple[str, ...] = ()
     """Projections that do not learn during this stage. A layer stands for all that it receives."""
-    changes: dict[str, Any] = {}  # noqa: RUF012
+    changes: dict[str, Any] = {}
     """Parameters that differ during this stage, as in `{"CA3.inhibition.gi" = 3.0}`."""
 
     @field_validator("where", mode="before")

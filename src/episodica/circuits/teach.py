@@ -45,7 +45,7 @@ class Circuit(Settings):
     """Relative scale of the mossy fibres in sleep. The program leaves it at its value in tests, 1; study has 4."""
     postpone_practice_updates: bool = False
     """Whether, as in the program, each practice trial's change waits for the next learning trial."""
-    changes: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    changes: dict[str, Any] = {}
     """Changes to any parameter of the network, as in `{"CA3.inhibition.gi" = 3.0}`."""
 
     def network(self, size: Literal["paper", "small"] | Shapes = "paper") -> NetworkSpec:

@@ -202,8 +202,11 @@ def trial_program(
 
     def record(every: str) -> None:
         for probe in (probe for probe in probes if probe.every == every):
-            op, variables = (OP.record_units, U) if probe.variable in UNIT_VARIABLES else (OP.record_layer, L)
-            steps.append((op, spec.layer_number(probe.layer), getattr(variables, probe.variable)))
+            if probe.variable == "g_scale":
+                steps.append((OP.record_scale, spec.projection_number(probe.layer)))
+            else:
+                op, variables = (OP.record_units, U) if probe.variable in UNIT_VARIABLES else (OP.record_layer, L)
+                steps.append((op, spec.layer_number(probe.layer), getattr(variables, probe.variable)))
             recorded.append(probe)
 
     learns, postponed = kind.learning != (), kind.update_weights == "at-next-start"

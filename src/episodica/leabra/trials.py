@@ -11,6 +11,7 @@ from episodica.leabra.parameters import NonNegative
 from episodica.settings import Settings, SettingsError
 
 Scale = NonNegative | tuple[NonNegative, NonNegative, NonNegative, NonNegative]
+_VARIABLES = (*UNIT_VARIABLES, *LAYER_VARIABLES, "g_scale")
 
 
 class TrialKind(Settings):
@@ -18,17 +19,17 @@ class TrialKind(Settings):
 
     name: str = "trial"
     """A label for results."""
-    roles: dict[str, Role] = {}  # noqa: RUF012 (pydantic copies defaults)
+    roles: dict[str, Role] = {}
     """Layers that take another role."""
     off: tuple[str, ...] = ()
     """Layers and projections that are switched off."""
     learning: tuple[str, ...] | None = None
     """The projections that learn. By default all that the network does not freeze; none if the list is empty."""
-    absolute_scale: dict[str, Scale] = {}  # noqa: RUF012
+    absolute_scale: dict[str, Scale] = {}
     """By projection, one value or one for each quarter."""
-    relative_scale: dict[str, Scale] = {}  # noqa: RUF012
+    relative_scale: dict[str, Scale] = {}
     """By projection, one value or one for each quarter."""
-    targets_from: dict[str, str] = {}  # noqa: RUF012
+    targets_from: dict[str, str] = {}
     """For a target layer, the layer whose activity at the end of the third quarter it is clamped to."""
     update_weights: Literal["at-end", "at-next-start"] = "at-end"
     """When a trial's weight changes are applied. Postponed ones wait for the projection's next learning trial."""
@@ -56,7 +57,7 @@ class Probe(Settings):
     """One variable of one layer, to be recorded."""
 
     layer: str
-    """The layer's name."""
+    """The layer's name, or for `g_scale` a projection's."""
     variable: str = "act_m"
     """A variable of its units, such as `act`, `ge` or `act_m`, or of the whole layer, such as `sse`."""
     every: Literal["trial", "quarter", "cycle"] = "trial"
@@ -64,8 +65,8 @@ class Probe(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.variable not in UNIT_VARIABLES + LAYER_VARIABLES:
-            raise unknown_name("variable", self.variable, UNIT_VARIABLES + LAYER_VARIABLES)
+        if self.variable not in _VARIABLES:
+            raise unknown_name("variable", self.variable, _VARIABLES)
         return self
 
     @property

@@ -36,7 +36,7 @@ class AbacSettings(Settings):
     """The seed of everything random."""
     max_epochs: Annotated[int, Field(ge=2, le=1000)] = 30
     """The most epochs in all. At most half of them go to the first list."""
-    changes: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    changes: dict[str, Any] = {}
     """Changes to any parameter of the network, as in `{"CA3.inhibition.gi" = 3.0}`."""
 
 

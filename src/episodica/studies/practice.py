@@ -27,7 +27,7 @@ class PracticeSettings(Settings):
     """Simulated subjects. Each is in all four cells."""
     seed: Seed = 0
     """The seed of everything random."""
-    changes: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    changes: dict[str, Any] = {}
     """Changes to any parameter of the network, as in `{"CA3.inhibition.gi" = 3.0}`."""
 
 

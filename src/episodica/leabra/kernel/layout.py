@@ -41,7 +41,7 @@ NOISE = _numbered("nothing", "ge", "vm", "act")
 RULE = _numbered("xcal", "ec_ca1", "chl", "fixed")
 OP = _numbered(
     *("clear_patterns", "present", "present_activity", "start_trial", "cycles", "end_quarter", "rescale", "resend"),
-    *("learn", "record_units", "record_layer", "restore"),
+    *("learn", "record_units", "record_layer", "record_scale", "restore"),
 )
 
 # A projection's values for each receiving unit. From `decay` on there is one entry for each stamp.

@@ -71,8 +71,11 @@ def execute(
                     for unit in range(pool, pool + layer.pool_size):
                         records[trial, recorded] = net.units[b, unit]
                         recorded += 1
-            elif op == OP.record_layer:
-                records[trial, recorded] = net.layer_state[a, b]
+            elif op == OP.record_layer or op == OP.record_scale:
+                scale = op == OP.record_scale
+                records[trial, recorded] = (
+                    net.wiring[a].g_scale * net.projections[a].on if scale else net.layer_state[a, b]
+                )
                 recorded += 1
             elif op == OP.restore:
                 for start in range(0, saved.size, LANES):

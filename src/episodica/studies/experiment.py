@@ -1,0 +1,114 @@
+"""An experiment of the user's own design on the TEACH network."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import Field, field_validator
+
+from episodica.circuits.pairs import COLUMNS, Coding, read_pairs
+from episodica.circuits.protocol import Protocol
+from episodica.circuits.stages import Recall, Stage
+from episodica.circuits.teach import Circuit
+from episodica.errors import InputError, unknown_name
+from episodica.report.experiment import experiment_page, experiment_summary
+from episodica.runs import Results, Run, Scheduler
+from episodica.settings import Config, resolve
+from episodica.studies.subjects import Runs, Seed, memory_for, stack, subject_seed, t_tests
+
+_FEW_LEVELS = 6
+
+
+class ExperimentSettings(Circuit, Coding):
+    """The settings of `episodica experiment`."""
+
+    title: str = "A simulated experiment"
+    """The report's title."""
+    pairs: Path | tuple[dict[str, Any], ...]
+    """The table of pairs: a file, relative to the settings file, or its rows."""
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=1000)]
+    """What happens, in order."""
+    by: tuple[str, ...] | None = None
+    """The table's columns by which scores are compared. By default those of your own with two to six values."""
+    runs: Runs = 20
+    """Simulated subjects. Each has its own patterns, connections and weights, the same in all of its branches."""
+    seed: Seed = 0
+    """The seed of everything random."""
+    size: Literal["paper", "small"] = "small"
+    """6,718 units, or the paper's 15,668."""
+
+    @field_validator("pairs", mode="before")
+    @classmethod
+    def _rows_of_a_table(cls, given: Any) -> Any:
+        return given.to_dict("records") if isinstance(given, pd.DataFrame) else given
+
+    def source(self, config: Config) -> Path | pd.DataFrame:
+        if not isinstance(self.pairs, Path):
+            return pd.DataFrame(list(self.pairs))
+        beside = Path(config).parent / self.pairs if isinstance(config, Path | str) else self.pairs
+        return beside if beside.exists() or not self.pairs.exists() else self.pairs
+
+    def protocol(self, pairs: list[dict[str, str]]) -> Protocol:
+        return Protocol(self.stages, pairs, self.size, circuit=self, coding=self)
+
+
+def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], run: int) -> pd.DataFrame:
+    scores = settings.protocol(pairs).subject(subject_seed(settings.seed, run)).scores()
+    return scores.assign(run=run)[["run", *scores.columns]]
+
+
+def _compared_columns(settings: ExperimentSettings, pairs: list[dict[str, str]]) -> list[str]:
+    if settings.by is not None:
+        for name in set(settings.by) - set(pairs[0]):
+            raise unknown_name("column", name, pairs[0])
+        return list(dict.fromkeys(settings.by))
+    own = [name for name in pairs[0] if name not in [column.name for column in COLUMNS]]
+    return [name for name in own if 2 <= len({pair[name] for pair in pairs}) <= _FEW_LEVELS]
+
+
+def _contrasts(each: pd.Series, groups: list[str]) -> pd.DataFrame:
+    """Return paired t tests of each level of each factor against its first, within the levels of the others."""
+    tables = []
+    for factor in groups:
+        others = [name for name in groups if name != factor]
+        first, *levels = (level for level in each.index.unique(factor) if level != "")
+        for level in levels:
+            differences = (each.xs(level, level=factor) - each.xs(first, level=factor)).dropna()
+            if len(differences):
+                labelled = pd.concat({f"{level} − {first}": differences}, names=[factor])
+                tables.append(t_tests(labelled, [factor, *others]))
+    columns = [*groups, "effect", "ci_low", "ci_high", "t", "df", "p", "d"]
+    return stack(tables)[columns] if tables else pd.DataFrame(columns=columns)
+
+
+def run_experiment(
+    config: Config = None,
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    **settings: Any,
+) -> Results:
+    """Simulate an experiment, and return the tables `scores`, `means` and `contrasts`.
+
+    Give a TOML file as `config`, or the keywords `pairs` (a file or a DataFrame) and `stages`.
+    """
+    resolved = resolve(ExperimentSettings, config, **settings)
+    source = resolved.source(config)
+    pairs = read_pairs(source)
+    protocol = resolved.protocol(pairs)
+    if not any(isinstance(block, Recall) for way in protocol.conditions for block in way.blocks):
+        raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
+    groups = [*_compared_columns(resolved, pairs), "test", *protocol.factors]
+    with Run("experiment", resolved, out=out, workers=workers, scheduler=scheduler, inputs=[source]) as run:
+        tasks = {f"subject {number}": (resolved, pairs, number) for number in range(resolved.runs)}
+        scores = stack(run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4)).values())
+        each = scores.fillna(dict.fromkeys(groups, "")).groupby(["run", *groups], sort=False)["dprime"].mean()
+        means = t_tests(each, groups, mean="dprime")[[*groups, "dprime", "ci_low", "ci_high"]]
+        tables = {"scores": scores, "subject_means": each.reset_index(), "means": means}
+        tables["contrasts"] = _contrasts(each, groups)
+        return run.finish(
+            tables,
+            summary=experiment_summary(tables, groups),
+            page=lambda: experiment_page(tables, groups, resolved.model_dump(), len(pairs)),
+        )
