@@ -153,12 +153,12 @@ def _controls(
 ) -> Iterator[tuple[str, int, IndexArray]]:
     """Yield each control's name, level and draws of sites."""
     sites = _sites(activity)
-    for count in settings.site_counts:
+    for count in sorted(set(settings.site_counts)):
         if count <= len(sites):
             yield "sites", count, _draw(sites, settings, rng, count, settings.control_draws)
     if activity.suspect is not None and activity.suspect.any() and (~activity.suspect).sum() >= settings.sites_per_draw:
-        yield "suspect_excluded", 0, _draw(sites, settings, rng)
-        yield "suspect_excluded", 1, _draw(sites[~activity.suspect], settings, rng)
+        yield "without_suspect", 0, _draw(sites, settings, rng)
+        yield "without_suspect", 1, _draw(sites[~activity.suspect], settings, rng)
 
 
 def _counts(labels: IndexArray) -> dict[str, object]:

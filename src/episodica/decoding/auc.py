@@ -72,8 +72,9 @@ def decode_auc(
         for fold in range(n_folds):
             trials = slice(bounds[fold], bounds[fold + 1])
             np.matmul(by_site[fold], values[:, :, trials], out=products[:, :, trials])
-        trial_sum = membership @ values.sum(axis=1, dtype=float)
-        trial_squares = membership @ np.square(values, dtype=float).sum(axis=1)
+        precise = values.astype(float)
+        trial_sum = membership @ np.einsum("sft->st", precise)
+        trial_squares = membership @ np.einsum("sft,sft->st", precise, precise)
         auc[:, time] = _score_draws(
             products, draws, trial_sum, trial_squares, n_values, pattern_mean, pattern_scale, bounds, labels, weights
         )

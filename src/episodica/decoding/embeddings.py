@@ -5,9 +5,9 @@ import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,13 +75,11 @@ def _from_file(path: Path, wanted: Collection[str]) -> Embedding:
         raise InputError(f"{path} is not a whole word2vec file: {error}.") from None
 
     matrix = read_matrix(path)
-    # Of several columns of text, the one headed "word" holds the words.
-    labels = read_table(path, _LABELS) if "word" in read_header(path, _LABELS) else None
-    if labels is None or len(labels) != len(matrix):
-        return Embedding(_by_word(zip(matrix.index, matrix.to_numpy(), strict=True), path))
-    groups = labels.groupby("category")["word"] if "category" in labels else ()
-    members = {plain_name(category): list(words) for category, words in groups}
-    return Embedding(_by_word(zip(labels["word"], matrix.to_numpy(), strict=True), path), members)
+    members = {}
+    if read_header(path, _LABELS) == {"word", "category"}:
+        groups = read_table(path, _LABELS).groupby("category")["word"]
+        members = {plain_name(category): list(words) for category, words in groups}
+    return Embedding(_by_word(zip(matrix.index, matrix.to_numpy(), strict=True), path), members)
 
 
 def _by_word(rows: Iterator[tuple[str, FloatArray]], path: Path) -> dict[str, FloatArray]:
@@ -99,7 +97,7 @@ def _by_word(rows: Iterator[tuple[str, FloatArray]], path: Path) -> dict[str, Fl
 
 
 def _binary_rows(
-    file: IO[bytes], n_words: int, width: int, wanted: Collection[str]
+    file: BufferedIOBase, n_words: int, width: int, wanted: Collection[str]
 ) -> Iterator[tuple[str, FloatArray]]:
     block, at = b"", 0
     for _ in range(n_words):
@@ -113,7 +111,7 @@ def _binary_rows(
             yield word, np.frombuffer(block, "<f4", width, start).astype(float)
 
 
-def _text_rows(file: IO[bytes], first: bytes, wanted: Collection[str]) -> Iterator[tuple[str, FloatArray]]:
+def _text_rows(file: BufferedIOBase, first: bytes, wanted: Collection[str]) -> Iterator[tuple[str, FloatArray]]:
     for line in chain([first], iter(lambda: file.readline(_MAX_LINE), b"")):
         word, _, numbers = line.decode(errors="replace").strip().partition(" ")
         if plain_name(word) in wanted:
@@ -134,7 +132,7 @@ def _from_encoder(source: str, words: Sequence[str]) -> Embedding:
             str(folder / name) if folder.is_dir() else hf_hub_download(source, name)
             for name in ("tokenizer.json", "onnx/model.onnx")
         )
-        tokenizer = Tokenizer.from_file(tokens_file)
+        tokenizer = Tokenizer.from_file(tokens_file).compile()
         model = onnxruntime.InferenceSession(model_file, providers=["CPUExecutionProvider"])
     except Exception as error:  # three libraries, whose errors share no base class
         raise InputError(
@@ -143,10 +141,9 @@ def _from_encoder(source: str, words: Sequence[str]) -> Embedding:
         ) from None
     vectors = {}
     for word in words:
-        tokens = tokenizer.encode(word)
-        mask = np.array(tokens.attention_mask, bool)
+        tokens = tokenizer.encode(word, padding=None)
         fields = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
-        feed = {wanted.name: np.array(fields[wanted.name], np.int64)[None, mask] for wanted in model.get_inputs()}
+        feed = {wanted.name: np.array(fields[wanted.name], np.int64)[None] for wanted in model.get_inputs()}
         mean = model.run(None, feed)[0][0].mean(axis=0, dtype=float)
         vectors[plain_name(word)] = mean / np.linalg.norm(mean)
     return Embedding(vectors)

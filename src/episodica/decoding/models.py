@@ -53,14 +53,23 @@ def class_patterns(
         training = folds.outer != fold
         mean, sd = design[training].mean(axis=0), design[training].std(axis=0)
         scale = np.where(sd > 0, sd, 1) if model == "context" else np.ones_like(sd)
-        fit = fit_ridge((design[training] - mean) / scale, targets[training], inner, penalties)
+        groups = words.session[training] * settings.session_intercepts
+        fit = fit_ridge(
+            _centred(design[training], groups) / scale, _centred(targets[training], groups), inner, penalties
+        )
         patterns[fold] = (classes - mean[:n_coded]) / scale[:n_coded] @ fit.weights[:n_coded]
         # Correlation ignores size, so what is only rounding error must not pass for a pattern.
         size = np.abs(patterns[fold])
         patterns[fold][size < 1e-9 * size.max(axis=0)] = 0
         if settings.intercept_in_patterns:
-            patterns[fold] += fit.intercept
+            patterns[fold] += targets[training].mean(axis=0)
     return patterns
+
+
+def _centred(values: FloatArray, groups: IndexArray) -> FloatArray:
+    """Subtract each group's mean, which is to give it an unpenalised intercept."""
+    names, group = np.unique(groups, return_inverse=True)
+    return values - np.array([values[groups == name].mean(axis=0) for name in names])[group]
 
 
 def _predictors(words: Words, model: Model, settings: ModelSettings) -> tuple[FloatArray, FloatArray]:

@@ -24,6 +24,9 @@ class ModelSettings(Settings):
     """A linear predictor tells only early from late (AUC 0.773 at most for 12 words); indicators tell all apart."""
     normalise_vectors: bool = False
     """Scale each word vector to length 1 before taking a category's mean."""
+    session_intercepts: bool = True
+    """Fit an intercept for each session. Without it, z-scoring within session ties the held-out trials to the training
+    ones, and on pure noise category AUC is 0.504 under folds over lists."""
     intercept_in_patterns: bool = False
     """Add the intercept to the predicted patterns. This pushes chance a little below 0.5."""
     sites_per_draw: int = Field(5, ge=1)

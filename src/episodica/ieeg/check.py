@@ -6,9 +6,21 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from episodica.bids import Session, find_sessions
 from episodica.errors import InputError
+from episodica.ieeg.recording import best_recording
+from episodica.ieeg.settings import NetworkSettings
+from episodica.settings import Config, Settings, merge, read_toml, resolve
+
+
+class _Choices(Settings):
+    """Those of the decoding study's settings that bear on what is found."""
+
+    subjects: tuple[str, ...] = ()
+    task: str | None = None
+    networks: NetworkSettings = NetworkSettings()
 
 
 def recognises(path: Path) -> bool:
@@ -16,17 +28,18 @@ def recognises(path: Path) -> bool:
     return path.is_dir() and any(any(path.glob(pattern)) for pattern in ("sub-*/ieeg", "sub-*/ses-*/ieeg"))
 
 
-def describe(path: Path) -> str:
-    """Return what was sought and found, and which patients' electrodes would do at the default settings."""
-    from episodica.ieeg.recording import best_recording
+def describe(path: Path, config: Config = None, **settings: Any) -> str:
+    """Return what was sought and found, and which patients' electrodes would do."""
 
-    sessions = find_sessions(path)
+    given = merge(read_toml(config) if isinstance(config, Path | str) else dict(config or {}), settings)
+    chosen = resolve(_Choices, {name: value for name, value in given.items() if name in _Choices.model_fields})
+    sessions = find_sessions(path, chosen.subjects, chosen.task)
     recordings = [recording for recording in map(best_recording, sessions) if recording]
     rates = Counter(f"{recording.rate:.7g} Hz" if recording.rate else "not stated" for recording in recordings)
     on_disk = sum(recording.downloaded for recording in recordings)
     lines = [
         "Intracranial EEG, for `episodica decode`",
-        "  Sought: *_ieeg.edf, .bdf or .vhdr, each with *_ieeg.json, *_channels.tsv and *_electrodes.tsv (MNI or fsaverage).",
+        "  Sought: *_ieeg.edf, .bdf or .vhdr, with *_ieeg.json, *_channels.tsv and *_electrodes.tsv (MNI, fsaverage).",
         f"  Found: {len({session.subject for session in sessions})} patients, {len(sessions)} sessions, "
         f"{len(recordings)} with a recording ({sum(recording.bipolar for recording in recordings)} bipolar).",
         f"  Rates: {', '.join(f'{rate} ({count})' for rate, count in rates.most_common())}.",
@@ -37,19 +50,17 @@ def describe(path: Path) -> str:
         return "\n".join([*lines, '  Electrodes were not checked. For that: pip install "episodica[ieeg]"'])
     verdicts: dict[str, list[str]] = {}
     for subject, own in groupby(sessions, key=lambda session: session.subject):
-        verdicts.setdefault(_verdict(list(own)), []).append(subject)
+        verdicts.setdefault(_verdict(list(own), chosen.networks), []).append(subject)
     for verdict, subjects in sorted(verdicts.items(), key=lambda entry: -len(entry[1])):
         line = f"{len(subjects)} × {verdict}: {', '.join(subjects)}"
         lines.append(textwrap.fill(line, 118, initial_indent="  ", subsequent_indent="      "))
     return "\n".join(lines)
 
 
-def _verdict(sessions: Sequence[Session]) -> str:
+def _verdict(sessions: Sequence[Session], settings: NetworkSettings) -> str:
     from episodica.ieeg.montage import common_pairs, read_montage, shortage
-    from episodica.ieeg.recording import best_recording
-    from episodica.ieeg.settings import NetworkSettings
 
-    settings, usable, fault = NetworkSettings(), [], "no recording"
+    usable, fault = [], "no recording"
     for recording in filter(None, map(best_recording, sessions)):
         try:
             montage = read_montage(recording, settings)

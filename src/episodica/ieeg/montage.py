@@ -22,6 +22,7 @@ _MILLIMETRES = {"m": 1000, "cm": 10, "mm": 1, "n/a": 1}
 _FSAVERAGE_TO_MNI152 = np.array(
     [[0.9975, -0.0073, 0.0176, -0.0429], [0.0146, 1.0009, -0.0024, 1.5496], [-0.0130, -0.0093, 0.9971, 1.1840]]
 )
+_WIDEST_GRID = 32
 _INTRACRANIAL = ("ecog", "seeg", "dbs", "")
 _MARKS = ("type", "description", "status", "category", "ind.region")
 _NOTES = (*(Column(name, required=False, allow_missing=True) for name in (*_MARKS, "group")), Column("name"))
@@ -138,20 +139,23 @@ def split_pair(name: str, contacts: Collection[str]) -> tuple[str, str]:
 
 
 def adjacent_contacts(contacts: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """Yield neighbours on each lead: by number on strips and depth electrodes, and by geometry on the others."""
+    """Yield neighbours on each lead: successive contacts of a strip or depth electrode, and a grid's rows and columns.
+
+    Tables do not give a grid's width, and warping to a template bends it too much for nearest neighbours to do.
+    So of all widths, a single row included, the one whose neighbours lie closest together is taken.
+    """
     lead = contacts["group"].where(contacts["group"] != "", contacts.index.str.rstrip("0123456789"))
     for _, members in contacts.groupby(lead, sort=False):
-        members = members.loc[sorted(members.index, key=natural_key)]
-        located = members.dropna(subset=XYZ)
-        if members["type"].isin(["strip", "depth", "micro"]).all() or len(located) < 2:
-            yield from pairwise(members.index)
-            continue
-        # Two contacts are neighbours if no third is nearer to both, which leaves out a grid's diagonals.
-        points = located[XYZ].to_numpy()
-        distance = np.linalg.norm(points[:, None] - points, axis=2)
-        detour = np.array([np.maximum(row, distance).min(axis=1) for row in distance])
-        for first, second in zip(*np.nonzero(np.triu(distance <= detour, 1)), strict=True):
-            yield located.index[first], located.index[second]
+        names = sorted(members.index, key=natural_key)
+        layouts = [list(pairwise(names))]
+        numbered = {int(found[0]): name for name in names if (found := re.search(r"[0-9]{1,4}$", name))}
+        if len(numbered) == len(names) and not members["type"].isin(["strip", "depth", "micro"]).all():
+            for width in range(2, min((max(numbered) - min(numbered) + 1) // 2, _WIDEST_GRID) + 1):
+                steps = [(n, n + step) for n in numbered for step in (1, width) if step > 1 or n % width]
+                layouts.append([(numbered[a], numbered[b]) for a, b in steps if b in numbered])
+        place = dict(zip(members.index, members[XYZ].to_numpy(), strict=True))
+        lengths = [pd.Series([np.linalg.norm(place[a] - place[b]) for a, b in pairs], dtype=float) for pairs in layouts]
+        yield from layouts[np.argmin(np.nan_to_num([own.mean() for own in lengths], nan=np.inf))]
 
 
 def _screen(contacts: pd.DataFrame, settings: NetworkSettings) -> tuple[float, str]:

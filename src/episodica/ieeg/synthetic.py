@@ -39,8 +39,8 @@ class Planted:
     @classmethod
     def of(cls, effect: Effect, network: str, strength: float) -> Self:
         sizes = {
-            ("paper", "PM"): (0.035, 0.06, 0.04, 0.14, 0.06, 0),
-            ("paper", "AT"): (0.055, 0.13, 0.04, 0, 0.06, 0),
+            ("paper", "PM"): (0.024, 0.055, 0.04, 0.14, 0.06, 0),
+            ("paper", "AT"): (0.035, 0.1, 0.04, 0, 0.06, 0),
             ("drift", "PM"): (0, 0, 0, 0, 0, 0.045),
             ("drift", "AT"): (0, 0, 0, 0, 0, 0.045),
         }

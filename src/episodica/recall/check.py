@@ -2,8 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from episodica.recall.events import TABLE_COLUMNS, read_recall
+from episodica.recall.settings import RecallSettings
+from episodica.settings import Config, resolve
 from episodica.tables import read_header
 
 
@@ -14,13 +17,14 @@ def recognises(path: Path) -> bool:
     return len(read_header(path, TABLE_COLUMNS) & {"list", "trial_type", "position", "item"}) >= 3
 
 
-def describe(path: Path) -> str:
+def describe(path: Path, config: Config = None, **settings: Any) -> str:
     """Return what was sought and found, and what would be left out."""
     from episodica.recall.curves import subject_counts
     from episodica.recall.scoring import score
 
-    data = read_recall(path)
-    scored = score(data.events)
+    chosen = resolve(RecallSettings, config, **settings)
+    data = read_recall(path, subjects=chosen.subjects, task=chosen.task, columns=chosen.columns)
+    scored = score(data.events, chosen)
     total = subject_counts(scored).sum(numeric_only=True).astype(int)
     lengths = scored.words.groupby("list_id").size()
     span = f"{lengths.min()}" + (f" to {lengths.max()}" if lengths.max() > lengths.min() else "")

@@ -73,7 +73,9 @@ def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]
     move_starts, list_starts = np.searchsorted(moves.first, starts), np.searchsorted(bounds, starts)
     return {
         name: Sequences(
-            *(values[starts[i] : starts[i + 1]] for values in (position, category, moves.turn)),
+            position[starts[i] : starts[i + 1]],
+            category[starts[i] : starts[i + 1]],
+            moves.turn[starts[i] : starts[i + 1]],
             bounds[list_starts[i] : list_starts[i + 1] + 1] - starts[i],
             all_moves[move_starts[i] : move_starts[i + 1]] - starts[i],
         )

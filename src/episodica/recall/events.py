@@ -106,7 +106,11 @@ def read_bids_events(sessions: Sequence[Session]) -> RecallData:
         except InputError as error:
             exclusions.append(Exclusion(session.subject, session.label, "session", 1, " ".join(str(error).split())))
     if not tables:
-        raise InputError(f"no session has free-recall events that can be read. The first: {exclusions[0].reason}")
+        raise InputError(
+            f"{sessions[0].root} has no free-recall events. Sought: rows whose trial_type is WORD, REC_START or "
+            "REC_WORD, with the columns list and item_name, in *_events.tsv or *_beh.tsv.\n"
+            f"Found: {len(sessions)} session(s). In the first, {exclusions[0].reason.rstrip('.')}."
+        )
     events = pd.concat(tables, names=["subject", "session", "row"]).reset_index()
     events = events.reindex(columns=["subject", "session", *(column.name for column in _BIDS_COLUMNS)])
     events = events.rename(columns={"item_name": "item", "serialpos": "position"})

@@ -22,6 +22,21 @@ class ScoringSettings(Settings):
     """Random recall sequences behind each adjusted (z) score."""
 
 
+class RecallSettings(ScoringSettings):
+    """The settings of `episodica recall`."""
+
+    seed: int = Field(0, ge=0)
+    """The seed of the random sequences."""
+    subjects: tuple[str, ...] = ()
+    """The subjects to analyse. The default is all."""
+    task: str | None = None
+    """The BIDS task, if the folder holds several."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """A table's own headers, by our names, as in {subject = "Participant ID"}."""
+    fdr: Literal["bh", "by"] = "bh"
+    """Correction within the positions and within the categories: Benjamini-Hochberg or Benjamini-Yekutieli."""
+
+
 class TrialSettings(Settings):
     """Which recalls are clean enough to be decoded."""
 

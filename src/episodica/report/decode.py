@@ -61,7 +61,7 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
         only_by_word += [f"{what.lower()} in {name}" for name in above["word"] if name not in above["list"]]
     if only_by_word:
         sentences.append(
-            f"Only the published word-wise folds, which slow drift can fool, find {' and '.join(only_by_word)} at study."
+            f"Only the published folds over words, which drift can fool, find {' and '.join(only_by_word)} at study."
         )
     return " ".join([*sentences, f"Content model: {_predictors(settings)}."])
 
@@ -84,11 +84,12 @@ def decode_page(
     if len(tables["encoding"]):
         page.section(
             "Decoding at study",
-            "Folds over whole lists are the result to report. The published folds over words leave a word's list-mates "
-            "in the training set, so slow drift alone can lift them above 0.5; their permutation baseline rises with it.",
+            "Folds over whole lists are the result to report. The published folds over words leave a word's "
+            "list-mates in the training set, so slow drift alone can lift them above 0.5. Their permutation baseline "
+            "rises with anything that list-mates share.",
         )
         figures.add_encoding(page, tables["encoding"], colours)
-        _add_tests(page, group, "encoding_", "Median AUC above 0.5 or above the baseline, and between networks.", "Z")
+        _add_encoding_tests(page, group)
     if len(tables["reinstatement"]):
         page.section("Reinstatement before recall")
         figures.add_reinstatement(page, tables["reinstatement"], group, colours, alpha)
@@ -108,14 +109,7 @@ def decode_page(
         page.section("Connectivity")
         figures.add_connectivity(page, tables["connectivity"], group, colours, alpha)
     if group["test"].str.startswith("mixed_").any():
-        page.section("Controls", "Mixed models of AUC with an intercept per patient, under folds over lists.")
-        _add_tests(
-            page,
-            group[group["folds"] == "list"],
-            "mixed_",
-            "The estimate is the change in AUC per pair drawn (sites), or without epileptic sites (suspect excluded).",
-            "χ²(1)",
-        )
+        _add_controls(page, group)
     page.section("Patients")
     columns = ["subject", "n_sessions", "n_words", "n_recalls", "n_pairs", "exclusion_reason"]
     page.table(subjects[columns].dropna(axis=1, how="all"), "subjects.csv has them all.", max_rows=15)
@@ -123,12 +117,29 @@ def decode_page(
     return page
 
 
-def _add_tests(page: Page, group: pd.DataFrame, prefix: str, caption: str, statistic: str) -> None:
-    rows = group[group["test"].str.startswith(prefix)]
+def _add_encoding_tests(page: Page, group: pd.DataFrame) -> None:
+    rows = group[group["test"].str.startswith("encoding_")].set_index(["model", "folds", "network"])
     if len(rows):
-        rows = rows.assign(test=rows["test"].str.removeprefix(prefix).str.replace("_", " "))
-        table = rows[["model", "folds", "network", "test", "n", "estimate", "statistic", "p"]]
-        page.table(table.rename(columns={"statistic": statistic}), caption, digits=4 if prefix == "mixed_" else 3)
+        baseline = rows["test"] == "encoding_vs_baseline"
+        table = rows.loc[~baseline, ["n", "estimate", "statistic", "p"]].rename(columns={"statistic": "Z"})
+        table["p_against_baseline"] = rows.loc[baseline, "p"]
+        page.table(table.reset_index(), "The estimate is the median AUC less 0.5, or the median difference.")
+
+
+def _add_controls(page: Page, group: pd.DataFrame) -> None:
+    page.section(
+        "Controls",
+        "Under folds over lists. The published mixed model has an intercept per patient and one slope for all, which "
+        "makes its p too small where patients differ in slope. The t test of patients' own slopes is the one to trust.",
+    )
+    names = {"sites": "per pair drawn", "without_suspect": "without epileptic sites"}
+    rows = group[group["folds"] == "list"]
+    parts = rows["test"].str.extract(r"(?P<method>mixed|slope)_(?P<change>.+)_(?P<phase>encoding|recall)")
+    rows = rows.join(parts.replace(names)).set_index(["change", "phase", "model", "network"])
+    slope, mixed = rows[rows["method"] == "slope"], rows[rows["method"] == "mixed"]
+    table = slope[["n", "estimate", "t", "p"]].assign(**{"χ²(1)": mixed["statistic"], "mixed_p": mixed["p"]})
+    table = table.assign(estimate=table["estimate"] * 100).rename(columns={"estimate": "AUC × 100"})
+    page.table(table.reset_index(), "The change in AUC for each further pair, or on leaving out epileptic sites.")
 
 
 def _predictors(settings: Mapping[str, Any]) -> str:
@@ -141,37 +152,48 @@ def _predictors(settings: Mapping[str, Any]) -> str:
 
 
 def _methods(settings: Mapping[str, Any]) -> str:
-    networks, power, models, group = (settings[name] for name in ("networks", "power", "models", "group"))
-    frequencies, connectivity = power["frequencies"], settings["connectivity"]
+    return f"{_signal_methods(settings)}\n\n{decoding_methods(settings, 'pairs')}"
+
+
+def _signal_methods(settings: Mapping[str, Any]) -> str:
+    networks, power, connectivity = (settings[name] for name in ("networks", "power", "connectivity"))
+    frequencies, study, recall = power["frequencies"], power["encoding_ms"], power["recall_ms"]
     notch = (
-        f"A zero-phase Butterworth band-stop (order {power['notch_order']}, {power['notch_width_hz']:g} Hz wide) removed the "
-        f"mains frequency{' and its harmonics' * (power['notch_harmonics'] > 1)}. "
+        f"A zero-phase Butterworth band-stop (order {power['notch_order']}, {power['notch_width_hz']:g} Hz wide) "
+        f"removed the mains frequency{' and its harmonics' * (power['notch_harmonics'] > 1)}. "
     )
-    matching = (
-        f"to within {connectivity['caliper_mm']:g} mm"
-        if connectivity["matching"] == "caliper"
-        else "as nearly as possible"
-    )
+    caliper = f" to within {connectivity['caliper_mm']:g} mm" * (connectivity["matching"] == "caliper")
+    which = "correct recalls" + " and repeats" * settings["recalls"]["repeats"]
+    which += " that began a list or a run of one category" * settings["recalls"]["switches_only"]
     return (
         f"Bipolar pairs up to {networks['max_pair_mm']:g} mm long joined the nearest network "
-        f"({', '.join(networks['areas'])}; areas of the HCP-MMP1 atlas, Glasser et al. 2016) if their midpoint lay within "
-        f"{networks['within_mm']:g} mm of its {networks['surface']} surface and over {networks['clear_mm']:g} mm from any "
-        f"other. Patients needed {networks['min_pairs']} pairs in each. {notch * bool(power['notch_harmonics'])}"
-        f"Log Morlet power (wave number {power['cycles']:g}; {len(frequencies)} frequencies from {min(frequencies):.3g} to "
-        f"{max(frequencies):.3g} Hz) was averaged in {power['bin_ms']} ms bins from {power['encoding_ms'][0]} to "
-        f"{power['encoding_ms'][1]} ms after each word, and from {power['recall_ms'][0]} to {power['recall_ms'][1]} ms "
-        f"around the start of speech with mirrored buffers, for correct recalls with no speech onset in the "
-        f"{settings['recalls']['quiet_ms']} ms before. Power was z-scored within session. Correlations of power within and "
-        f"between networks were matched for length {matching} ({connectivity['draws']:,} draws) and tested by the "
-        f"maximum t over frequencies ({group['connectivity_permutations']:,} sign flips).\n\n"
-        f"Following Kragel et al. (2021), each feature had its own ridge regression on content ({_predictors(settings)}) "
-        f"and on context (position, coded as {models['position_coding']}; list; session), with {models['outer_folds']} outer "
-        f"folds and {models['inner_folds']} inner folds choosing among {models['penalties']} penalties. Folds held out whole "
-        "lists, and separately words, as published. Held-out trials were correlated with each class's predicted pattern, "
-        f"and the softmax probabilities were scored by one-against-the-rest AUC, averaged over {models['draws']:,} draws of "
-        f"{models['sites_per_draw']} pairs. A recall was decoded by the model that had not seen its word studied. The "
-        f"baseline is the mean of {models['permutations']} refits in which whole blocks of labels were moved. AUC at study "
-        f"was tested with a {group['encoding_test']} test. Time courses were smoothed with a Gaussian of "
-        f"{models['smoothing_ms']:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and Nichols 2009; "
-        f"{group['tfce_permutations']:,} sign flips, {group['tfce_tail']}, family-wise level {group['alpha']:g})."
+        f"({', '.join(networks['areas'])}; areas of the HCP-MMP1 atlas, Glasser et al. 2016) if their midpoint lay "
+        f"within {networks['within_mm']:g} mm of its {networks['surface']} surface and over {networks['clear_mm']:g} "
+        f"mm from any other. Patients needed {networks['min_pairs']} pairs in each. "
+        f"{notch * bool(power['notch_harmonics'])}Log Morlet power (wave number {power['cycles']:g}; "
+        f"{len(frequencies)} frequencies from {min(frequencies):.3g} to {max(frequencies):.3g} Hz) was averaged in "
+        f"{power['bin_ms']} ms bins from {study[0]} to {study[1]} ms after each word, and from {recall[0]} to "
+        f"{recall[1]} ms relative to speech, with mirrored buffers, for {which} with no speech onset in the "
+        f"{settings['recalls']['quiet_ms']} ms before. Power was z-scored within session. Correlations of power within "
+        f"and between networks were matched for length{caliper} ({connectivity['draws']:,} draws) and tested by the "
+        f"maximum t over frequencies ({settings['group']['connectivity_permutations']:,} sign flips)."
+    )
+
+
+def decoding_methods(settings: Mapping[str, Any], sites: str) -> str:
+    """Return the paragraph on models and tests. `settings` has the keys embeddings, models and group."""
+    models, group = settings["models"], settings["group"]
+    sessions = "an intercept for each session" if models["session_intercepts"] else "one intercept"
+    baseline = f"The baseline is the mean of {models['permutations']} refits with whole blocks of labels moved. "
+    return (
+        f"Following Kragel et al. (2021), each feature had its own ridge regression, with {sessions}, on content "
+        f"({_predictors(settings)}) and on context (position, coded as {models['position_coding']}; list; session). "
+        f"There were {models['outer_folds']} outer folds, and {models['inner_folds']} inner folds choosing among "
+        f"{models['penalties']} penalties. Folds held out whole lists, and separately words, as published. Held-out "
+        "trials were correlated with each class's predicted pattern, and the softmax probabilities were scored by "
+        f"one-against-the-rest AUC, averaged over {models['draws']:,} draws of {models['sites_per_draw']} {sites}. A "
+        f"recall was decoded by the model that had not seen its word studied. {baseline * bool(models['permutations'])}"
+        f"AUC at study was tested with a {group['encoding_test']} test. Time courses were smoothed with a Gaussian of "
+        f"{models['smoothing_ms']:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and Nichols "
+        f"2009; {group['tfce_permutations']:,} sign flips, {group['tfce_tail']}, family-wise level {group['alpha']:g})."
     )

@@ -1,4 +1,4 @@
-"""Figures of decoding. A network may be a set of electrodes or a simulated layer; only `add_electrodes` needs a brain."""
+"""Figures of decoding. A network may be electrodes or a simulated layer; only `add_electrodes` needs a brain."""
 
 from collections.abc import Iterable, Mapping
 from itertools import cycle, groupby
@@ -25,7 +25,7 @@ def significant_spans(
     group: pd.DataFrame, test: str, network: str, model: str, folds: str, alpha: float, sign: int
 ) -> list[tuple[float, float]]:
     """Return the first and last time of each run of significant times whose t has the given sign."""
-    rows = group[(group[["test", "network", "model", "folds"]] == (test, network, model, folds)).all(axis=1)]
+    rows = group[(group[["test", "network", "model", "folds"]] == [test, network, model, folds]).all(axis=1)]
     runs = groupby(rows.itertuples(), key=lambda row: row.p < alpha and row.t * sign > 0)
     return [(times[0], times[-1]) for found, run in runs if found and (times := [row.time_ms for row in run])]
 
@@ -63,8 +63,8 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
     bars += [("reinstatement_difference", name, BLACK) for name in differences]
     half_step = np.diff(np.unique(series["time_ms"])).min() / 2 if series["time_ms"].nunique() > 1 else 0.5
     caption = (
-        "Mean AUC ± SEM; dotted lines are the permutation baselines. Bars mark where a network differs from 0.5 "
-        f"(coloured) or two networks differ (black), at a family-wise p < {alpha:g} by TFCE."
+        "Mean AUC ± SEM; dotted lines are the permutation baselines. Coloured bars mark where a network is above 0.5 "
+        f"(thick) or below it (thin), and black bars where two differ, at a family-wise p < {alpha:g} by TFCE."
     )
     size = (9, 2.8 * len(models) + 0.3)
     with page.figure("reinstatement", caption, size=size, nrows=len(models), ncols=2, sharey="row", squeeze=False) as (
@@ -85,11 +85,12 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
                                 span,
                                 height,
                                 color=colour,
-                                linewidth=3.5,
+                                linewidth=3.5 if sign > 0 or colour == BLACK else 1,
                                 solid_capstyle="butt",
                                 transform=ax.get_xaxis_transform(),
                             )
                 ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
+                ax.locator_params(axis="x", nbins=5)
                 ax.set(title=f"{DECODED[model]}, {FOLDS[folds]}", xlabel="Time from the start of recall (ms)")
             low, high = row[0].get_ylim()
             row[0].set(ylabel="AUC", ylim=(low - 0.05 * len(bars) * (high - low), high))
@@ -156,8 +157,9 @@ def add_electrodes(
     """Add the pairs on a see-through cortex, from the side and from above."""
     any_analysed = pairs["analysed"].any() if len(pairs) else False
     shown = pairs[pairs["analysed"] if any_analysed else pairs["excluded"] == ""].drop_duplicates(["subject", "pair"])
+    which = "were analysed" if any_analysed else "passed screening"
     points = shown[["x", "y", "z"]].to_numpy(float)
-    caption = f"The midpoints of the pairs that {'were analysed' if any_analysed else 'passed screening'}, over each network's cortex (shaded), in MNI space."
+    caption = f"The midpoints of the pairs that {which}, over each network's cortex (shaded), in MNI space."
     views = [("Left hemisphere", -1, 1, 2), ("From above", 0, 0, 1), ("Right hemisphere", 1, 1, 2)]
     with page.figure("electrodes", caption, size=(9, 3.2), ncols=3, width_ratios=[1, 0.62, 1]) as (figure, axes):
         for ax, (title, side, across, up) in zip(axes, views, strict=True):
@@ -192,7 +194,7 @@ def _silhouette(ax: Any, points: NDArray[np.float64], colour: str, opacity: floa
         edges = [
             np.arange(low - 8, high + 8, 1.5) for low, high in zip(points.min(axis=0), points.max(axis=0), strict=True)
         ]
-        covered = gaussian_filter((np.histogram2d(*points.T, edges)[0] > 0).astype(float), 1.2)
+        covered = gaussian_filter((np.histogramdd(points, edges)[0] > 0).astype(float), 1.2)
         ax.contourf(*(edge[1:] - 0.75 for edge in edges), covered.T, [0.3, 2], colors=[colour], alpha=opacity)
 
 
@@ -203,4 +205,4 @@ def _line_with_sem(ax: Any, values: Any, color: str, **style: Any) -> None:
 
 
 def _select(table: pd.DataFrame, **values: str) -> pd.DataFrame:
-    return table[(table[list(values)] == tuple(values.values())).all(axis=1)]
+    return table[(table[list(values)] == list(values.values())).all(axis=1)]

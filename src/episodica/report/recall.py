@@ -164,9 +164,9 @@ def _methods(settings: Mapping[str, Any]) -> str:
         "intrusion from an earlier list of the session or from elsewhere. A word shown twice in a list was credited to "
         f"its {settings['studied_twice']} presentation. Temporal and category factors (Polyn et al. 2009) used "
         f"transitions between correct recalls, {errors} repeats and intrusions, averaged over {settings['average']}. "
-        f"Each factor was expressed as z against {settings['permutations']:,} random sequences that keep the other kind "
-        "of clustering (after Kragel et al. 2021): for the temporal factor by permuting words within categories, and "
-        f"for the category factor by {layouts}. Group tests are two-sided t tests over subjects, with the "
+        f"Each factor was expressed as z against {settings['permutations']:,} random sequences that keep the other "
+        "kind of clustering (after Kragel et al. 2021): for the temporal factor by permuting words within categories, "
+        f"and for the category factor by {layouts}. Group tests are two-sided t tests over subjects, with the "
         f"Benjamini-{'Hochberg' if settings['fdr'] == 'bh' else 'Yekutieli'} correction within positions and within "
         "categories."
     )

@@ -89,7 +89,8 @@ def _patients(
     sessions: Sequence[Session], events: pd.DataFrame, settings: DecodeSettings, exclusions: list[Exclusion]
 ) -> Iterator[Patient]:
     """Yield the patients who have lists, and note the others in `exclusions`."""
-    embedding, pool = None, {}
+    embedding = None
+    pool: dict[str, Sequence[str]] = {}
     if str(settings.embeddings).lower() != ONE_HOT:
         listing = sessions[0].root / _ENGLISH_POOL
         listed = read_json(listing) if listing.is_file() else {}
@@ -110,7 +111,7 @@ def _patients(
         kept = [
             session for session in sessions if session.subject == subject and (own["session"] == session.label).any()
         ]
-        vectors = embedding and _category_vectors(own, embedding, pool, settings, exclusions)
+        vectors = _category_vectors(own, embedding, pool, settings, exclusions) if embedding else None
         yield Patient(subject, kept, own, vectors, sites.get(subject, ()))
 
 

@@ -59,7 +59,7 @@ def brain_and_behaviour(tables: Mapping[str, pd.DataFrame], group: pd.DataFrame,
     above = group[(group["test"] == "reinstatement_vs_chance") & (group["p"] < alpha) & (group["t"] > 0)]
     rows = []
     for key, series in tables["reinstatement"].groupby(KEYS, sort=False):
-        times = above.loc[(above[KEYS] == key).all(axis=1), "time_ms"]
+        times = above.loc[(above[KEYS] == list(key)).all(axis=1), "time_ms"]
         window = "significant times" if len(times) else "whole window: no time was significant"
         chosen = series[series["time_ms"].isin(times)] if len(times) else series
         rows += [
@@ -155,7 +155,11 @@ def _connectivity(table: pd.DataFrame, settings: GroupSettings, seed: int) -> It
 
 
 def _controls(table: pd.DataFrame) -> Iterator[Row]:
-    """Compare maximum-likelihood mixed models, with an intercept per subject, with and without the control's level."""
+    """Compare maximum-likelihood mixed models, with an intercept per subject, with and without the control's level.
+
+    That published model takes the slope to be the same in all subjects, so on null data it finds one too often. A t
+    test of the subjects' own slopes, which does not, runs beside it.
+    """
     for (control, phase, *key), rows in table.groupby(["control", "phase", *KEYS], sort=False):
         n = rows["subject"].nunique()
         if n <= _MIN_SUBJECTS or rows["level"].nunique() < 2:
@@ -164,6 +168,18 @@ def _controls(table: pd.DataFrame) -> Iterator[Row]:
             "test": f"mixed_{control}_{phase}",
             "n": n,
             "statistic_name": "chisq(1)",
+        }
+        slopes = [np.polyfit(own["level"], own["auc"], 1)[0] for _, own in rows.groupby("subject") if len(own) > 1]
+        test = one_sample_t(slopes)
+        yield row | {
+            "test": f"slope_{control}_{phase}",
+            "detail": "t test of subjects' slopes",
+            "n": len(slopes),
+            "estimate": test.mean,
+            "statistic_name": "t",
+            "statistic": test.t,
+            "p": test.p,
+            "t": test.t,
         }
         try:
             full, null = (fit_mixed(f"auc ~ {fixed} + (1 | subject)", rows, reml=False) for fixed in ("level", "1"))

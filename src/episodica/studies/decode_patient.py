@@ -81,6 +81,10 @@ def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | No
     if log.montages:
         used = tables.pop("used")["pair"] if tables else ()
         pairs = pd.concat(log.montages, ignore_index=True)
+        unknown = set(patient.epileptic) - set(pairs[["pair", "anode", "cathode"]].to_numpy().ravel())
+        log.exclude(
+            "", "epileptic sites", len(unknown), f"in none of the patient's pairs: {', '.join(sorted(unknown))}"
+        )
         tables["pairs"] = pairs.assign(
             analysed=pairs["pair"].isin(used) & pairs["session"].isin([s.label for s in sittings])
         )
@@ -162,7 +166,11 @@ def _analyse(
     networks = {}
     for name in settings.networks.areas:
         member = (pairs["network"] == name).to_numpy()
-        networks[name] = Activity(encoding[:, member], recall[:, :, member], pairs["epileptic"].to_numpy(bool)[member])
+        networks[name] = Activity(
+            encoding.compress(member, axis=1),
+            recall.compress(member, axis=2),
+            pairs["epileptic"].to_numpy(bool)[member],
+        )
     seed = subject_seed(settings.seed, patient.subject)
     studied = Words.from_table(words, patient.vectors)
     results = decode_subject(networks, studied, recalled, settings.power.recall_times, settings.models, seed=seed)
@@ -212,7 +220,7 @@ def _flat(power: Power) -> NDArray[np.bool_]:
 def _trials(
     sitting: _Sitting, power: Power, live: NDArray[np.bool_], patient: Patient, settings: DecodeSettings, log: _Log
 ) -> tuple[pd.DataFrame, NDArray[np.float32], NDArray[np.float32], NDArray[np.intp]]:
-    """Return a session's usable words, their power and the recalls' as z scores, and each recall's row among the words."""
+    """Return a session's usable words, their and the recalls' z-scored power, and each recall's row of the words."""
     words, recalls = sitting.words, sitting.recalls
     word_flat, recall_flat = np.split(_flat(power)[:, live].any(axis=1), [len(words)])
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from episodica.bids import Exclusion, natural_key
 from episodica.recall import curves
@@ -15,27 +14,12 @@ from episodica.recall.clustering import Sequences, adjusted_factors, sequences
 from episodica.recall.events import read_recall
 from episodica.recall.group import group_tests
 from episodica.recall.scoring import Scored, score
-from episodica.recall.settings import ScoringSettings
+from episodica.recall.settings import RecallSettings
 from episodica.report.recall import recall_finding, recall_page
 from episodica.runs import Results, Run, Scheduler
 from episodica.settings import Config, resolve
 
 _SECONDS_PER_WORD_AND_DRAW = 2e-8
-
-
-class RecallSettings(ScoringSettings):
-    """The settings of `episodica recall`."""
-
-    seed: int = Field(0, ge=0)
-    """The seed of the random sequences."""
-    subjects: tuple[str, ...] = ()
-    """The subjects to analyse. The default is all."""
-    task: str | None = None
-    """The BIDS task, if the folder holds several."""
-    columns: dict[str, str] = Field(default_factory=dict)
-    """A table's own headers, by our names, as in {subject = "Participant ID"}."""
-    fdr: Literal["bh", "by"] = "bh"
-    """Correction within the positions and within the categories: Benjamini-Hochberg or Benjamini-Yekutieli."""
 
 
 def run_recall(

@@ -110,7 +110,7 @@ def run_synth_ieeg(
             "README": _README.format(effect=chosen.effect),
             ".bidsignore": "truth.csv\nrun.json\n",
         }
-        summary = f"Made a synthetic BIDS folder: {chosen.subjects} patients, effect {chosen.effect}."
+        summary = f"Made a synthetic BIDS folder: effect {chosen.effect}, {chosen.subjects} patient(s)."
         return run.finish({"truth": pd.DataFrame(truth)}, summary=summary, files=files)
 
 

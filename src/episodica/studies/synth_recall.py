@@ -42,7 +42,7 @@ def run_synth_recall(
     scheduler: Scheduler = None,
     **settings: Any,
 ) -> Results:
-    """Make categorised free recall with planted clustering. The tables are `recall` and, for what was planted, `truth`."""
+    """Make categorised free recall with planted clustering. The tables are `recall` and `truth`."""
     chosen = resolve(SynthRecallSettings, config, **settings)
     with Run("synth_recall", chosen, out=out, workers=workers, scheduler=scheduler, extendable=["subjects"]) as run:
         tasks = {number: (number, chosen) for number in range(1, chosen.subjects + 1)}

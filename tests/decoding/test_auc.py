@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
+
+from episodica.decoding.auc import decode_auc, draw_sites
+
+
+@pytest.mark.parametrize(("n_trials", "n_classes", "replace"), [(7, 5, False), (48, 2, False), (101, 25, True)])
+def test_matches_scikit_learn(n_trials, n_classes, replace):
+    rng = np.random.default_rng(n_trials)
+    patterns = rng.normal(size=(3, n_classes, 9, 4)) * 10.0 ** rng.integers(-9, 3, size=(3, n_classes, 1, 1))
+    folds, labels = rng.integers(3, size=n_trials), rng.integers(n_classes, size=n_trials)
+    activity = rng.normal(1, 1, size=(n_trials, 2, 9, 4)) + 0.3 * np.sign(patterns[folds, labels][:, None])
+    draws = draw_sites(9, 5, 2, rng, replace=replace)
+    expected = np.empty((2, 2))
+    for draw, time in np.ndindex(2, 2):
+        sites = draws[draw]
+        r = [
+            np.corrcoef(trial[time, sites].ravel(), patterns[fold][:, sites].reshape(n_classes, -1))[0, 1:]
+            for trial, fold in zip(activity, folds, strict=True)
+        ]
+        expected[draw, time] = np.mean([roc_auc_score(labels == c, softmax(r, axis=1)[:, c]) for c in set(labels)])
+    # In float32, two nearly equal probabilities may swap.
+    assert_allclose(decode_auc(activity, patterns, folds, labels, draws), expected, atol=2e-4)
+
+
+def test_constant_patterns_tie_and_one_class_has_no_auc():
+    activity, folds = np.random.default_rng(0).normal(size=(40, 1, 5, 8)), np.zeros(40, int)
+    patterns, draws = np.full((1, 4, 5, 8), 0.1), np.arange(5)[None]
+    assert decode_auc(activity, patterns, folds, np.arange(40) % 4, draws) == pytest.approx(0.5, abs=1e-12)
+    assert np.isnan(decode_auc(activity, patterns, folds, folds, draws)).all()
+    with pytest.raises(ValueError, match="do not fit"):
+        decode_auc(activity, patterns, folds, np.arange(40) % 4, draws + 1)
+
+
+def test_draws_hold_no_site_twice():
+    draws = draw_sites(7, 5, 200, np.random.default_rng(0))
+    assert all(len(set(draw)) == 5 for draw in draws)
+    assert len({frozenset(draw) for draw in draws}) == 21
