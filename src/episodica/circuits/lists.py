@@ -53,7 +53,7 @@ def without_words(pairs: Floats) -> Floats:
 def pretrained(
     spec: NetworkSpec, seed: np.random.SeedSequence, lists: Sequence[Floats], rng: np.random.Generator
 ) -> Simulator:
-    """Return a new network but for what the authors' weights file carries over from pretraining the loop through CA1."""
+    """Return a new network, but for what the authors' weights file keeps from pretraining the loop through CA1."""
     trained = Simulator(spec, seed)
     network = trained.fork()
     for _ in range(_PRETRAINING_EPOCHS):

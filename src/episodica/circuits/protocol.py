@@ -126,7 +126,7 @@ class Subject:
             done += 1
 
     def trials(self, block: Block, position: int = 0) -> Iterator[tuple[TrialKind, list[Pair], dict[str, Floats]]]:
-        """Yield each epoch's kind of trial, pairs and patterns. `position` keys the shuffling, alike in all branches."""
+        """Yield each epoch's kind of trial, pairs and patterns. `position` keys the shuffling."""
         protocol, lexicon = self.protocol, self.lexicon
         pairs, kind, rng = block.choose(protocol.pairs), protocol.kind(block), stream(self.seed, f"order/{position}")
         patterns = {"Input": lexicon.patterns(pairs, block.shown)}

@@ -72,12 +72,13 @@ class TeachDesign(Coding):
     def _branches(self, model: Model) -> Fork:
         practice, once = Practice(where=TARGETS, epochs=self.practice_epochs), Sleep()
         extra = Sleep(epochs=self.extra_sleep_epochs)
-        after_practice, without_practice = {
+        sleeps: dict[Model, tuple[list[Stage], list[Stage]]] = {
             "teach": ([once, extra.replace(where=TARGETS)], [once]),
             "sleep-all": ([once, extra], [once, extra]),
             "sleep-pri-weak": ([once, extra.replace(where=NONTARGETS)], [once, extra]),
             "sleep-add-rp": ([practice.replace(epochs=self.extra_sleep_epochs)], []),
-        }[model]
+        }
+        after_practice, without_practice = sleeps[model]
         replay = [stage for stage in after_practice if isinstance(stage, Sleep)]
         wake, sleep = Recall(name="wake", where=NONTARGETS), Recall(name="sleep", where=NONTARGETS)
         branches = {

@@ -143,7 +143,7 @@ def check_kind(spec: NetworkSpec, kind: TrialKind) -> None:
         raise InputError(f'trial kind "{kind.name}": {error}') from None
 
 
-def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN) -> Parameters:
+def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Probe] = ()) -> Parameters:
     """Return the network's parameters as they stand during trials of one kind."""
     check_kind(spec, kind)
     old = spec.version == "1.1.8"
@@ -159,6 +159,7 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN) -> Parameters:
             "on": layer.name not in off,
             "role": getattr(ROLE, roles[layer.name]),
             "bcm": roles[layer.name] == "hidden" if old else roles[layer.name] != "target",
+            "averaged": kind.leaves_trace or any(probe.variable.startswith(("avg_", "act_lrn")) for probe in probes),
             "unit_inhibition": layer.self_inhibition.on or layer.name in inhibited,
         }
         layers.append(fields)

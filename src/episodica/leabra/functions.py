@@ -63,7 +63,8 @@ def linear_weight(effective: ArrayLike, contrast: Contrast = Contrast()) -> Floa
     """Return the inverse of `effective_weight`."""
     weight = np.clip(np.asarray(effective, np.float32), 0, 1)
     with np.errstate(divide="ignore", over="ignore"):
-        return 1 / (1 + ((1 - weight) / weight) ** np.float32(1 / contrast.gain) / np.float32(contrast.offset))
+        odds = ((1 - weight) / weight) ** np.float32(1 / contrast.gain)
+    return np.asarray(1 / (1 + odds / np.float32(contrast.offset)), np.float32)
 
 
 def balance_factors(mean_weight: ArrayLike, balance: Balance = Balance()) -> tuple[Floats, Floats]:

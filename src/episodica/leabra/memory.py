@@ -59,7 +59,7 @@ class Memory:
     def _lay_out_synapses(self, masks: Sequence[Mask]) -> None:
         self.wiring = np.zeros(len(masks), WIRING)
         self.wiring["g_scale"] = 1
-        rows, columns, receivers = [], [], []
+        rows, columns, receivers = list[Records](), list[Floats](), list[NDArray[np.intp]]()
         for number, (mask, wiring) in enumerate(zip(masks, self.wiring, strict=True)):
             padded = self._padded(number, mask, False)
             vectors = padded.view(np.uint64).reshape(len(padded), -1, 2)
@@ -182,7 +182,7 @@ class Memory:
         rows = self.rows_of(number)
         if self.wiring[number]["sparse"]:
             return padded, (np.repeat(np.arange(len(rows)), rows["length"]), self._receivers[self.synapses_of(number)])
-        offsets = np.arange(0, padded.shape[1], LANES, np.int32) - rows["first"][:, None]
+        offsets = np.arange(0, padded.shape[1], LANES, dtype=np.int32) - rows["first"][:, None]
         return padded.reshape(len(rows), -1, LANES), (offsets >= 0) & (offsets < rows["length"][:, None])
 
     def read(self, number: int, values: Floats) -> Floats:

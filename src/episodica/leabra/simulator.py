@@ -101,7 +101,7 @@ class Simulator:
         if key not in self._plans:
             if len({probe.name for probe in probes}) < len(probes):
                 raise InputError("two probes record the same variable of the same layer. Keep the more frequent one.")
-            parameters = encode.parameters(self.spec, kind)
+            parameters = encode.parameters(self.spec, kind, probes)
             program, recorded = encode.trial_program(self.spec, kind, parameters, layers, probes)
             places: dict[Probe, list[Any]] = {probe: [] for probe in probes}
             width = 0

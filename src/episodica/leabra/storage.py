@@ -1,10 +1,15 @@
 """The saved network: one NumPy archive with a JSON header. It holds values only, never indices and never pickles.
 
-Format 1. `header` has `format`, `format_version` and `network`. `counters` has the updates since the last weight
-balance and the random stream. Layer i has `units/i`, `layer/i` and `pools/i`, with variables in the order that the
-header lists. Projection i has `mask/i` (packed bits, senders by receivers), `weights/i` and where in use `moments/i` and
-`pending/i` (one value a synapse), `columns/i` (balance factors and decay by stamp), `norm/i`, `stamp/i`,
-`is_pending/i` (one value a sender) and `scale/i` (conductance scale, present stamp, and whether the weights are linear).
+Format 1 has these arrays:
+
+header                    `format`, `format_version`, `network`, and the order of the variables
+counters                  updates since the last weight balance; the random stream
+units/i, layer/i, pools/i the variables of layer i
+mask/i                    the synapses of projection i, senders by receivers, as packed bits
+weights/i                 one value a synapse; also moments/i and pending/i where they are in use
+columns/i                 by receiver: balance factors, connections, and the decay since each stamp
+norm/i, stamp/i, is_pending/i    by sender
+scale/i                   conductance scale, present stamp, and whether the weights are linear
 """
 
 import io

@@ -42,7 +42,7 @@ def abac_summary(tables: Tables) -> str:
 def abac_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     methods = (
         f"We simulated the hippocampus of Zheng et al. (2022) with Episodica, with "
-        f"{subjects(tables['subjects']['run'].nunique())} in each cell, each with new patterns, connections and weights. "
+        f"{subjects(tables['subjects']['run'].nunique())} in each cell, each with new patterns and weights. "
         f"It learned list AB until recall was perfect, or for {settings['max_epochs'] // 2} epochs, and then list AC "
         f"until recall was perfect, or up to {settings['max_epochs']} epochs in all. {_SCORING}{_changes(settings)}"
     )
@@ -68,7 +68,7 @@ def abac_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     shown = min(len(cells), _MOST_CURVES)
     columns, rows = min(shown, 3), -(-shown // 3)
     caption = (
-        "Mean recall after each epoch, counted from the last one on AB. A subject who has finished keeps its last value."
+        "Mean recall after each epoch, counted from the last on AB. A subject that has finished keeps its last value."
         + (f" The first {shown} cells are shown; curves.csv has all." if shown < len(cells) else "")
     )
     layout = {"nrows": rows, "ncols": columns, "squeeze": False, "sharey": True}
@@ -110,7 +110,7 @@ def practice_summary(tables: Tables) -> str:
 def practice_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     methods = (
         f"We simulated the {settings['size']} hippocampus of Zheng et al. (2022) with Episodica. Each of "
-        f"{subjects(tables['subjects']['run'].nunique())} studied {settings['pairs']} pairs once. Copies of it then had "
+        f"{subjects(tables['subjects']['run'].nunique())} studied {settings['pairs']} pairs once. Copies then had "
         "one epoch of retrieval practice with feedback, or of restudy, and a final test. The context drifted by 10% "
         f"before each. In no-edl the mossy fibres were on from the first quarter. {_SCORING}{_changes(settings)}"
     )

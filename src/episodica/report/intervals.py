@@ -12,8 +12,8 @@ ZHENG = (
     "Toward a fully error-driven hippocampus. PLOS Computational Biology, 18(10), e1010589."
 )
 LIU = (
-    "Liu, X. L., Ranganath, C., & O'Reilly, R. C. (2024). A complementary learning systems model of how sleep moderates "
-    "retrieval practice effects. Psychonomic Bulletin & Review. doi:10.3758/s13423-024-02489-1"
+    "Liu, X. L., Ranganath, C., & O'Reilly, R. C. (2024). A complementary learning systems model of how sleep "
+    "moderates retrieval practice effects. Psychonomic Bulletin & Review. doi:10.3758/s13423-024-02489-1"
 )
 LEABRA = (
     "O'Reilly, R. C., Munakata, Y., Frank, M. J., Hazy, T. E., et al. (2012). Computational Cognitive Neuroscience."

@@ -65,9 +65,9 @@ def _methods(settings: Mapping[str, Any], changed: Mapping[str, Any], count: int
         "connections and weights, the same in all conditions. After {pretraining_epochs} epochs of semantic "
         "pretraining, it studied two words with each of {scenes} scenes for {study_epochs} epochs. One copy then "
         "practised one word of each scene for {practice_epochs} epochs, without feedback; a control copy did not. Both "
-        "were tested at once and after sleep. In the teach model sleep replayed all pairs once, and the practised pairs "
-        "{extra_sleep_epochs} more times. Recall was cued by scene and first letter, and scored as d′ in the word's "
-        "pool of the output layer, with the log-linear correction. Tests changed nothing in the network."
+        "were tested at once and after sleep. In the teach model sleep replayed all pairs once, and the practised "
+        "pairs {extra_sleep_epochs} more times. Recall was cued by scene and first letter, and scored as d′ in the "
+        "word's pool of the output layer, with the log-linear correction. Tests changed nothing in the network."
     ).format(**settings, subjects=subjects(count))
     others = ", ".join(f"{name} = {value}" for name, value in changed.items() if name not in ("runs", "seed"))
     return f"{text} Settings other than the defaults: {others}." if others else text
@@ -80,7 +80,7 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
     page.citations = [LIU, ZHENG, LEABRA]
     page.text(
         "A network learns two words for each scene and practises recalling one of them, the target. Does that help or "
-        "harm the other, the nontarget? Its recall is compared with that in a copy of the network that did not practise. "
+        "harm the other, the nontarget? Its recall is compared with that of a copy that did not practise. "
         "The two words were studied in one context (close) or in two (far), are related in meaning or not, and are "
         "tested before sleep (wake) or after it. All data on this page are simulated."
     )
@@ -102,8 +102,8 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
     if len(models) > 1:
         page.section(
             "Other accounts of sleep",
-            "teach replays the practised pairs more than the others. sleep-all replays all pairs equally, sleep-pri-weak "
-            "favours the unpractised ones, and sleep-add-rp treats sleep as more practice.",
+            "teach replays the practised pairs more than the others. sleep-all replays all pairs equally, "
+            "sleep-pri-weak favours the unpractised ones, and sleep-add-rp treats sleep as more practice.",
         )
         with page.figure("models", f"The effects after sleep. {legend}", size=(8.5, 3.8)) as (_, axes):
             _plot_cells(
@@ -112,8 +112,8 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
     if count > 1:
         page.section("Analysis of variance", "The article reports F(1, 38) = 20.21 for the three-way interaction.")
         caption = (
-            "Every subject is in every cell, so the repeated design is the right one. The article took sleep as between "
-            "subjects, as it was in people."
+            "Every subject is in every cell, so the repeated design is the right one. The article took sleep as "
+            "between subjects, as it was in people."
         )
         page.table(tables["anova"][tables["anova"]["model"] == models[0]], caption, digits=2)
 

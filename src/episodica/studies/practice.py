@@ -67,7 +67,7 @@ def run_practice(
     scheduler: Scheduler = None,
     **settings: Any,
 ) -> Results:
-    """Simulate practice and restudy with and without error-driven learning. Return `subjects`, `means` and `effects`."""
+    """Simulate practice and restudy, with and without CA3's error signal. Return `subjects`, `means` and `effects`."""
     resolved = resolve(PracticeSettings, config, **settings)
     memory = memory_for(hippocampus(resolved.size).changed(resolved.changes), copies=3)
     with Run("practice", resolved, out=out, workers=workers, scheduler=scheduler) as run:

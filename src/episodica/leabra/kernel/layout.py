@@ -74,6 +74,7 @@ LAYER = _record(
     **_floats("self_gi self_dt expected_init expected_dt expected_adjust ss_dt s_dt m_dt lrn_m act_avg_dt"),
     **_floats("avg_l_gain avg_l_min avg_l_dt avg_l_lrn_slope mod_min cos_diff_dt"),
     **_switches("on hard_clamp noise_fixed noise_gaussian unit_inhibition expected_fixed use_first err_mod bcm"),
+    averaged="?",
     inhibition=_FFFB,
     pool_inhibition=_FFFB,
 )

@@ -1,6 +1,7 @@
 """One cycle of one layer: conductances, inhibition, membrane potential, activity and running averages."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def _receive(raws: Floats, increments: Floats, unit: int) -> Vector:
 
 
 @inlined
-def _fffb(state: Floats, fffb: Record, mean_ge: float, max_ge: float) -> float:
+def _fffb(state: Floats, fffb: Record, mean_ge: float, max_ge: float) -> Any:
     if not fffb.on:
         state[L.fbi] = 0
         return np.float32(0)
@@ -139,7 +140,7 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
             goal = where(first_lanes(remaining), nxx1(drive, layer), 0)
             remaining -= LANES
             act += layer.vm_dt * (goal - act)
-            act_lrn = load(units[U.act_lrn], unit)
+            act_lrn = load(units[U.act_lrn], unit) if layer.averaged else act
             act_lrn += layer.vm_dt * (goal - act_lrn)
             if layer.noise_on == NOISE.act:
                 act += load(units[U.noise], unit)
@@ -151,14 +152,17 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
                 vm, inet = where(held, held_vm, vm), where(held, 0, inet)
             store(units[U.act], unit, act)
             store(units[U.vm], unit, vm)
-            store(units[U.act_lrn], unit, act_lrn)
             sums += act
-
-            avg_s = approach(units[U.avg_s], unit, approach(units[U.avg_ss], unit, act_lrn, layer.ss_dt), layer.s_dt)
-            avg_m = approach(units[U.avg_m], unit, avg_s, layer.m_dt)
             if observed:
                 store(units[U.gi], unit, gi)
                 store(units[U.inet], unit, inet)
+            if not layer.averaged:
+                continue
+
+            store(units[U.act_lrn], unit, act_lrn)
+            avg_s = approach(units[U.avg_s], unit, approach(units[U.avg_ss], unit, act_lrn, layer.ss_dt), layer.s_dt)
+            avg_m = approach(units[U.avg_m], unit, avg_s, layer.m_dt)
+            if observed:
                 store(units[U.avg_s_lrn], unit, (1 - layer.lrn_m) * avg_s + layer.lrn_m * avg_m)
         pool_act = total(sums)
         net.pool_state[layer.first_pool + pool, L.act_mean] = pool_act / pool_size

@@ -1,6 +1,7 @@
 """What happens between cycles: giving patterns, starting a trial and ending a quarter."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def present_pattern(net: Network, number: int, values: Floats, start: int, pool_
 
 
 @inlined
-def _track(average: float, value: float, layer: Record) -> float:
+def _track(average: float, value: float, layer: Record) -> Any:
     if value < 0.0001:
         return average
     rate = np.float32(0.5) if layer.use_first and average == layer.expected_init else layer.expected_dt

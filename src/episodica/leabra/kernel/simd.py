@@ -10,8 +10,9 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from episodica.leabra.network import LANES
 
@@ -23,6 +24,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cpython_w
 routine: Any = numba.njit(**_OPTIONS)
 inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 
+_intrinsic: Any = extending.intrinsic
 _I32 = ir.IntType(32)
 _FLOATS, _INTS, _BITS = (ir.VectorType(element, LANES) for element in (ir.FloatType(), _I32, ir.IntType(1)))
 
@@ -88,7 +90,7 @@ def _function(result: Any) -> Callable[[Callable[..., Any]], Any]:
         def stub(*operands: Any) -> Any:
             raise TypeError(f"{emit.__name__} exists only in compiled code")
 
-        typers = [lambda a: result, lambda a, b: result, lambda a, b, c: result]
+        typers: list[Any] = [lambda a: result, lambda a, b: result, lambda a, b, c: result]
         count = emit.__code__.co_argcount - 1
         type_callable(stub)(lambda context: typers[count - 1])
         lower_builtin(stub, *[types.Any] * count)(_lowering(emit))
@@ -185,12 +187,12 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
     return _lanes(array, types.intp), lambda *call: call[1].load(_address(*call), align=4, typ=_FLOATS)
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         widened = _widen(context, builder, signature.args[2], values[2])
@@ -199,7 +201,7 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     return types.void(array, types.intp, value), lower
 
 
-@intrinsic
+@_intrinsic
 def prefetch(typing: Any, array: Any, start: Any) -> Any:
     """Ask for memory that will be read soon. The address need not be valid."""
 
@@ -212,7 +214,7 @@ def prefetch(typing: Any, array: Any, start: Any) -> Any:
     return types.void(array, types.intp), lower
 
 
-@intrinsic
+@_intrinsic
 def local_copy(typing: Any, record: Any) -> Any:
     """Copy a record to the stack, where no store can alias it, so that loops keep its fields in registers.
 

@@ -1,0 +1,124 @@
+"""The Leabra engine on one core, on trained networks. The Go times are stated ones, not rerun here."""
+
+import itertools
+import tempfile
+from pathlib import Path
+from runpy import run_path
+
+import numpy as np
+from timing import Row, cpu_seconds
+
+from episodica.circuits import lists
+from episodica.circuits.hippocampus import Shapes, hippocampus, testing, training
+from episodica.circuits.protocol import Protocol
+from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
+from episodica.circuits.teach_design import TARGETS, TeachDesign
+from episodica.compiled import compiled
+from episodica.leabra import TRAIN, Probe, Simulator
+
+GO = "Go Leabra"
+# Seconds a trial in emer/leabra v1.1.8 (TEACH, ra25) and v1.2.1 (Theremin), on one thread of a busy AMD EPYC machine.
+GO_TEACH = {"study": 1.10, "practice": 0.43, "sleep": 0.82, "test": 0.55}
+GO_THEREMIN = {"small": (0.041, 0.027), "medium": (0.102, 0.053), "large": (0.285, 0.135)}
+GO_RA25 = 0.00114
+SEED = np.random.SeedSequence(77)
+WHOLE_TRIAL = [Probe(layer="ECout", variable="act_p")]  # without it, a test that leaves no trace stops after 75 cycles
+
+
+@compiled(fastmath=True)
+def _read(values):
+    total, rows = np.float32(0), values.reshape(8, -1)
+    for i in range(rows.shape[1]):
+        for row in range(8):
+            total += rows[row, i]
+    return total
+
+
+def cache_bandwidth() -> float:
+    """Return the bytes a second at which one core reads 8 MB, about the size of the rows that are active in TEACH."""
+    values = np.ones(2_000_000, np.float32)
+    _read(values)
+    return 50 * values.nbytes / min(cpu_seconds(lambda: [_read(values) for _ in range(50)], 1) for _ in range(7))
+
+
+def bytes_moved(network, kind, patterns) -> float:
+    """Count what a trial must read: a row of weights for each change sent, and nine values a unit in each cycle."""
+    spec = network.spec
+    probes = [Probe(layer=layer.name, variable="act_sent", every="cycle") for layer in spec.layers]
+    probes += [Probe(layer=p.name, variable="g_scale", every="cycle") for p in spec.projections]
+    seen = network.run(kind.as_test(), {name: values[:6] for name, values in patterns.items()}, probes)
+    count = 100 * 9 * sum(layer.size for layer in spec.layers if layer.name not in kind.off)
+    for projection in spec.projections:
+        sent = np.diff(seen.array(f"{projection.sender}/act_sent"), axis=1, prepend=0) != 0
+        sent &= seen.array(f"{projection.name}/g_scale")[..., None] > 0
+        count += sent.sum(axis=1).mean(axis=0) @ np.isfinite(network.weight_matrix(projection.name)).sum(axis=1)
+    return 4.0 * count
+
+
+def trial_seconds(network, kind, patterns, probes=(), repeats=3) -> float:
+    return cpu_seconds(lambda: network.run(kind, patterns, probes), repeats) / len(patterns["Input"])
+
+
+def studied_teach(size, epochs=8):
+    subject = Protocol([], TeachDesign().pairs(), size).subject(SEED)
+    network = subject.new_network()
+    for stage in (Pretrain(), Study(epochs=epochs)):
+        subject.train(network, stage)
+    return subject, network
+
+
+def teach_rows() -> list[Row]:
+    (subject, network), bandwidth, rows = studied_teach("paper"), cache_bandwidth(), []
+    for stage in (Study(), Practice(where=TARGETS), Sleep(), Recall()):
+        kind, _, patterns = next(subject.trials(stage))
+        # Each kind is timed where the experiment has it, and practice over all of its 16 epochs.
+        probes, epochs = WHOLE_TRIAL if stage.do == "test" else (), 16 if stage.do == "practice" else 3
+        seconds, moved = trial_seconds(network, kind, patterns, probes, epochs), bytes_moved(network, kind, patterns)
+        method = f"paper size, 100 cycles; floor: {moved / 1e6:.0f} MB read at {bandwidth / 1e9:.0f} GB/s"
+        rows.append(Row(f"TEACH {stage.do} trial", seconds, GO, GO_TEACH[stage.do], False, moved / bandwidth, method))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "network.npz")
+        chores = {"Build": subject.new_network, "Fork": network.fork, "Save": lambda: network.save(path)}
+        chores["Load"] = lambda: Simulator.load(path)
+        return rows + [Row(f"{name} TEACH", cpu_seconds(work), method="paper size") for name, work in chores.items()]
+
+
+def theremin_rows() -> list[Row]:
+    rng, rows = np.random.default_rng(SEED), []
+    pairs = lists.word_list(lists.vocabulary(20, rng), lists.vocabulary(20, rng), lists.vocabulary(1, rng)[0], rng)
+    for size, (go_training, go_test) in GO_THEREMIN.items():
+        network, method = lists.pretrained(hippocampus(size), SEED, [pairs], rng), "20 pairs, after 3 epochs"
+        network.run(training(), {"Input": np.tile(lists.whole(pairs), (3, 1))})
+        seconds = trial_seconds(network, training(), {"Input": lists.whole(pairs)}, repeats=5)
+        rows.append(Row(f"Theremin {size}, training trial", seconds, GO, go_training, False, method=method))
+        seconds = trial_seconds(network, testing(), {"Input": lists.without_words(pairs)}, repeats=5)
+        rows.append(Row(f"Theremin {size}, test trial", seconds, GO, go_test, False, method=method))
+    return rows
+
+
+def ra25_row() -> Row:
+    example = run_path(str(Path(__file__).parents[1] / "examples" / "textbook_network.py"))
+    network, patterns = Simulator(example["network"]), {"Input": example["inputs"], "Output": example["targets"]}
+    seconds = trial_seconds(network, TRAIN, patterns, repeats=101)
+    return Row("ra25 training trial", seconds, GO, GO_RA25, False, method="147 units, one `run` call an epoch")
+
+
+def scaling_rows() -> list[Row]:
+    rows = []
+    for shapes in (Shapes((30, 35), (70, 70), (50, 50)), Shapes((58, 58), (125, 125), (90, 90))):
+        subject, network = studied_teach(shapes, epochs=1)
+        kind, _, patterns = next(subject.trials(Study()))
+        synapses = sum(np.isfinite(network.weight_matrix(p.name)).sum() for p in network.spec.projections)
+        seconds = trial_seconds(network, kind, patterns, repeats=1)
+        method = f"second epoch; {seconds / synapses * 1e9:.2f} ns a synapse"
+        rows.append(Row(f"Study trial, {synapses / 1e6:.0f} million synapses", seconds, method=method))
+    return rows
+
+
+def measure() -> list[Row]:
+    return list(itertools.chain(teach_rows(), theremin_rows(), [ra25_row()], scaling_rows()))
+
+
+if __name__ == "__main__":
+    for row in measure():
+        print(row, f"({row.method})")
