@@ -30,7 +30,7 @@ def test_each_point_is_the_study_at_its_settings_on_any_workers(toy):
     alone = toy.run_toy(runs=2, seed=3, gain=2, scheduler="inline")["scores"]
     assert_frame_equal(results["sweep"].query("point == 4")[alone.columns].reset_index(drop=True), alone)
     assert_frame_equal(results["sweep"], run_sweep(GRID, seed=3, scheduler="inline")["sweep"], check_exact=True)
-    assert f"to {alone['score'].mean():.3g} (gain 2" in results.summary
+    assert f"to {alone['score'].mean():.3g} (gain = 2" in results.summary
 
 
 def test_more_runs_and_grid_values_compute_only_what_is_new(tmp_path):

@@ -146,4 +146,10 @@ def _plain_log_labels(figure: Any) -> None:
         if isinstance(axis.get_major_formatter(), ticker.LogFormatterMathtext):
             axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         if isinstance(axis.get_minor_formatter(), ticker.LogFormatterMathtext):
-            axis.set_minor_formatter(ticker.LogFormatter(minor_thresholds=(1, 0.4)))
+            low, high = sorted(axis.get_view_interval())
+            narrow = high < 15 * low  # with hardly a power of ten in view, the ticks between need labels
+            axis.set_minor_formatter(ticker.FuncFormatter(_label_some) if narrow else ticker.NullFormatter())
+
+
+def _label_some(value: float, _: int) -> str:
+    return f"{value:g}" if f"{value:e}"[0] in "12346" else ""

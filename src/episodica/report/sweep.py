@@ -12,7 +12,7 @@ from episodica.settings import flatten
 
 MAX_FIGURES = 12
 _MAX_PANELS = 12
-_UNITS = {"effect": "effect (d′)", "dprime": "d′", "auc": "AUC", "aic": "AIC"}
+_UNITS = {"dprime": "d′", "auc": "AUC", "aic": "AIC"}
 _MARKERS = "osD^vPX*"
 
 
@@ -27,7 +27,7 @@ def sweep_finding(
         f"{row[measure]:.3g} ({_describe({name: row[name] for name in (*varied, *by)})})"
         for row in (means.astype(object).loc[at] for at in (means[measure].idxmin(), means[measure].idxmax()))
     )
-    chosen = f" for {_describe(where)}" if where else ""
+    chosen = f" ({_describe(where)})" if where else ""
     return f"Over {table['point'].nunique()} points, {measure}{chosen} ranged from {low} to {high}."
 
 
@@ -39,8 +39,8 @@ def sweep_page(
     page = Page(f"Sweep of {sweep['study'].replace('_', ' ')}", finding, _methods(sweep, len(points)))
     means = _point_means(table, varied, measure, by)
     groups = means.groupby(list(by), sort=False, dropna=False) if by else [((), means)]
-    page.section(f"How {measure} depends on the settings")
-    label = _UNITS.get(measure, measure.replace("_", " "))
+    page.section(f"How {_words(measure)} depends on the settings")
+    label = "effect (d′)" if (sweep["study"], measure) == ("teach", "effect") else _UNITS.get(measure, _words(measure))
     for number, (values, group) in enumerate(islice(groups, MAX_FIGURES), start=1):
         about = _describe(dict(sweep["where"]) | dict(zip(by, values, strict=True)))
         caption = f"{label[0].upper()}{label[1:]} at each point{about and f', for {about}'}."
@@ -86,8 +86,9 @@ def _draw_lines(
     for number, (value, line) in enumerate(lines):
         line = line.sort_values(x) if numeric else line
         y = line[measure]
+        aside = (number - (len(lines) - 1) / 2) * np.ptp(means[x]) / 70 if numeric and "ci_low" in line else 0
         axes.errorbar(
-            line[x] if numeric else line[x].astype(str),
+            line[x] + aside if numeric else line[x].astype(str),
             y,
             yerr=np.abs([y - line["ci_low"], line["ci_high"] - y]) if "ci_low" in line else None,
             fmt=_MARKERS[number % len(_MARKERS)] + ("-" if joined and numeric else ""),
@@ -114,9 +115,9 @@ def _draw_map(figure: Any, axes: Any, means: pd.DataFrame, varied: Sequence[str]
 
 
 def _methods(sweep: Mapping[str, Any], points: int) -> str:
-    grid = "; ".join(f"{name} at {', '.join(map(_value, values))}" for name, values in sweep["grid"].items())
+    grid = " and ".join(f"{_words(name)} ({', '.join(map(_value, values))})" for name, values in sweep["grid"].items())
     drawn = "; ".join(
-        f"{name} from {bounds['low']:g} to {bounds['high']:g}{' on a log scale' * bounds['log']}"
+        f"{_words(name)} from {bounds['low']:g} to {bounds['high']:g}{' on a log scale' * bounds['log']}"
         for name, bounds in sweep["random"].items()
     )
     sentences = [
@@ -135,7 +136,7 @@ def _methods(sweep: Mapping[str, Any], points: int) -> str:
 
 
 def _describe(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{_words(name)} {_value(value)}" for name, value in values.items())
+    return ", ".join(f"{_words(name)} = {_value(value)}" for name, value in values.items())
 
 
 def _words(name: str) -> str:

@@ -67,7 +67,7 @@ class SweepSettings(Settings):
     seed: int | None = Field(None, ge=0)
     """The seed of the draws, and of the study at every point."""
     table: str | None = None
-    """Which of the study's tables to gather. The default is the first that has the measure."""
+    """Which of the study's tables to gather. The default is one that has the measure, with intervals if possible."""
     measure: str | None = None
     """The column to plot. The default is the study's main outcome."""
     where: dict[str, bool | int | float | str] = Field(default_factory=dict)
@@ -190,6 +190,7 @@ def run_sweep(
             for name, results in finished:
                 sweep = _with_choices(sweep, results)
                 gathered[names[name]] = results.tables.get(str(sweep.table), pd.DataFrame())
+                synthetic = "synthetic" in results.summary.lower()
                 status[names[name]] = "incomplete" if results.failures else "complete"
 
         rows = pd.concat(gathered, names=["point", None]).drop(columns="point", errors="ignore")
@@ -199,6 +200,7 @@ def run_sweep(
         plotted = _chosen_rows(table, sweep.where)
         by = _groups(plotted, [*rows.columns]) if sweep.by is None else list(sweep.by)
         finding = sweep_finding(plotted, varied, str(sweep.measure), by, sweep.where)
+        finding += " The data are synthetic." * synthetic
         points["status"] = list(status.values())
         page = partial(sweep_page, sweep.model_dump(), plotted, points, by, finding)
         return run.finish({"sweep": table, "points": points}, summary=finding, page=page)
@@ -219,6 +221,7 @@ def _with_choices(sweep: SweepSettings, results: Results) -> SweepSettings:
     if sweep.table is not None and sweep.table not in results.tables:
         raise unknown_name(f"{sweep.study} table", sweep.table, results)
     names = list(results) if sweep.table is None else [sweep.table]
+    names.sort(key=lambda name: "ci_low" not in results[name])
     numeric = [(str(c), name) for name in names for c in results[name].select_dtypes(["number", "bool"]).columns]
     if not numeric:
         raise InputError(f"{sweep.study} gives no table of numbers to gather.")
