@@ -83,10 +83,11 @@ def _against_baseline(people: list[pd.DataFrame], source: str, every: int) -> Ro
     sample, rng, start = people[::every], np.random.default_rng(0), time.process_time()
     theirs = np.array([[baseline_fit(model, person, rng) for model in TEN] for person in map(encode, sample)])
     peer = (time.process_time() - start) * len(people) / len(sample)
+    scaled = f"The baseline ran on {len(sample)} of the people, and its time is scaled to all. " * (every > 1)
     gap = ours[::every] - theirs
     method = (
-        f"{source}; CPU time from trial tables to fits. The baseline ran on {len(sample)} of the people, and its time is "
-        f"scaled to all. Of those {gap.size} fits, it fell more than {MISS} short of ours in {(gap > MISS).sum()}, and "
+        f"{source}; CPU time from trial tables to fits. {scaled}Of {gap.size:,} fits, the baseline "
+        f"fell more than {MISS} short of ours in {(gap > MISS).sum()}, and "
         f"ours short of it in {(gap < -MISS).sum()}."
     )
     name = f"NumPy and L-BFGS-B, {BASELINE_STARTS} starts"

@@ -195,6 +195,22 @@ def test_odd_files_in_a_folder_are_counted(table, tmp_path):
     assert "notes.txt" in read_trials(tmp_path).notes[0]
 
 
+def test_files_of_one_person_each_are_one_experiment_and_a_copy_counts_once(table, tmp_path):
+    for number, (name, rows) in enumerate(table.groupby("participant")):
+        write_table(to_screens(rows).assign(rt=lambda screens: screens.index + number), tmp_path / f"{name}.csv")  # noqa: B023
+    (tmp_path / "synthetic00001 (1).csv").write_bytes((tmp_path / "synthetic00001.csv").read_bytes())
+    assert reasons(tmp_path, min_accuracy=0)["synthetic00001 (1)"] == "duplicate_file"
+    assert set(trials_of(sorted(tmp_path.glob("*.csv")))["experiment"]) == {"1"}
+
+
+def test_a_damaged_table_among_others_is_an_error(table, tmp_path):
+    for name in "ab":
+        write_table(table.assign(experiment=name), tmp_path / f"{name}.csv")
+    (tmp_path / "c.xlsx").write_bytes(b"PK\x03\x04 cut short")
+    with pytest.raises(InputError, match="damaged"):
+        read_trials(tmp_path)
+
+
 def test_a_fixation_screen_is_not_feedback(table, tmp_path):
     screens = to_screens(table[table["participant"] == "synthetic00001"].assign(feedback=1))
     write_table(screens, tmp_path / "s1.csv")  # every trial of every phase is followed by a screen

@@ -7,8 +7,9 @@ import pandas as pd
 
 from episodica.associates.columns import kind_of
 from episodica.associates.items import is_counterbalanced, item_table
-from episodica.associates.reading import read_trials, table_files
+from episodica.associates.reading import read_trials
 from episodica.associates.settings import DataSettings, FitSettings
+from episodica.associates.sources import table_files
 from episodica.associates.trials import option_columns
 from episodica.errors import InputError
 from episodica.settings import Config, resolve

@@ -4,6 +4,7 @@ import json
 import string
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from episodica.associates.trials import MAX_OPTIONS, option_columns
 from episodica.errors import InputError
 from episodica.tables import Column, read_header, read_table, row_error
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 
 _PERSON = ("participant_id", "subject", "subject_id", "subj", "sub", "pid", "person", "ppt", "pp", "id")
 _SHARED = (

@@ -70,7 +70,7 @@ def schedule(design: Design, person: int, rng: np.random.Generator) -> pd.DataFr
             "cue": cues[item],
             "target": words[item, 0],
             **{f"option{n + 1}": shown[:, n] for n in range(design.options)},
-            "condition": np.where(practice, np.where(studied[item], "study", "test"), None),
+            "condition": pd.Series(np.where(studied[item], "study", "test")).where(practice),
             "feedback": pd.arrays.IntegerArray(np.full(len(phase), int(design.feedback)), mask=~practice),
         }
     )

@@ -49,9 +49,9 @@ class Model(Settings):
     """A few words for figures."""
     initial: Literal["alpha"] | float = "alpha"
     """The scale of the initial weights: fitted, as "alpha", or a fixed number."""
-    bounds: dict[str, tuple[float, float]] = {}  # noqa: RUF012 - pydantic copies defaults
+    bounds: dict[str, tuple[float, float]] = {}
     """Bounds of further free parameters, or other bounds for alpha, k and b."""
-    derived: dict[str, str] = {}  # noqa: RUF012
+    derived: dict[str, str] = {}
     """Parameters that are formulas of the free ones."""
     readout: Literal["sigmoid", "softmax"] = "sigmoid"
     """The paper's normalised sigmoid, or its limit for large b, which has no b."""

@@ -26,7 +26,7 @@ class RecoverSettings(DataSettings, ModelSettings):
     """Simulated people per model."""
     design: Design = Design()
     """The planned experiment. Real data, if given, take its place."""
-    parameters: dict[str, tuple[float, float]] = {}  # noqa: RUF012 - pydantic copies defaults
+    parameters: dict[str, tuple[float, float]] = {}
     """The population's parameter ranges for model recovery and power, in place of typical or fitted values."""
     sample_sizes: tuple[int, ...] = (10, 20, 30, 40, 60, 80, 100, 150, 200)
     """Group sizes at which to give power."""
@@ -59,7 +59,7 @@ def recover_one(
     plausible population instead: a `real` person's own fit, or else typical ranges.
     """
     learners = [Learner(model, person) for model in models]
-    search = {"seed": settings.seed, "effort": settings.effort}
+    search: dict[str, Any] = {"seed": settings.seed, "effort": settings.effort}
     item, answered = person.finals[:, 0], person.finals[:, 2] >= 0
     weights = np.where(answered, contrast[item] / np.maximum(np.bincount(item, answered), 1)[item], 0)
     has_effect = contrast.min() < 0 < contrast.max()

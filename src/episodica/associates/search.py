@@ -169,7 +169,7 @@ def maximise(
         for axis in range(points.shape[1]):
             reached[climb, axis] = points[start, axis]
         values[climb], _ = _climb(machine, picks, box, reached[climb], ROUGH)
-    best = np.argmax(values)
+    best = int(np.argmax(values))
     values[best], at_rest = _climb(machine, picks, box, reached[best], FINE)
 
     ends = np.empty((n_climbs, parameters.size))

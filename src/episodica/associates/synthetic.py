@@ -29,7 +29,7 @@ class SynthAssociatesSettings(Settings):
     """The experiment that they take."""
     model: ModelChoice = "5"
     """The model that makes their final choices."""
-    parameters: dict[str, tuple[float, float]] = {}  # noqa: RUF012 - pydantic copies defaults
+    parameters: dict[str, tuple[float, float]] = {}
     """Ranges from which each person's parameters are drawn, where the typical ones will not do."""
     missed_share: float = Field(0, ge=0, le=0.9)
     """The share of choices that go unanswered."""
@@ -86,7 +86,7 @@ def _early_answers(design: Design, person: int, rng: np.random.Generator, missed
     rating = np.clip(np.round(rng.normal(np.where(recalled | study, 4.4, 1.8), 1.0)), 1, 5)
     missed = (rng.random(n) < missed_share) & ~study
     trials.insert(0, "participant", f"synthetic{person + 1:05d}")
-    return trials.assign(choice=np.where(missed, None, choice), rating=np.where(missed, np.nan, rating))
+    return trials.assign(choice=np.where(missed, np.nan, choice), rating=np.where(missed, np.nan, rating))
 
 
 def early_trials(design: Design, subjects: int, seed: int, missed_share: float = 0) -> pd.DataFrame:
