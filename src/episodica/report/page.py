@@ -109,14 +109,19 @@ class Page:
 
     def files(self, record: Mapping[str, Any] | None = None) -> dict[str, str]:
         """Return report.html and the figures, by file name. `record` is the run's, as in run.json."""
-        import jinja2
-
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("episodica.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-        )
         settings = json.dumps(record["settings"], indent=2, ensure_ascii=False) if record else ""
-        html = templates.get_template("page.html").render(page=self, blocks=self._blocks, run=record, settings=settings)
+        html = render("page.html", page=self, blocks=self._blocks, run=record, settings=settings)
         return self._figures | {"report.html": html}
+
+
+def render(template_name: str, **context: Any) -> str:
+    """Return a template of report/templates filled in, with every value escaped."""
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("episodica.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    return templates.get_template(template_name).render(context)
 
 
 def format_p(p: float) -> str:

@@ -15,6 +15,7 @@ STUDIES = (
     "abac",
     "practice",
     "experiment",
+    "view",
     "fit",
     "recover",
     "recall",

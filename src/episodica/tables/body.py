@@ -3,7 +3,7 @@
 import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[i
 
 def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArray[Any], NDArray[np.object_]]]:
     """Yield blocks of equally long rows with their numbers, without empty rows, comments and repeated headers."""
-    width, rows = len(header), enumerate(islice(sheet.rows(), start, None), start=start + 1)
+    width, rows, first = len(header), islice(sheet.rows(), start, None), start + 1
     sample = [row for row in sheet.top[start:] if any(row)]
     usual = max(width, Counter(map(len, sample)).most_common(1)[0][0] if sample else 0)
     # A spreadsheet pads the header as far as its widest row, so a cell within that padding is a note in the margin.
@@ -51,30 +51,31 @@ def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArr
     exact = any(len(row) == usual and not row[width - 1].strip() for row in sample)
     short, last = [], 0
     while batch := list(islice(rows, max(1, _BLOCK_CELLS // width))):
-        numbers, kept = [], []
-        for number, row in batch:
-            lead = row[0].strip() if row else ""
-            if not lead or lead[0] in "#`\ufeff" or lead == header[0] or len(row) != width:
-                filled = trimmed(row)
-                is_comment = len(filled) == 1 < width and lead.startswith(("#", "```"))
-                if (
-                    is_comment
-                    or not any(filled[:width])
-                    or [c.strip('\ufeff"') for c in filled] in (header, header[1:])
-                ):
-                    continue
-                too_long = len(filled) > margin or (len(row) > usual and (exact or len(filled) > width))
-                if sheet.delimiter and (too_long or (exact and len(row) < width)):
-                    problem = f"it has {len(row)} cells, where the table has {width} columns."
-                    remedy = f"Put quotes around any cell that holds {sheet.delimiter!r}." * too_long
-                    raise row_error(sheet.source, [number], problem, remedy)
-                if len(row) < width:
-                    short.append(number)
-                row = row[:width] + [""] * (width - len(row))
-            numbers.append(number)
-            kept.append(row)
-        if kept:
+        numbers, first = np.arange(first, first + len(batch)), first + len(batch)
+        leads = [row[0] if len(row) == width else "" for row in batch]
+        odd = {lead for lead in set(leads) if lead.strip()[:1] in "#`\ufeff" or lead.strip() == header[0]}
+        dropped = []
+        for at in [at for at, lead in enumerate(leads) if lead in odd]:
+            row, number = batch[at], int(numbers[at])
+            filled = trimmed(row)
+            is_comment = len(filled) == 1 < width and filled[0].startswith(("#", "```"))
+            if is_comment or not any(filled[:width]) or [c.strip('\ufeff"') for c in filled] in (header, header[1:]):
+                dropped.append(at)
+                batch[at] = header
+                continue
+            too_long = len(filled) > margin or (len(row) > usual and (exact or len(filled) > width))
+            if sheet.delimiter and (too_long or (exact and len(row) < width)):
+                problem = f"it has {len(row)} cells, where the table has {width} columns."
+                remedy = f"Put quotes around any cell that holds {sheet.delimiter!r}." * too_long
+                raise row_error(sheet.source, [number], problem, remedy)
+            if len(row) < width:
+                short.append(number)
+            batch[at] = row[:width] + [""] * (width - len(row))
+        block = np.fromiter(chain.from_iterable(batch), object, len(batch) * width).reshape(-1, width)
+        if dropped:
+            numbers, block = np.delete(numbers, dropped), np.delete(block, dropped, axis=0)
+        if len(block):
             last = numbers[-1]
-            yield np.array(numbers), np.array(kept, dtype=object)
+            yield numbers, block
     if short == [last] and last > start + 1 and sheet.delimiter and not sheet.text.endswith("\n"):
         raise row_error(sheet.source, short, "the file ends in the middle of this row.", "Copy or save it again.")

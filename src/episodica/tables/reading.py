@@ -51,9 +51,14 @@ def read_table(
 
 def read_header(path: Source, columns: Sequence[Column]) -> set[str]:
     """Return the names of those `columns` that the file has, to tell what kind of table it is."""
-    return max(
-        (_names_in(row, _spellings(columns, {})) for s in open_sheets(path) for row in s.top), key=len, default=set()
-    )
+    spellings, found = _spellings(columns, {}), set[str]()
+    for sheet in open_sheets(path):
+        # One row that names several columns is the header, so the rows below it and other delimiters need no look.
+        for row in sheet.top:
+            found = max(found, _names_in(row, spellings), key=len)
+            if len(found) >= min(4, len(columns)):
+                return found
+    return found
 
 
 def _renamed(columns: Sequence[Column], rename: Mapping[str, str]) -> list[Column]:

@@ -30,6 +30,9 @@ def format_table(table: pd.DataFrame, *, delimiter: str = ",", missing: str = ""
     for place, (_, column) in enumerate(table.items()):
         if pd.api.types.is_bool_dtype(column) and not isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype("Int8")
+        elif isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
+            codes, distinct = pd.factorize(column)
+            column = pd.Series(np.array([*map(_cell, distinct), None], dtype=object)[codes], dtype=object)
         elif not pd.api.types.is_numeric_dtype(column):
             column = column.astype(object).map(_cell, na_action="ignore")
         columns[place] = column.array
