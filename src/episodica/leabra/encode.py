@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episodica.errors import InputError, unknown_name
+from episodica.leabra.connections import Full
 from episodica.leabra.kernel.layout import LAYER, NOISE, OP, PROJECTION, ROLE, RULE, UNIT_VARIABLES, L, Records, U
 from episodica.leabra.network import Layer, NetworkSpec, Projection, inhibition_groups, padded_size
 from episodica.leabra.parameters import FFFB, XX1
@@ -181,7 +182,19 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
             "balance_all_units": not old,
         }
         projections.append(fields)
+    _choose_batched(spec, projections)
     return Parameters(as_records(LAYER, layers), as_records(PROJECTION, projections))
+
+
+def _choose_batched(spec: NetworkSpec, projections: Sequence[dict[str, Any]]) -> None:
+    """Mark the largest full projection, if its receiver needs at least two steps to reach its sender."""
+    full = [(p, fields) for p, fields in zip(spec.projections, projections, strict=True) if isinstance(p.pattern, Full)]
+    if full:
+        largest, fields = max(
+            full, key=lambda pair: spec.layer(pair[0].sender).size * spec.layer(pair[0].receiver).size
+        )
+        reached = {largest.receiver, *(p.receiver for p in spec.projections if p.sender == largest.receiver)}
+        fields["batched"] = largest.sender not in reached
 
 
 def program(*steps: Sequence[int]) -> Program:

@@ -16,6 +16,7 @@ from episodica.leabra.kernel.layout import (
     NOT_CACHED,
     ROW,
     RULE,
+    SLOTS,
     WIRING,
     Floats,
     L,
@@ -108,7 +109,10 @@ class Memory:
         self._arrays = (
             *(self.units, self.layer_state, self.pool_state, self.wiring, self.rows, self.columns),
             *(self.weights, self.moments, self.pending, cache, self._receivers, self.counters),
-            *(_aligned(2 * width).reshape(2, width), np.zeros(width, np.int32), np.zeros(width, MESSAGE)),
+            *(_aligned(2 * width).reshape(2, width), np.zeros(len(self._layers), np.int64)),
+            np.zeros((SLOTS, width // LANES), np.uint16),
+            *(_aligned(SLOTS * width).reshape(SLOTS, width) for _ in range(2)),
+            np.zeros(width + 8, MESSAGE),
         )
 
     def copy(self, with_momentum: Sequence[bool]) -> Self:

@@ -84,7 +84,7 @@ PROJECTION = _record(
     relative_scale=("f4", 4),
     **_floats("learning_rate m_lrn l_lrn d_rev d_thr lrn_thr hebb s_avg_cor s_avg_thr contrast_gain contrast_offset"),
     **_floats("norm_keep norm_min norm_comp momentum_keep momentum_comp avg_thr hi_thr hi_gain lo_thr lo_gain"),
-    **_switches("on learns inhibitory fixed_l_lrn minus_q1 soft_bound norm momentum"),
+    **_switches("on learns batched inhibitory fixed_l_lrn minus_q1 soft_bound norm momentum"),
     **_switches("balance rebalances balance_all_units"),
 )
 # Where a projection's data lie, and what changes as it runs.
@@ -94,8 +94,8 @@ WIRING = _record(
     **_switches("sparse linear"),
 )
 ROW = _record(**_integers("start cache"), first="i4", length="i4", stamp="i2", pending="?", norm="f4")
-# A row that sends this cycle.
-MESSAGE = _record(**_integers("cache span"), amount="f4")
+SLOTS = 4  # cycles of a layer's changes that are kept until all its receivers have had them
+MESSAGE = _record(**_integers("start span"), amounts=("f4", SLOTS))
 NOT_CACHED = -1
 
 
@@ -117,5 +117,8 @@ class Network(NamedTuple):
     receivers: NDArray[np.int32]  # of the sparse projections, which come first in `weights`
     counters: NDArray[np.uint64]  # updates since the last weight balance; the random stream
     scratch: Floats  # (2, padded unit)
-    changed: NDArray[np.int32]
+    clocks: NDArray[np.int64]  # the cycles that each layer has run in this call
+    changed: NDArray[np.uint16]  # (SLOTS, vector): a bit for each unit that sends
+    changes: Floats  # (SLOTS, padded unit): what it sends
+    batch: Floats  # (SLOTS, padded unit): what the batched projection has delivered
     messages: Records  # MESSAGE

@@ -11,12 +11,12 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from episodica.compiled import compiled
+from episodica.leabra.kernel.cycles import run_cycles
 from episodica.leabra.kernel.layout import OP, Floats, Network, U
 from episodica.leabra.kernel.learning import balance, learn
-from episodica.leabra.kernel.neurons import cycle_layer
 from episodica.leabra.kernel.phases import clear_pattern, end_quarter, present_pattern, start_trial
-from episodica.leabra.kernel.sending import rescale, resend, send_layer
-from episodica.leabra.kernel.simd import LANES, load, routine, store
+from episodica.leabra.kernel.sending import rescale, resend
+from episodica.leabra.kernel.simd import LANES, load, store
 
 _SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
 
@@ -25,17 +25,6 @@ def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, cached under the whole kernel's source and not under its own file alone."""
     function.__qualname__ += f"_{_SOURCE.hex()[:12]}"
     return compiled(_nrt=False, error_model="numpy")(function)
-
-
-@routine
-def _cycles(net: Network, count: int) -> None:
-    for cycle in range(count):
-        for number in range(net.layers.size):
-            if net.layers[number].on:
-                send_layer(net, number)
-        for number in range(net.layers.size):
-            if net.layers[number].on:
-                cycle_layer(net, number, cycle == count - 1)
 
 
 @entry_point
@@ -49,7 +38,7 @@ def execute(
         for step in range(len(program)):
             op, a, b, c = program[step, 0], program[step, 1], program[step, 2], program[step, 3]
             if op == OP.cycles:
-                _cycles(net, a)
+                run_cycles(net, a)
             elif op == OP.present:
                 present_pattern(net, a, patterns[trial], b, net.layers[a].size, net.layers[a].size)
             elif op == OP.present_activity:

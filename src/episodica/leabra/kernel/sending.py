@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from episodica.leabra.kernel.equations import contrast, expected_inputs
-from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, Floats, L, Network, Record, Records, U
+from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, SLOTS, Floats, L, Network, Record, Records, U
 from episodica.leabra.kernel.simd import (
     LANES,
     READ_AHEAD,
@@ -17,6 +17,7 @@ from episodica.leabra.kernel.simd import (
     load,
     local_copy,
     magnitude,
+    multiply_add,
     prefetch,
     routine,
     store,
@@ -56,24 +57,19 @@ def resend(units: Floats, layer: Record) -> None:
 
 
 @inlined
-def _find_changes(net: Network, layer: Record) -> int:
-    """List the units that send in `net.changed`, with the amounts by unit in `net.scratch[1]`. Return their number."""
-    threshold, least, count = fill(layer.send_threshold), fill(layer.send_delta), 0
-    start, acts, sents = layer.start, net.units[U.act], net.units[U.act_sent]
-    for unit in range(start, layer.stop, LANES):
+def find_changes(net: Network, layer: Record, cycle: int) -> None:
+    """Work out which of a layer's units send in a cycle, and how much."""
+    threshold, least = fill(layer.send_threshold), fill(layer.send_delta)
+    acts, sents = net.units[U.act], net.units[U.act_sent]
+    changed, changes = net.changed[cycle & (SLOTS - 1)], net.changes[cycle & (SLOTS - 1)]
+    for unit in range(layer.start, layer.stop, LANES):
         act, sent = load(acts, unit), load(sents, unit)
         active = act > threshold
         sends = (active & (magnitude(act - sent) > least)) | ((act <= threshold) & (sent > threshold))
-        lanes = as_bits(sends)
-        if lanes:
-            now = where(sends, where(active, act, 0), sent)
-            store(sents, unit, now)
-            store(net.scratch[1], unit - start, now - sent)
-            while lanes:
-                net.changed[count] = unit - start + trailing_zeros(lanes)
-                count += 1
-                lanes &= lanes - 1
-    return count
+        now = where(sends, where(active, act, 0), sent)
+        changed[np.uint64(unit // LANES)] = as_bits(sends)
+        store(sents, unit, now)
+        store(changes, unit, now - sent)
 
 
 @inlined
@@ -91,77 +87,129 @@ def _cache_row(net: Network, number: int, row: Record) -> None:
 
 
 @inlined
-def _row(messages: Records, number: int, last: int) -> tuple[int, Vector]:
-    """Past the last message, repeat its row with nothing to send, which costs no memory traffic."""
-    message = messages[min(number, last)]
-    return message.cache, fill(message.amount if number <= last else np.float32(0))
-
-
-@inlined
-def _four_rows(messages: Records, first: int, last: int) -> Any:
-    a, b = _row(messages, first, last), _row(messages, first + 1, last)
-    return a, b, _row(messages, first + 2, last), _row(messages, first + 3, last)
-
-
-@inlined
-def _sum_rows(cache: Floats, rows: Any, offset: int) -> Vector:
-    (a, by_a), (b, by_b), (c, by_c), (d, by_d) = rows
-    early = by_a * load(cache, a + offset) + by_b * load(cache, b + offset)
-    return early + by_c * load(cache, c + offset) + by_d * load(cache, d + offset)
-
-
-@inlined
-def _send_rows(net: Network, number: int, changes: int, inputs: Floats, first_receiver: int) -> None:
-    first_row, scale, messages, count = net.wiring[number].first_row, net.wiring[number].g_scale, net.messages, 0
-    for change in range(changes):
-        sender = net.changed[change]
-        row = net.rows[first_row + sender]
-        if row.length:
-            if row.cache == NOT_CACHED:
+def _gather(net: Network, number: int, first_cycle: int, cycles: int, slots: int) -> int:
+    """List the rows that send in any of some cycles as messages, and return their number."""
+    senders, wiring = net.layers[net.projections[number].sender], net.wiring[number]
+    first_row, scale, count = wiring.first_row - senders.start, wiring.g_scale, 0
+    for vector in range(senders.start // LANES, senders.stop // LANES):
+        lanes = 0
+        for cycle in range(first_cycle, first_cycle + cycles):
+            lanes |= net.changed[cycle & (SLOTS - 1), np.uint64(vector)]
+        while lanes:
+            sender = vector * LANES + trailing_zeros(lanes)
+            lanes &= lanes - 1
+            row, message = net.rows[np.uint64(first_row + sender)], net.messages[np.uint64(count)]
+            if not wiring.sparse and row.cache == NOT_CACHED:
                 _cache_row(net, number, row)
-            message = messages[count]
-            message.cache, message.span = row.cache, (row.first << 32) + row.length
-            message.amount = scale * net.scratch[1, sender]
-            count += 1
-
-    done = 0
-    while done < count:
-        span, together = messages[done].span, 1
-        while together < 8 and done + together < count and messages[done + together].span == span:
-            together += 1
-        first, length, last = first_receiver + (span >> 32), span & 0xFFFFFFFF, done + together - 1
-        # Several rows a pass keep several streams from the cache busy, which is what limits a large network.
-        early = _four_rows(messages, done, last)
-        if together > 4:
-            late = _four_rows(messages, done + 4, last)
-            for offset in range(0, length, LANES):
-                sent = _sum_rows(net.cache, early, offset) + _sum_rows(net.cache, late, offset)
-                store(inputs, first + offset, load(inputs, first + offset) + sent)
-        else:
-            for offset in range(0, length, LANES):
-                store(inputs, first + offset, load(inputs, first + offset) + _sum_rows(net.cache, early, offset))
-        done += together
+            message.start = row.start if wiring.sparse else row.cache
+            message.span = (row.first << 32) + row.length
+            for ahead in range(slots):
+                change = net.changes[(first_cycle + ahead) & (SLOTS - 1), np.uint64(sender)]
+                message.amounts[ahead] = scale * change if ahead < cycles else np.float32(0)
+            count += row.length > 0
+    return count
 
 
 @inlined
-def send_layer(net: Network, sender: int) -> None:
-    """Add a layer's changes of activity to this cycle's increments of all that it projects to."""
-    changes = _find_changes(net, net.layers[sender])
-    if not changes:
+def _next_pass(messages: Records, done: int, count: int) -> tuple[int, int, int]:
+    """Return the last of up to eight messages with the same receivers, and where those start and how many they are.
+
+    Several rows a pass keep several streams from the cache busy, which is what limits a large network.
+    """
+    span, last = messages[done].span, done
+    while last - done < 7 and last + 1 < count and messages[last + 1].span == span:
+        last += 1
+    return last, span >> 32, span & 0xFFFFFFFF
+
+
+@inlined
+def _row(messages: Records, number: int, last: int, ahead: int) -> tuple[int, Vector]:
+    """Past the last message, repeat its row with nothing to send, which costs no memory traffic."""
+    message = messages[np.uint64(min(number, last))]
+    return message.start, fill(message.amounts[ahead] if number <= last else np.float32(0))
+
+
+@inlined
+def _four_rows(messages: Records, first: int, last: int, ahead: int) -> Any:
+    a, b = _row(messages, first, last, ahead), _row(messages, first + 1, last, ahead)
+    return a, b, _row(messages, first + 2, last, ahead), _row(messages, first + 3, last, ahead)
+
+
+@inlined
+def _eight_rows(messages: Records, first: int, last: int, ahead: int) -> Any:
+    return _four_rows(messages, first, last, ahead), _four_rows(messages, first + 4, last, ahead)
+
+
+@inlined
+def _add_four(total: Vector, cache: Floats, rows: Any, offset: int) -> Vector:
+    # Strictly in order, so that a row with nothing to send changes no bit of the sum.
+    (a, by_a), (b, by_b), (c, by_c), (d, by_d) = rows
+    total = multiply_add(by_b, load(cache, b + offset), multiply_add(by_a, load(cache, a + offset), total))
+    return multiply_add(by_d, load(cache, d + offset), multiply_add(by_c, load(cache, c + offset), total))
+
+
+@inlined
+def _add_eight(total: Vector, cache: Floats, rows: Any, offset: int) -> Vector:
+    return _add_four(_add_four(total, cache, rows[0], offset), cache, rows[1], offset)
+
+
+@routine
+def send_batch(net: Network, number: int, first_cycle: int, cycles: int) -> None:
+    """Work out a projection's input for several cycles with one reading of its weights, into `net.batch`."""
+    count, receivers = _gather(net, number, first_cycle, cycles, SLOTS), net.layers[net.projections[number].receiver]
+    messages, cache, batch, done = net.messages, net.cache, net.batch, 0
+    for ahead in range(SLOTS):
+        for unit in range(0, receivers.stop - receivers.start, LANES):
+            store(batch[ahead], unit, 0)
+    while done < count:
+        last, first, length = _next_pass(messages, done, count)
+        a, b = _eight_rows(messages, done, last, 0), _eight_rows(messages, done, last, 1)
+        c, d = _eight_rows(messages, done, last, 2), _eight_rows(messages, done, last, 3)
+        for offset in range(0, length, LANES):
+            unit = first + offset
+            sums = (
+                _add_eight(load(batch[0], unit), cache, a, offset),
+                _add_eight(load(batch[1], unit), cache, b, offset),
+                _add_eight(load(batch[2], unit), cache, c, offset),
+                _add_eight(load(batch[3], unit), cache, d, offset),
+            )
+            store(batch[0], unit, sums[0])
+            store(batch[1], unit, sums[1])
+            store(batch[2], unit, sums[2])
+            store(batch[3], unit, sums[3])
+        done = last + 1
+
+
+@inlined
+def send(net: Network, number: int, cycle: int, batch_start: int) -> None:
+    """Add one cycle of a projection's input to its receivers' increments."""
+    projection, messages = net.projections[number], net.messages
+    inputs, receivers = net.units[U.gi_inc if projection.inhibitory else U.ge_inc], net.layers[projection.receiver]
+    start = receivers.start
+    if projection.batched and not net.wiring[number].sparse:
+        for unit in range(start, receivers.stop, LANES):
+            store(inputs, unit, load(inputs, unit) + load(net.batch[cycle - batch_start], unit - start))
         return
-    for number in range(net.projections.size):
-        projection, wiring = net.projections[number], net.wiring[number]
-        if projection.sender != sender or not projection.on or wiring.g_scale == 0:
-            continue
-        inputs, first = (
-            net.units[U.gi_inc if projection.inhibitory else U.ge_inc],
-            net.layers[projection.receiver].start,
-        )
-        if not wiring.sparse:
-            _send_rows(net, number, changes, inputs, first)
-            continue
-        for change in range(changes):
-            row = net.rows[wiring.first_row + net.changed[change]]
-            amount = wiring.g_scale * net.scratch[1, net.changed[change]]
-            for synapse in range(row.start, row.start + row.length):
-                inputs[first + net.receivers[synapse]] += amount * net.weights[synapse]
+    count, done = _gather(net, number, cycle, 1, 1), 0
+    if net.wiring[number].sparse:
+        for message in range(count):
+            first, amount = messages[message].start, messages[message].amounts[0]
+            for synapse in range(np.uint64(first), np.uint64(first + messages[message].span)):
+                inputs[np.uint64(start + net.receivers[synapse])] += amount * net.weights[synapse]
+        return
+    while done < count:
+        last, first, length = _next_pass(messages, done, count)
+        first += start
+        if last - done < 4:
+            rows = _four_rows(messages, done, last, 0)
+            for offset in range(0, length, LANES):
+                store(
+                    inputs, first + offset, load(inputs, first + offset) + _add_four(fill(0), net.cache, rows, offset)
+                )
+        else:
+            many = _eight_rows(messages, done, last, 0)
+            for offset in range(0, length, LANES):
+                store(
+                    inputs, first + offset, load(inputs, first + offset) + _add_eight(fill(0), net.cache, many, offset)
+                )
+        done = last + 1

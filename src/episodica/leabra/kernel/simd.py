@@ -141,6 +141,11 @@ def magnitude(builder: Any, x: Any) -> Any:
 
 
 @_function(_lanes)
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, "fmuladd", a, b, c)
+
+
+@_function(_lanes)
 def nearest_integer(builder: Any, x: Any) -> Any:
     return _call(builder, "rint", x)
 
