@@ -58,7 +58,7 @@ class Coding(Settings):
 
     item_units: ActiveUnits = 10
     """Active units of a cue, letter or word."""
-    context_units: tuple[ActiveUnits, ActiveUnits] = (7, 6)
+    context_units: Annotated[tuple[ActiveUnits, ...], Field(min_length=2, max_length=2)] = (7, 6)
     """Active units of a context in each of its two pools. The article has 10 and 10."""
     context_overlap: Share = 0
     """The share of their active units that any two contexts have in common, to the nearest unit."""

@@ -18,7 +18,7 @@ from episodica.leabra.network import NetworkSpec
 from episodica.leabra.patterns import fit_patterns
 from episodica.tables import row_error
 from episodica.tables.cells import parse_number
-from episodica.tables.sheets import Sheet, check_size, open_sheets, trimmed
+from episodica.tables.sheets import QUOTED_NA, Sheet, check_size, open_sheets, trimmed
 
 _TYPES: dict[str, Any] = {"$": str, "&": str, "%": np.float32, "#": np.float64, "|": np.int64, "@": np.uint8, "^": bool}
 _TYPE_MARKS = {"U": "$", "O": "$", "f": "#", "i": "|", "u": "|", "b": "^"}
@@ -27,22 +27,26 @@ _MISSING = ("", "nan", "-nan", "inf", "+inf", "-inf")
 Table = dict[str, NDArray[Any]]
 
 
+def _cells(sheet: Sheet, row: list[str]) -> list[str]:
+    """Return a header's cells. The commas within a tensor's indices are often not quoted."""
+    cells = trimmed(row)
+    return re.split(r",(?![\d,]*[\]>])", ",".join(cells)) if sheet.delimiter == "," and cells else cells
+
+
 def _header(sheet: Sheet) -> tuple[int, int]:
-    """Return how good a sheet's best header is, and its row."""
+    """Return how good a sheet's best header is, and its row. Rows count by their typed cells, then by all."""
 
     def quality(cells: list[str]) -> int:
-        typed = [cell for cell in cells if cell[:1] in _TYPES]
-        whole = [cell for cell in typed if "[" not in cell or _TENSOR.fullmatch(cell)]
-        return len(cells) + 2 * len(whole) - 3 * (len(typed) - len(whole))
+        whole = sum(cell[:1] in _TYPES and not re.search(r"[\t;\]>][$&%#|@^]", cell) for cell in cells)
+        return whole * 1_000_000 + len(cells)
 
-    rows = [(quality(trimmed(row)), -at) for at, row in enumerate(sheet.top)]
-    best, at = max(rows, default=(0, 0))
+    best, at = max(((quality(_cells(sheet, row)), -at) for at, row in enumerate(sheet.top)), default=(0, 0))
     return best, -at
 
 
 def _convert(path: Path | str, name: str, mark: str, cells: NDArray[Any], rows: list[int]) -> NDArray[Any]:
     if _TYPES.get(mark) is str:
-        return cells.astype(str)
+        return np.char.replace(cells.astype(str), QUOTED_NA, "NA")
     texts, places = np.unique(np.char.lower(cells.astype(str)), return_inverse=True)
     numbers = np.array([{"true": 1.0, "false": 0.0}.get(text, parse_number(text)[0]) for text in texts.tolist()])
     missing = np.isin(texts, _MISSING)
@@ -65,7 +69,7 @@ def read_patterns(path: Path | str) -> Table:
     numbered = [(number, row) for number, row in enumerate(sheet.rows(), start=1) if number > at and any(trimmed(row))]
     if len(numbered) < 2:
         raise InputError(f"{path} needs a header and at least one row of patterns.")
-    header, body = trimmed(numbered[0][1]), numbered[1:]
+    header, body = _cells(sheet, numbered[0][1]), numbered[1:]
     check_size(str(path), len(body), len(header))
     marked = header[0].upper() == "_H:"
     short = [number for number, row in body if len(row) < len(header) or len(trimmed(row)) > len(header)]

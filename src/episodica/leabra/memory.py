@@ -90,7 +90,7 @@ class Memory:
         self.rows = np.concatenate([np.zeros(0, ROW), *rows], dtype=ROW)
         self.columns = np.concatenate([np.zeros(0, np.float32), *columns])
         self._receivers = np.concatenate([np.zeros(0, int), *receivers]).astype(np.int32)
-        self.counters = np.zeros(2, np.uint64)
+        self.counters = np.zeros(1 + len(self._layers), np.uint64)
 
     def _allocate(self) -> None:
         """Give this instance arrays of its own: copies of the small ones, and zeros for activity and synapses."""

@@ -22,7 +22,7 @@ class Recording(Mapping[str, "xr.DataArray"]):
     def array(self, name: str) -> Floats:
         """Return one probe's values as a plain array."""
         if name not in self._values:
-            raise unknown_name("probe", name, self._values)
+            raise KeyError(str(unknown_name("probe", name, self._values)))
         return self._values[name][1]
 
     def __getitem__(self, name: str) -> "xr.DataArray":

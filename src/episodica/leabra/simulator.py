@@ -53,7 +53,7 @@ class Simulator:
         matrices = initial_weights(spec, sequence, weights or {})
         self._describe(spec)
         self._memory = Memory(spec, self._parameters, [~np.isnan(matrix) for matrix in matrices])
-        self._memory.counters[1] = stream(sequence, "noise").integers(2**63)
+        self._memory.counters[1:] = [stream(sequence, f"noise/{layer.name}").integers(2**63) for layer in spec.layers]
         for number in range(len(matrices)):
             self._memory.write(number, self._memory.weights, matrices.pop(0))
 

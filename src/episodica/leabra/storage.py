@@ -3,7 +3,7 @@
 Format 1 has these arrays:
 
 header                    `format`, `format_version`, `network`, and the order of the variables
-counters                  updates since the last weight balance; the random stream
+counters                  updates since the last weight balance; each layer's random stream
 units/i, layer/i, pools/i the variables of layer i
 mask/i                    the synapses of projection i, senders by receivers, as packed bits
 weights/i                 one value a synapse; also moments/i and pending/i where they are in use
@@ -114,7 +114,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[NetworkSpec, Memory]:
         bits = array(f"mask/{i}", (-(-senders * receivers // 8),), np.uint8)
         masks.append(np.unpackbits(bits, count=senders * receivers).view(bool).reshape(senders, receivers))
     memory = Memory(spec, encode.parameters(spec), masks)
-    memory.counters[:] = array("counters", (2,), np.uint64)
+    memory.counters[:] = array("counters", memory.counters.shape, np.uint64)
     for i, layer in enumerate(spec.layers):
         memory.units[:, memory.unit_numbers(i)] = array(f"units/{i}", (len(U), layer.size))
         memory.layer_state[i] = array(f"layer/{i}", (len(LAYER_VARIABLES),))

@@ -1,8 +1,7 @@
 """The TEACH simulation: how retrieval practice and sleep change memory for what was not practised."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from episodica.circuits.teach import Circuit
 from episodica.circuits.teach_design import TeachDesign
 from episodica.report.teach import CELL, teach_page, teach_summary
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, merge, resolve
+from episodica.settings import Config, resolve
 from episodica.stats.anova import anova
 from episodica.studies.published import published
 from episodica.studies.subjects import Runs, Seed, memory_for, stack, subject_seed, t_tests
@@ -47,12 +46,13 @@ class TeachSettings(Circuit, TeachDesign):
     preset: Literal["default", "paper-text"] = "default"
     """`paper-text` follows the article wherever it differs from the authors' program. Other settings win over it."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _apply_preset(cls, given: Any) -> Any:
-        if isinstance(given, Mapping) and merge({"preset": None}, given)["preset"] == "paper-text":
-            return merge(PAPER_TEXT, given)
-        return given
+    @model_validator(mode="after")
+    def _apply_preset(self) -> Self:
+        # The preset's values are not marked as set, so a copy with another preset does not keep them.
+        if self.preset == "paper-text":
+            self.__dict__.update({k: v for k, v in PAPER_TEXT.items() if k not in self.model_fields_set})
+            self.__dict__["random_contexts"] &= not self.context_overlap
+        return self
 
     def protocol(self) -> Protocol:
         return Protocol(self.stages(), self.pairs(), self.size, circuit=self, coding=self)
@@ -63,7 +63,7 @@ def simulate_subject(settings: TeachSettings, run: int) -> pd.DataFrame:
     item_type = scores["role"].where(scores["branch"] == "practised", scores["branch"])
     scores = scores.assign(run=run, delay=scores["test"], item_type=item_type)
     # The order in which branches run depends on what they share, so give the rows one of their own.
-    scores = scores.sort_values(CELL + ["item_type"], ascending=[False, True, True, False, False], kind="stable")  # noqa: RUF005
+    scores = scores.sort_values([*CELL, "item_type"], ascending=[False, True, True, False, False], kind="stable")
     return scores[["run", *CELL, "item_type", "item", *_MEASURES]]
 
 

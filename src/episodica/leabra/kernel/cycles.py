@@ -23,7 +23,7 @@ def _ready(net: Network, layer: int, batched: int, delivered: int) -> bool:
     clocks = net.clocks
     for number in range(net.projections.size):
         sender, receiver = net.projections[number].sender, net.projections[number].receiver
-        if (layer == sender or layer == receiver) and _sends(net, number):
+        if _sends(net, number):
             offered, taken = (delivered, delivered) if number == batched else (clocks[sender] + 1, clocks[receiver])
             if layer == receiver and offered <= clocks[layer]:
                 return False

@@ -115,7 +115,7 @@ class Network(NamedTuple):
     pending: Floats
     cache: Floats
     receivers: NDArray[np.int32]  # of the sparse projections, which come first in `weights`
-    counters: NDArray[np.uint64]  # updates since the last weight balance; the random stream
+    counters: NDArray[np.uint64]  # updates since the last weight balance; each layer's random stream
     scratch: Floats  # (2, padded unit)
     clocks: NDArray[np.int64]  # the cycles that each layer has run in this call
     changed: NDArray[np.uint16]  # (SLOTS, vector): a bit for each unit that sends

@@ -43,23 +43,23 @@ def clamped_activity(ext: Vector, layer: Record) -> tuple[Vector, Vector]:
 
 
 @inlined
-def _uniform(counters: Floats) -> float:
+def _uniform(stream: Floats) -> float:
     """SplitMix64, whose whole state is one counter."""
-    counters[1] += np.uint64(0x9E3779B97F4A7C15)
-    z = counters[1]
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    z = stream[0]
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return (((z ^ (z >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2.0**52
 
 
 @routine
-def draw_noise(noise: Floats, counters: Floats, layer: Record) -> None:
+def draw_noise(noise: Floats, stream: Floats, layer: Record) -> None:
     for pool in range(layer.start, layer.stop, layer.pool_stride):
         for unit in range(pool, pool + layer.pool_size):
             if layer.noise_gaussian:
-                value = math.sqrt(-2 * math.log(_uniform(counters))) * math.cos(2 * math.pi * _uniform(counters))
+                value = math.sqrt(-2 * math.log(_uniform(stream))) * math.cos(2 * math.pi * _uniform(stream))
             else:
-                value = 2 * _uniform(counters) - 1
+                value = 2 * _uniform(stream) - 1
             noise[unit] = layer.noise_mean + layer.noise_spread * value
 
 
@@ -88,7 +88,7 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
     layer, state, units = local_copy(net.layers[number]), net.layer_state[number], net.units
     clamped = state[L.clamped] != 0
     if layer.noise_on != NOISE.nothing and not layer.noise_fixed:
-        draw_noise(units[U.noise], net.counters, layer)
+        draw_noise(units[U.noise], net.counters[1 + number :], layer)
     pool_size, pool_gi = np.float32(layer.pool_size), net.scratch[0]
 
     layer_ge, layer_max = np.float32(0), np.float32(0)

@@ -84,7 +84,7 @@ def start_trial(net: Network, number: int, update_averages: bool) -> None:
     state[L.act_p_avg_eff] = expected
     rescale(net, number, np.int64(0))
     if layer.noise_on != NOISE.nothing and layer.noise_fixed:
-        draw_noise(units[U.noise], net.counters, layer)
+        draw_noise(units[U.noise], net.counters[1 + number :], layer)
 
     keep = np.float32(1) - layer.decay
     for unit in range(layer.start, layer.stop, LANES):

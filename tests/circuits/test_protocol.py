@@ -1,0 +1,148 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from episodica.circuits import lists
+from episodica.circuits.hippocampus import Shapes
+from episodica.circuits.pairs import Coding, Lexicon, read_pairs
+from episodica.circuits.protocol import Protocol
+from episodica.circuits.stages import Fork, Practice, Pretrain, Recall, Sleep, Study, conditions
+from episodica.circuits.teach import Circuit
+from episodica.circuits.teach_design import TeachDesign
+from episodica.errors import InputError
+
+TINY, SEED = Shapes((6, 6), (20, 20), (12, 12)), np.random.SeedSequence(5)
+PAIRS = TeachDesign(scenes=2).pairs()
+
+
+@given(st.floats(0, 1), st.integers(0, 99))
+def test_contexts_overlap_as_asked(overlap, seed):
+    lexicon = Lexicon(Coding(context_overlap=overlap), ["first", "second"], np.random.SeedSequence(seed))
+    first, second = lexicon.patterns(PAIRS[:2], ["context"]).reshape(2, 6, 49)
+    assert first.sum(axis=1).tolist() == second.sum(axis=1).tolist() == [0, 0, 0, 0, 7, 6]
+    assert abs((first * second).sum() - 13 * overlap) <= 0.5
+
+
+@pytest.mark.parametrize(("relatedness", "shared"), [(0, 0), (0.5, 5), (1, 10)])
+def test_relatedness_is_graded(relatedness, shared):
+    lexicon = Lexicon(Coding(), ["first"], SEED)
+    meanings, words = lexicon.meanings(PAIRS, 0, relatedness, filler=False), lexicon.patterns(PAIRS, ["word"])
+    assert (meanings[0] @ words[0], meanings[0] @ words[1], meanings[0].sum()) == (10, shared, 10 + shared)
+
+
+def test_dprime_is_log_linear_in_the_words_own_pool():
+    lexicon = Lexicon(Coding(), ["first"], SEED)
+    word = lexicon.patterns(PAIRS[:1], ["word"])[0]
+    activity = np.ones(294)
+    activity[98:147] = 0.1
+    activity[np.flatnonzero(word)[:7]] = 0.5
+    activity[98 + np.flatnonzero(word[98:147] == 0)[:2]] = 0.9
+    scores = lexicon.score(PAIRS[:1], activity[None])
+    expected = {"hit_rate": 0.7, "false_alarm_rate": 2 / 39, "dprime": norm.ppf(7.5 / 11) - norm.ppf(2.5 / 40)}
+    assert {name: values[0] for name, values in scores.items()} == pytest.approx(expected)
+
+
+def test_shared_work_equals_running_each_condition_alone():
+    design = TeachDesign(scenes=2, pretraining_epochs=2, study_epochs=2, practice_epochs=2, extra_sleep_epochs=1)
+    design = design.replace(models=("teach", "sleep-add-rp"), relatednesses=("related",))
+    subject = Protocol(design.stages(), PAIRS, TINY).subject(SEED)
+    together = subject.scores()
+    assert together["dprime"].nunique() > 5
+    for way in subject.protocol.conditions:
+        alone = Protocol(way.blocks, PAIRS, TINY).subject(SEED).scores()
+        own = together[(together[list(way.levels)] == pd.Series(way.levels)).all(axis=1)]
+        assert own["dprime"].tolist() == alone["dprime"].tolist()
+
+
+def test_the_sleep_models_replay_what_they_should():
+    design = TeachDesign(models=("teach", "sleep-all", "sleep-pri-weak", "sleep-add-rp"))
+    replays = {
+        (way.levels["model"], way.levels["branch"]): tuple(
+            sum(b.epochs for b in way.blocks if isinstance(b, Sleep) and pair in b.choose(PAIRS)) for pair in PAIRS[:2]
+        )
+        for way in conditions(design.stages())
+    }
+    assert [replays[model, "practised"] for model in design.models] == [(8, 1), (8, 8), (1, 8), (0, 0)]
+    assert [replays[model, "control"] for model in design.models] == [(1, 1), (8, 8), (8, 8), (0, 0)]
+    assert all(replays[model, "matched_control"] == replays[model, "practised"] for model in design.models)
+
+
+def test_lesions_freezes_and_changes_last_for_their_stage():
+    subject = Protocol([], PAIRS, TINY).subject(SEED)
+    network, names = subject.new_network(), ("ECinToDG", "CA3ToCA1", "ECinToCA3", "CA1ToECout")
+
+    def changed_by(stage):
+        before = [network.weight_matrix(name, linear=True) for name in names]
+        subject.train(network, stage)
+        after = [network.weight_matrix(name, linear=True) for name in names]
+        return [bool(np.nanmax(np.abs(a - b)) > 1e-5) for a, b in zip(before, after, strict=True)]
+
+    stage = Study(off=["DG"], frozen=["CA1"], changes={"ECinToCA3.rule.learning_rate": 0})
+    assert changed_by(stage) == [False, False, False, True]
+    assert changed_by(Study()) == [True] * 4
+    assert changed_by(Practice()) == [False] * 4
+    assert changed_by(Practice(feedback=True)) == [True, True, True, False]
+
+
+def test_a_changed_scale_replaces_the_schedules():
+    protocol = Protocol([], PAIRS, TINY)
+    assert "DGToCA3" in protocol.kind(Sleep()).relative_scale
+    assert "DGToCA3" not in protocol.kind(Sleep(changes={"DGToCA3.relative_scale": 2})).relative_scale
+
+
+SWITCHES = [
+    {"hippocampus": "theremin"},
+    {"cortex_inputs": "words"},
+    {"cortex_learns_in_study": True},
+    {"semantic_to_output": True},
+    {"letter_to_hippocampus": True},
+    {"pretrain_letters": True},
+    {"context_inhibits_semantics": True},
+    {"sleep_mossy": 4},
+    {"postpone_practice_updates": True},
+]
+
+
+@pytest.mark.parametrize("switch", SWITCHES, ids=lambda switch: next(iter(switch)))
+def test_each_switch_changes_the_result(switch):
+    stages = [Pretrain(epochs=3), Study(epochs=2), Practice(), Recall(name="wake"), Sleep(epochs=2), Recall()]
+    usual, other = (Protocol(stages, PAIRS, TINY, Circuit(**s)).subject(SEED).scores() for s in ({}, switch))
+    assert usual["dprime"].tolist() != other["dprime"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("stages", "message"),
+    [
+        ([Study(where={"rol": "target"})], 'Did you mean "role"'),
+        ([Study(where={"role": "targt"})], 'Did you mean "target"'),
+        ([Sleep(off=["CA2"])], 'in a sleep stage: .*"CA2"'),
+        ([Sleep(frozen=["CA3ToCA"])], 'Did you mean "CA3ToCA'),
+        ([Recall(), Recall()], "two tests"),
+        ([Recall(off=["Output"])], "cannot be off"),
+        ([Fork(branches={"a": []}), Fork(branches={"b": []})], "two forks"),
+        ([Fork(factor="role", branches={"a": []})], 'two columns "role"'),
+        ([Fork(factor=f"f{i}", branches={"a": [], "b": []}) for i in range(30)], "limit of 1,000"),
+        ([Study(context=f"c{i}") for i in range(6)], "8 contexts"),
+    ],
+)
+def test_a_wrong_design_is_refused_before_it_runs(stages, message):
+    with pytest.raises(InputError, match=message):
+        Protocol(stages, PAIRS, TINY)
+
+
+def test_a_table_of_pairs_gets_its_defaults():
+    pairs = read_pairs(pd.DataFrame({"Cue": ["a", "a", "007"], "Word ": ["null", "x", "NA"]}))
+    assert [(pair["item"], pair["pool"]) for pair in pairs] == [("a-null", "1"), ("a-x", "2"), ("007-NA", "1")]
+
+
+def test_word_lists_keep_their_constraints():
+    rng = np.random.default_rng(0)
+    words = lists.vocabulary(100, rng)
+    assert set(words.sum(axis=1)) == {10}
+    assert np.triu(words @ words.T, 1).max() == 5
+    pairs = lists.word_list(words, words, words[0], rng)
+    assert set((pairs[:, 2:] @ words[0]).ravel()) == {7}
+    assert set(pairs.sum(axis=2).ravel()) == {10}

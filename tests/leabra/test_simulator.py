@@ -1,0 +1,155 @@
+import threading
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from episodica.circuits.hippocampus import training
+from episodica.errors import InputError
+from episodica.leabra import TEST, TRAIN, Layer, NetworkSpec, Probe, Projection, Simulator, fit_patterns
+
+SEEN = [Probe(layer="CA3", variable="act_p"), Probe(layer="ECout", variable="act_m")]
+
+
+def future(simulator, patterns, probes=SEEN):
+    """Everything that more learning leads to: long enough to rebalance, and to run out of decay stamps."""
+    recording = simulator.run(training(), {"Input": np.tile(patterns["Input"], (5, 1))}, probes)
+    weights = [simulator.weight_matrix(p.name).ravel() for p in simulator.spec.projections]
+    return np.concatenate([*(recording.array(probe.name).ravel() for probe in SEEN), *weights])
+
+
+def test_a_fork_and_a_saved_network_go_on_bit_for_bit(trained, patterns, tmp_path):
+    trained.save(tmp_path / "network.npz")
+    fork, loaded = trained.fork(), Simulator.load(tmp_path / "network.npz")
+    expected = future(trained, patterns)
+    assert_array_equal(future(fork, patterns), expected)
+    assert_array_equal(future(loaded, patterns), expected)
+    assert not np.array_equal(future(fork, patterns), expected, equal_nan=True)
+
+
+def test_forks_run_side_by_side_in_threads(trained, patterns):
+    results, forks = {}, [trained.fork() for _ in range(3)]
+    threads = [threading.Thread(target=lambda f=f: results.update({f: future(f, patterns)})) for f in forks]
+    for thread in threads:
+        thread.start()
+    expected = future(trained, patterns)
+    for thread, fork in zip(threads, forks, strict=True):
+        thread.join()
+        assert_array_equal(results[fork], expected)
+
+
+def test_a_test_changes_nothing(trained, patterns):
+    untested, test = trained.fork(), training().as_test()
+    first, second = (trained.run(test, patterns, SEEN).array("ECout/act_m") for _ in range(2))
+    assert first.max() > 0.5
+    assert_array_equal(first, second)
+    assert_array_equal(future(trained, patterns), future(untested, patterns))
+
+
+def test_a_test_that_stops_early_sees_the_same_minus_phase(trained, patterns):
+    trained.configure({"CA1.noise.on": "nothing"})
+    early, whole = (trained.run(training().as_test(), patterns, p).array("ECout/act_m") for p in (SEEN[1:], SEEN))
+    assert_array_equal(early, whole)
+
+
+def test_watching_every_cycle_changes_no_bit(trained, patterns):
+    """Cycle by cycle nothing can be batched, so this also shows that batching is exact."""
+    trained.configure({"DG.noise": {"on": "vm", "spread": 0.002, "fixed": False}})
+    watched = future(trained.fork(), patterns, [*SEEN, Probe(layer="CA1", variable="vm", every="cycle")])
+    assert_array_equal(watched, future(trained, patterns))
+
+
+def test_deferred_decay_equals_the_rule_applied_everywhere(trained, patterns):
+    """The oracle is the CHL equation on whole matrices, with the engine's own activities and balance factors."""
+    rule, kind = trained.spec.projection("CA3ToCA1").rule, training()
+    weights = trained.weight_matrix("CA3ToCA1", linear=True).astype(float)
+    for pattern in np.tile(patterns["Input"], (6, 1)):
+        increase, decrease = (trained.projection_state("CA3ToCA1", f"balance_{x}") for x in ("increase", "decrease"))
+        trained.run(kind, {"Input": [pattern]})
+        (sp, sm), (rp, rm) = ((trained.state(name, "act_p"), trained.state(name, "act_m")) for name in ("CA3", "CA1"))
+        goal = 0.5 / (0.5 + rule.s_avg_cor * (trained.state("CA3", "act_p_avg_eff") - 0.5))
+        error = np.outer(sp, rp) - np.outer(sm, rm)
+        error *= np.where(error > 0, 1 - weights, weights)
+        change = rule.learning_rate * (rule.hebb * rp * (goal * sp[:, None] - weights) + (1 - rule.hebb) * error)
+        weights += change * np.where(change > 0, increase, decrease) * (sp.mean() >= rule.s_avg_thr)
+    assert_allclose(trained.weight_matrix("CA3ToCA1", linear=True), weights, rtol=0, atol=1e-6)
+
+
+def test_off_and_frozen_are_independent(trained, patterns):
+    def after(changes):
+        branch = trained.fork()
+        branch.configure(changes)
+        activity = branch.run(training(), patterns, [Probe(layer="CA1")]).array("CA1/act_m")[0]
+        return activity, branch.weight_matrix("CA3ToCA1")
+
+    before = trained.weight_matrix("CA3ToCA1")
+    normal, frozen, off, silent = map(after, ({}, *({"CA3ToCA1": {k: v}} for k, v in SWITCHES)))
+    assert_array_equal(frozen[0], normal[0])
+    assert not np.array_equal(off[0], normal[0])
+    assert [np.array_equal(weights, before) for _, weights in (normal, frozen, off, silent)] == [0, 1, 1, 0]
+
+
+SWITCHES = ("frozen", True), ("off", True), ("relative_scale", 0)
+
+
+def chain(**changes):
+    layers = [Layer(name="a", shape=(3, 3), role="input"), Layer(name="b", shape=(2, 1, 2, 3), role="target")]
+    return NetworkSpec(layers=layers, projections=[Projection(sender="a", receiver="b")]).changed(changes)
+
+
+def test_single_steps_equal_a_whole_trial():
+    whole, stepped = Simulator(chain(), seed=1), Simulator(chain(), seed=1)
+    a, b = np.arange(9) % 3 == 0, np.arange(12) % 4 == 0
+    whole.run(TRAIN, {"a": [a], "b": [b]})
+    stepped.clamp(a=a, b=b)
+    stepped.settle()
+    stepped.learn()
+    assert_array_equal(stepped.weights("aTob"), whole.weights("aTob"))
+    assert not np.array_equal(whole.weights("aTob"), Simulator(chain(), seed=1).weights("aTob"))
+
+
+def test_probes_give_labelled_arrays():
+    probes = [Probe(layer="b", variable="act", every="cycle"), Probe(layer="b"), Probe(layer="b", variable="sse")]
+    seen = Simulator(chain()).run(TEST, {"a": np.eye(9)[:2], "b": np.eye(12)[:2]}, probes)
+    assert seen["b/act"].sizes == {"trial": 2, "cycle": 100, "unit": 12}
+    assert_allclose(seen["b/act"].sel(cycle=75), seen["b/act_m"], atol=1e-12)
+    error = seen["b/act"].sel(cycle=100) - seen["b/act_m"]
+    assert_allclose(seen["b/sse"], (error.where(abs(error) >= 0.5) ** 2).sum("unit"), rtol=1e-6)
+    assert "b/ge" not in seen
+    assert seen.get("b/ge") is None
+
+
+def test_set_weights_keeps_what_is_not_given(trained):
+    before = trained.weight_matrix("CA3ToCA1")
+    given = np.full(before.shape, np.nan)
+    given[3] = 0.25
+    trained.set_weights("CA3ToCA1", given)
+    assert_allclose(trained.weight_matrix("CA3ToCA1"), np.where(np.isnan(given), before, given), atol=1e-6)
+    with pytest.raises(InputError, match="lacks some of the synapses"):
+        trained.set_weights("CA3ToCA3", np.full((81, 81), 0.5))
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda s: s.run(TRAIN, {"A": np.ones((1, 9))}), 'Did you mean "a"'),
+        (lambda s: s.run(TRAIN, {"a": np.ones((1, 8))}), "needs 9 values"),
+        (lambda s: s.run(TRAIN, {"a": np.ones((1, 9)), "b": np.ones((2, 12))}), "1 for a, 2 for b"),
+        (lambda s: s.run(TRAIN.replace(off=("aTo b",)), {}), 'Did you mean "aTob"'),
+        (lambda s: s.run(TRAIN.replace(targets_from={"b": "a"}), {}), "another number of units"),
+        (lambda s: s.state("b", "actm"), 'Did you mean "act_m"'),
+        (lambda s: s.configure({"b.shape": (9, 9)}), "cannot change once a network is built"),
+        (lambda s: s.configure({"b.inhibition.gii": 2}), 'b.inhibition.gii: .*Did you mean "gi"'),
+        (lambda s: s.set_weights("aTob", np.full((9, 12), 2)), "between 0 and 1"),
+    ],
+)
+def test_mistakes_are_named(action, message):
+    with pytest.raises(InputError, match=message):
+        action(Simulator(chain()))
+
+
+def test_patterns_of_another_shape_are_fitted_as_emergent_does():
+    pools = np.arange(8 * 4.0).reshape(1, 4, 2, 2, 2)
+    assert_array_equal(fit_patterns(pools, (3, 2, 2, 2)), pools[:, :3])
+    assert_array_equal(fit_patterns([[[1, 2, 3, 4], [5, 6, 7, 8]]], (1, 2, 2, 2)).ravel(), [1, 2, 5, 6, 3, 4, 7, 8])
+    assert_array_equal(fit_patterns([[1, 2, 3]], (2, 2)).ravel(), [1, 2, 3, np.nan])

@@ -1,0 +1,82 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import threading
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+
+from episodica.leabra import TEST, Layer, NetworkSpec, Probe, Projection, Simulator
+from episodica.leabra.emergent_patterns import write_patterns
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+# Acts as a user would, and logs what it then sees.
+DRIVER = """<script>(async () => {
+  const seen = {}, captions = () => [...document.querySelectorAll("figcaption")].map((caption) => caption.textContent);
+  for (const cycle of [1, 60]) {
+    element("cycle").value = cycle;
+    element("cycle").dispatchEvent(new Event("input"));
+    await draw();
+    seen[cycle] = captions();
+  }
+  const { left, top } = layers[1].canvas.getBoundingClientRect();
+  layers[1].canvas.dispatchEvent(new MouseEvent("click", { clientX: left + 2.5 * layers[1].cell, clientY: top + 3 }));
+  await draw();
+  const row = [...projections[0].row.cells].map((cell) => cell.textContent);
+  const weights = [...(await selectedWeights()).slice(0, 9)];
+  console.log("SEEN" + encodeURIComponent(JSON.stringify({ ...seen, row, weights, message: element("message").textContent })));
+})()</script>"""
+
+
+@pytest.fixture
+def network():
+    layers = [Layer(name="In", shape=(3, 3), role="input"), Layer(name=HOSTILE, shape=(4, 4))]
+    return Simulator(NetworkSpec(layers=layers, projections=[Projection(sender="In", receiver=HOSTILE)]))
+
+
+def test_the_page_shows_cycles_and_weights_in_a_browser(cli, tmp_path, network):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not browser:
+        pytest.skip("Chromium is not installed")
+    network.save(tmp_path / "net.npz")
+    write_patterns({"Name": ["one"], "In": np.eye(3)[None]}, tmp_path / "patterns.tsv")
+    assert cli("view", "net.npz", "--patterns", "patterns.tsv", "--out", "o").status == 0
+    page = tmp_path / "driven.html"
+    page.write_text((tmp_path / "o" / "report.html").read_text("utf-8").replace("</body>", f"{DRIVER}</body>"), "utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+    flags += " --disable-component-update --enable-logging=stderr"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        deadline = threading.Timer(90, process.kill)
+        deadline.start()
+        first_logged = next((line for line in process.stderr if "CONSOLE" in line), "nothing was logged")
+        deadline.cancel()
+        process.terminate()
+    assert "SEEN" in first_logged, first_logged
+    seen = json.loads(unquote(re.search(r'SEEN([^"]*)', first_logged)[1]))
+
+    activity = network.run(TEST, {"In": np.eye(3)[None]}, [Probe(layer=HOSTILE, variable="act", every="cycle")])
+    for cycle in (1, 60):
+        name, mean = seen[str(cycle)][1].split(": mean ")
+        expected = float(activity[f"{HOSTILE}/act"].sel(cycle=cycle).mean())
+        assert (name, float(mean)) == (HOSTILE, pytest.approx(expected, abs=0.007))
+    assert seen["message"] == f"Weights into unit 2 of {HOSTILE}."
+    assert (np.array(seen["weights"]) - 1) / 254 == pytest.approx(
+        network.weight_matrix(f"InTo{HOSTILE}")[:, 2], abs=0.002
+    )
+    assert seen["row"] == [f"In → {HOSTILE}", "+", "XCAL", "yes", "1"]
+
+
+def test_an_experiment_is_followed_along_one_branch(cli, tmp_path):
+    (tmp_path / "design.toml").write_text(
+        """pairs = [{ cue = "a", word = "b" }, { cue = "c", word = "d" }]
+        stages = [{ do = "study" }, { do = "fork", branches = { awake = [], asleep = [{ do = "sleep" }] } }]"""
+    )
+    assert cli("view", "design.toml", "--items", "c-d", "--set", "branch.branch=asleep", "--out", "o").status == 0
+    labels = re.findall(r'"label": "([^"]*)"', (tmp_path / "o" / "report.html").read_text("utf-8"))
+    assert labels == ["1. study: c-d", "2. sleep: c-d"]
+    assert 'Did you mean "c-d"' in cli("view", "design.toml", "--items", "c-e").err
