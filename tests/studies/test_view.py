@@ -27,7 +27,8 @@ DRIVER = """<script>(async () => {
   await draw();
   const row = [...projections[0].row.cells].map((cell) => cell.textContent);
   const weights = [...(await selectedWeights()).slice(0, 9)];
-  console.log("SEEN" + encodeURIComponent(JSON.stringify({ ...seen, row, weights, message: element("message").textContent })));
+  const message = element("message").textContent;
+  console.log("SEEN" + encodeURIComponent(JSON.stringify({ ...seen, row, weights, message })));
 })()</script>"""
 
 

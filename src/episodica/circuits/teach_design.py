@@ -40,8 +40,8 @@ class TeachDesign(Coding):
     """In the related conditions, the share of its pairmate's units that a word calls up."""
     unrelated_filler: bool = False
     """Whether an unrelated word is pretrained with an unused word, as in the article, or alone."""
-    far_study_order: Literal["alternating", "blocked"] = "alternating"
-    """Whether far pairs alternate, as in the authors' program, or form two lists, nontargets first."""
+    far_study_order: Literal["alternating", "blocked"] = "blocked"
+    """Whether far pairs form two lists, nontargets first, as in the article, or alternate, as in its authors' code."""
 
     def pairs(self) -> list[dict[str, str]]:
         rows = [

@@ -13,6 +13,7 @@ CELL = ["model", "distance", "relatedness", "delay"]
 Tables = Mapping[str, pd.DataFrame]
 _EFFECT = "Nontarget minus control (d′)"
 _DELAYS = {"wake": ORANGE, "sleep": BLUE}
+_ORDERS = {"blocked": "far words as two lists, nontargets first", "alternating": "the two words alternating"}
 _THREE_WAY = "distance × relatedness × delay"
 
 
@@ -63,12 +64,13 @@ def _methods(settings: Mapping[str, Any], changed: Mapping[str, Any], count: int
         "We simulated the TEACH model ({units:,} units) with Episodica. Each of the {subjects} had its own patterns "
         "({item_units} of 49 units an item; {context_units[0]} and {context_units[1]} in the two context pools), "
         "connections and weights, the same in all conditions. After {pretraining_epochs} epochs of semantic "
-        "pretraining, it studied two words with each of {scenes} scenes for {study_epochs} epochs. One copy then "
+        "pretraining, it studied two words with each of {scenes} scenes for {study_epochs} epochs ({order}). "
+        "One copy then "
         "practised one word of each scene for {practice_epochs} epochs, without feedback; a control copy did not. Both "
         "were tested at once and after sleep. In the teach model sleep replayed all pairs once, and the practised "
         "pairs {extra_sleep_epochs} more times. Recall was cued by scene and first letter, and scored as d′ in the "
         "word's pool of the output layer, with the log-linear correction. Tests changed nothing in the network."
-    ).format(**settings, subjects=subjects(count))
+    ).format(**settings, subjects=subjects(count), order=_ORDERS[settings["far_study_order"]])
     others = ", ".join(f"{name} = {value}" for name, value in changed.items() if name not in ("runs", "seed"))
     return f"{text} Settings other than the defaults: {others}." if others else text
 
