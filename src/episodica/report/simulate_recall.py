@@ -33,7 +33,7 @@ _CHANCE = {"factor": 0.5, "excess": 0, "z": 0}
 
 
 def simulate_recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
-    page = Page("The network recalls freely", finding(tables), methods(tables, settings), [ZHENG, KRAGEL, LEABRA])
+    page = Page("Simulated free recall", finding(tables), methods(tables, settings), [ZHENG, KRAGEL, LEABRA])
     page.note(_OWN_EXTENSION)
     _behaviour(page, tables)
     if "decoding" in tables:
@@ -76,7 +76,7 @@ def _decoding(page: Page, intact: Tables, alpha: float) -> None:
         add_reinstatement(page, intact["reinstatement"], intact["decoding_group"], colours, alpha)
     page.text(
         "A cue holds the features and context of the last recall, and recall clusters, so the cue alone can give the "
-        "next word's label away. Switches are first recalls and changes of category, whose category it cannot."
+        "next word's label away. It cannot give away the category of a switch: a first recall, or a change of category."
     )
     page.table(
         decoding_tests(intact["decoding"]),

@@ -95,14 +95,12 @@ def _decoding_finding(tests: pd.DataFrame) -> str:
 
 
 def _lesion_finding(effects: pd.DataFrame) -> str:
-    """Decoding is that of the last layer before recall, under folds over lists."""
     layer = effects["network"][effects["measure"] == "auc"].drop_duplicates().tail(1)
     decoded = effects["network"].isin(layer) & (effects["folds"] == "list") & (effects["phase"] == "recall")
     labels = effects["measure"].map({"recall_rate": "recall"} | _CLUSTERING)
-    labels[decoded] = [
-        f"{DECODED[row.model].lower()} decoding from {row.network} before recall"
-        for row in effects[decoded].itertuples()
-    ]
+    labels = labels.mask(
+        decoded, effects["model"].map({"content": "category decoding", "context": "position decoding"})
+    )
     rows = effects.assign(label=labels).dropna(subset="label")
     greatest = {name.partition("-")[0]: name for name in effects.loc[effects["versus"] == INTACT, "condition"]}
     sentences = []
@@ -126,7 +124,7 @@ def _lesion_finding(effects: pd.DataFrame) -> str:
         for verdict, wanted in (("come apart", True), ("do not come apart reliably", False)):
             if kinds := _listed([what for what in apart if apart[what] == wanted]):
                 sentences.append(f"Compared directly, the two lesions {verdict} in {kinds}.")
-    return " ".join(sentences)
+    return " ".join(sentences + [f"Decoding here is from {name}, before recall." for name in layer if decoded.any()])
 
 
 def methods(tables: Tables, settings: Mapping[str, Any]) -> str:
@@ -141,7 +139,7 @@ def methods(tables: Tables, settings: Mapping[str, Any]) -> str:
         f"{settings['attempts']} attempts at recall, and kept {circuit['retention']:.0%} of its learning from one list "
         f"to the next. A word was said if its form had a cosine of {circuit['threshold']:g} or more with ECout's; the "
         "features and context in ECout were then the next cue. CA3 was noisy, and its recently active units were "
-        "fatigued. Recall was scored as by `episodica recall`, with adjusted scores against "
+        "fatigued. Recall was scored as people's is, with adjusted scores against "
         f"{settings['scoring']['permutations']:,} random sequences."
     )
     if circuit["changes"]:
@@ -150,7 +148,7 @@ def methods(tables: Tables, settings: Mapping[str, Any]) -> str:
         text += (
             f" The units of each recorded layer ({', '.join(settings['layers'])}) were summed at random into "
             f"{electrodes['sites']} sites of {electrodes['channels']} channels, and decoded with the ridge encoding "
-            f"models of Kragel et al. (2021), as by `episodica decode`: {models['position_coding']} position coding, "
+            f"models of Kragel et al. (2021), as patients are: {models['position_coding']} position coding, "
             f"{models['outer_folds']} outer folds, {models['draws']} draws of {models['sites_per_draw']} sites, and a "
             f"baseline from {models['permutations']} permutations of whole blocks of labels."
         )
