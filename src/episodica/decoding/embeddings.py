@@ -77,8 +77,8 @@ def _from_file(path: Path, wanted: Collection[str]) -> Embedding:
     matrix = read_matrix(path)
     members = {}
     if read_header(path, _LABELS) == {"word", "category"}:
-        groups = read_table(path, _LABELS).groupby("category")["word"]
-        members = {plain_name(category): list(words) for category, words in groups}
+        labels = read_table(path, _LABELS).reindex(columns=["word", "category"]).dropna()
+        members = labels.groupby(labels["category"].map(plain_name))["word"].agg(list).to_dict()
     return Embedding(_by_word(zip(matrix.index, matrix.to_numpy(), strict=True), path), members)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from episodica.compiled import compiled
 from episodica.recall.lists import LAYOUTS
-from episodica.recall.scoring import IndexArray, Scored
+from episodica.recall.scoring import IndexArray, Scored, factorize_runs
 from episodica.recall.settings import ScoringSettings
 
 FloatArray = NDArray[np.float64]
@@ -36,7 +36,9 @@ class Transitions:
         correct = np.flatnonzero(recalls["outcome"] == "correct")
         word, in_list = recalls["word_row"].to_numpy(np.intp)[correct], recalls["list_id"].to_numpy()[correct]
         follows = (np.diff(in_list) == 0) & (settings.bridge_errors | (np.diff(correct) == 1))
-        bounds = (np.searchsorted(words["list_id"], in_list[1:][follows], side) for side in ("left", "right"))
+        bounds = (
+            np.searchsorted(words["list_id"].to_numpy(), in_list[1:][follows], side) for side in ("left", "right")
+        )
         turn = np.where(words["recall_row"] >= 0, words["recall_row"], np.where(words["counted"], len(recalls), -1))
         return cls(word[:-1][follows], word[1:][follows], next(bounds), next(bounds), turn.astype(np.intp))
 
@@ -59,16 +61,16 @@ def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]
     words, moves = scored.words, Transitions.of(scored, settings)
     list_id = words["list_id"].to_numpy()
     bounds = np.append(np.flatnonzero(np.diff(list_id, prepend=-1)), len(words))
-    label, labels = pd.factorize(words["category"])
-    named = np.append(np.asarray(labels != ""), False)[label]
-    block = pd.factorize(list_id * (len(labels) + 1) + label + 1)[0]
+    label, labels = pd.factorize(np.asarray(words["category"], object))
+    named = np.append(labels != "", False)[label]
+    block = pd.factorize(list_id * (len(labels) + 1) + label + 1, size_hint=4 * len(bounds))[0]
     sizes = np.diff(bounds)
     categorised = np.repeat(np.logical_and.reduceat(named, bounds[:-1]), sizes)
     category = np.where(categorised, block - np.repeat(block[bounds[:-1]], sizes), -1)
     position = words["position"].to_numpy(np.intp).copy()
     all_moves = np.column_stack([moves.source, moves.target, moves.first, moves.stop])
 
-    subject, names = pd.factorize(words["subject"])
+    subject, names = factorize_runs(words["subject"])
     starts = np.searchsorted(subject, np.arange(len(names) + 1))
     move_starts, list_starts = np.searchsorted(moves.first, starts), np.searchsorted(bounds, starts)
     return {

@@ -9,7 +9,7 @@ import pandas as pd
 
 from episodica.bids import Exclusion, Session, choose_subjects, find_sessions
 from episodica.errors import InputError
-from episodica.recall.scoring import LIST_KEY
+from episodica.recall.scoring import LIST_KEY, fold_word
 from episodica.tables import Column, read_table, row_error
 
 MAX_POSITION = 1000
@@ -123,13 +123,9 @@ def read_bids_events(sessions: Sequence[Session]) -> RecallData:
     practice = (events["trial_type"] == "practice") | ~(events["list"].fillna(0) >= 1)
     events = events[~practice | events["trial_type"].isin(["study", "practice", "recall"])]
     events = _without(events, practice, "words and recalls", "practice", exclusions).astype({"list": "int64"})
-    events = _without(
-        events,
-        events["item"].isna() & events["trial_type"].isin(["study", "recall"]),
-        "words and recalls",
-        "the item is empty",
-        exclusions,
-    )
+    blank = events["item"].isna() & (events["trial_type"] == "study")
+    events = _without(events, blank, "words", "the item is empty", exclusions)
+    events["item"] = events["item"].fillna("")  # a response that nobody could make out is an intrusion
     events = _without(events, ~_in_lists_with(events, "cue"), "lists", "abandoned: no REC_START", exclusions)
     events = _without(events, ~_in_lists_with(events, "study"), "lists", "no WORD rows", exclusions)
     events = _placed_in_lists(events)
@@ -184,9 +180,12 @@ def _without_copies(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.Dat
 
 
 def _fold_categories(events: pd.DataFrame) -> pd.Series | str:
+    """Give one name, in upper case, to spellings that differ only in case and spaces."""
     if "category" not in events:
         return ""
-    return events["category"].astype("str").str.upper().where(events["trial_type"] == "study").fillna("")
+    category = events["category"].astype("str").where(events["trial_type"] == "study").fillna("")
+    names: dict[str, str] = {}
+    return category.map({own: names.setdefault(fold_word(own), own.upper()) for own in sorted(category.unique())})
 
 
 def _in_lists_with(events: pd.DataFrame, trial_type: str) -> pd.Series:

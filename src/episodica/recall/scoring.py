@@ -40,18 +40,20 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
     """
     settings = settings or ScoringSettings()
     events = events.assign(**{name: "" for name in ("session", "category") if name not in events})
-    subject, session = (natural_codes(events[name]) for name in ("subject", "session"))
+    subject, session = (_natural_codes(events[name]) for name in ("subject", "session"))
+    kind, kinds = factorize_runs(events["trial_type"])
     sitting = subject * (session.max(initial=0) + 1) + session
-    number = events["list"].to_numpy(np.int64)
-    order = np.lexsort((events["position"].to_numpy(float), number, sitting))
-    sitting, number = sitting[order], number[order]
-    list_id = np.cumsum((np.diff(sitting, prepend=sitting[:1]) != 0) | (np.diff(number, prepend=number[:1]) != 0))
-    spelling, spellings = pd.factorize(events["item"], use_na_sentinel=False)
-    item = pd.factorize(np.array([fold_word(word) for word in spellings], object))[0][spelling[order]]
-    kind, kinds = pd.factorize(events["trial_type"], use_na_sentinel=False)
-    study, recall = (np.flatnonzero(np.asarray(kinds == name)[kind[order]]) for name in ("study", "recall"))
+    number, numbers = pd.factorize(events["list"].to_numpy(), sort=True)
+    list_id = pd.factorize(sitting * len(numbers) + number, sort=True)[0]
+    position = events["position"].to_numpy(np.int64)
+    place = list_id * (position.max(initial=0) + 1) + position
+    study, recall = (np.flatnonzero((kinds == name)[kind]) for name in ("study", "recall"))
+    study, recall = (rows[np.argsort(place[rows], kind="stable")] for rows in (study, recall))
 
-    in_list, in_session = list_id * len(spellings) + item, sitting * len(spellings) + item
+    spelling, spellings = pd.factorize(np.asarray(events["item"], object), size_hint=2000)
+    folded = np.array([*map(fold_word, spellings), ""], object)  # a missing item has the code -1
+    item = pd.factorize(folded)[0][spelling]
+    in_list, in_session = list_id * len(folded) + item, sitting * len(folded) + item
     counted = ~pd.Index(in_list[study]).duplicated(settings.studied_twice)
     word_row = _look_up(in_list[study][counted], np.flatnonzero(counted), in_list[recall])
     first_seen = ~pd.Index(in_session[study]).duplicated()
@@ -61,7 +63,7 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
     recall_row = np.full(len(study), -1)
     recall_row[word_row[correct]] = np.flatnonzero(correct)
 
-    words, recalls = (events.take(order[rows]).reset_index(drop=True) for rows in (study, recall))
+    words, recalls = (events.take(rows).reset_index(drop=True) for rows in (study, recall))
     return Scored(
         words.assign(list_id=list_id[study], counted=counted, recall_row=recall_row),
         recalls.assign(
@@ -70,9 +72,17 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
     )
 
 
-def natural_codes(labels: pd.Series) -> IndexArray:
+def factorize_runs(labels: pd.Series) -> tuple[IndexArray, NDArray[np.object_]]:
+    """`pandas.factorize` for labels that come in runs. Hashing text is most of what scoring costs."""
+    values = np.asarray(labels, object)
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1])[: len(values)])
+    codes, names = pd.factorize(values[starts], use_na_sentinel=False)
+    return np.repeat(codes, np.diff(starts, append=len(values))), names
+
+
+def _natural_codes(labels: pd.Series) -> IndexArray:
     """Number the labels in their natural order, in which 2 comes before 10."""
-    codes, names = pd.factorize(labels, use_na_sentinel=False)
+    codes, names = factorize_runs(labels)
     keys = [natural_key(name) for name in names]
     return np.argsort(sorted(range(len(keys)), key=keys.__getitem__)).astype(np.intp)[codes]
 

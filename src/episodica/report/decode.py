@@ -28,7 +28,7 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
         reasons = subjects["exclusion_reason"].value_counts()
         opening += f" The commonest reason against ({reasons.iloc[0]}): {reasons.index[0]}."
     if n < 2:
-        return opening + " Group tests need at least two."
+        return f"{opening} Group tests need at least two. Content model: {_predictors(settings)}."
 
     def in_networks(found: Mapping[str, str]) -> str:
         return (
@@ -55,9 +55,8 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
                 found := figures.significant_spans(group, "reinstatement_vs_chance", name, model, "list", alpha, sign=1)
             )
         }
-        sentences.append(
-            f"{what} was above chance at study {in_networks(above['list'])}, and before recall {in_networks(spans)}."
-        )
+        found_in = f"above chance at study {in_networks(above['list'])}, and before recall {in_networks(spans)}"
+        sentences.append(f"{what} was {found_in if above['list'] or spans else 'not above chance in any network'}.")
         only_by_word += [f"{what.lower()} in {name}" for name in above["word"] if name not in above["list"]]
     if only_by_word:
         sentences.append(
