@@ -176,6 +176,11 @@ def test_what_is_wrong_or_ambiguous_is_named(saved, content, message):
         read_table(saved(content), COLUMNS)
 
 
+@pytest.mark.parametrize(("ids", "read"), [("1.0 007 12.0", "1 007 12"), ("1.0 1.1", "1.0 1.1")])
+def test_ids_that_passed_through_floats_lose_their_point(saved, ids, read):
+    assert list(read_table(saved("\n".join(["subject", *ids.split()])), COLUMNS[:1])["participant"]) == read.split()
+
+
 def test_own_headers_other_columns_and_empty_files(saved):
     path = saved(CLEAN.replace("participant", "Who?"))
     table = read_table(path, COLUMNS[:2], rename={"participant": "who"}, keep_others=True)

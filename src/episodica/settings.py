@@ -17,6 +17,7 @@ from episodica.errors import InputError, unknown_name
 from episodica.files import decode_text, read_bytes
 
 MAX_SETTINGS_BYTES = 5_000_000
+MAX_DEPTH = 32
 
 
 class SettingsError(InputError):
@@ -140,12 +141,23 @@ def read_toml(path: Path | str) -> dict[str, Any]:
     """Return the contents of a TOML file, whatever its line ends and byte-order mark."""
     text = re.sub(r"\r\n?", "\n", decode_text(read_bytes(path, MAX_SETTINGS_BYTES))).replace("\xa0", " ")
     try:
-        return tomllib.loads(text)
+        values = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f'{path} is not valid TOML: {error}. Write one setting a line, as in runs = 20 or size = "small", with '
             "straight quotes, a decimal point, and / in paths."
         ) from None
+    return _shallow(values, path)
+
+
+def _shallow(values: dict[str, Any], source: object) -> dict[str, Any]:
+    level: list[Any] = [values]
+    for _ in range(MAX_DEPTH):
+        inner = (item for group in level for item in (group.values() if isinstance(group, dict) else group))
+        level = [item for item in inner if isinstance(item, dict | list)]
+    if level or any(key.count(".") > MAX_DEPTH for key in values):
+        raise InputError(f"{source}: settings are nested more than {MAX_DEPTH} deep.")
+    return values
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
@@ -160,7 +172,7 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
             values[key] = tomllib.loads(f"value = {text}")["value"] if text.startswith(tuple("[{\"'")) else text
         except (ValueError, RecursionError):
             raise InputError(f'--set {key}: cannot read {text}. Write a list as a,b or as ["a", "b"].') from None
-    return values
+    return _shallow(values, "--set")
 
 
 def _given(settings: Settings) -> dict[str, Any]:

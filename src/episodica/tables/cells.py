@@ -20,6 +20,7 @@ _GAPS = _NEVER_WORDS | {"na", "nan", "null", "none", "#null!", ".", "-", "–", 
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "waar"], 1.0) | dict.fromkeys(
     ["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"], 0.0
 )
+_WHOLE = re.compile(r"\d+(\.0+)?")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)  # 1,234 is a thousand or so, or just over one
@@ -157,6 +158,8 @@ class Converter:
         na_gaps = self._na_gaps(column, texts, refuse) if column.kind == "word" else set()
         clean = [unicodedata.normalize("NFC", unguard(text.replace(QUOTED_NA, "NA"))) for text in texts]
         values = [None if c.lower() in gaps or text in na_gaps else c for text, c in zip(texts, clean, strict=True)]
+        if all(value is None or _WHOLE.fullmatch(value) for value in values):
+            values = [value and value.partition(".")[0] for value in values]  # ids that passed through floats
         if choices:
             unknown = [value is not None and plain_name(value) not in by_name for value in values]
             refuse(unknown, lambda text: f"is wrong: {unknown_name('choice', text, choices)}")
