@@ -3,7 +3,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from episodica import InputError
-from episodica.associates import Design, prepare_trials, schedule
+from episodica.associates import Design, prepare_trials, read_trials, schedule
 from episodica.associates.items import is_counterbalanced, item_table
 from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
 
@@ -29,6 +29,13 @@ def test_a_schedule_with_answers_is_a_trial_table():
     answered = prepare_trials(trials.assign(participant="network", choice=trials["target"], rating=5))
     assert answered["stage"].value_counts().to_dict() == {"practice": 12, "pretest": 6, "final": 6}
     assert answered["correct"].all()
+
+
+def test_an_unanswered_schedule_is_read_as_a_plan():
+    planned = schedule(Design(items=5), 0, np.random.default_rng(0))
+    trials = read_trials(planned, answered=False).trials
+    assert trials["cue"].tolist() == planned["cue"].tolist()
+    assert trials.loc[trials["condition"] != "study", "choice"].isna().all()
 
 
 def test_a_person_does_not_depend_on_how_many_there_are():

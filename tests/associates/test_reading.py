@@ -86,6 +86,12 @@ def test_words_and_ids_stay_text(table, tmp_path):
     assert found["participant"].iloc[0] == "007"
 
 
+def test_whole_numbers_may_have_a_point(table, tmp_path):
+    digits = table.replace({f"word{n:02d}{c}": str(10 * n + i) for n in range(1, 11) for i, c in enumerate("abc")})
+    write_table(digits.astype(dict.fromkeys(["experiment", "phase", "choice"], float)), tmp_path / "t.csv")
+    assert_frame_equal(trials_of(tmp_path / "t.csv"), trials_of(digits))
+
+
 def test_spare_option_columns_from_r_are_not_words(table, tmp_path):
     table.assign(option4=np.nan).to_csv(tmp_path / "t.csv", na_rep="NA")
     assert trials_of(tmp_path / "t.csv").filter(like="option").notna().sum(axis=1).eq(3).all()
@@ -107,7 +113,7 @@ def first(table, phase):
         (lambda t: t.assign(phase=t["phase"].replace("5", "late")), 'phase "late" is not known'),
         (lambda t: t.assign(condition=t["condition"].replace("study", "x")), "test_labels"),
         (lambda t: t.drop(columns="feedback"), "--no-feedback"),
-        (lambda t: t.drop(columns="rating"), "no column 'rating'.*--columns"),
+        (lambda t: t.drop(columns="rating"), "no column 'rating'.*setting columns"),
         (lambda t: t.drop(columns="participant"), "no column 'participant'"),
         (lambda t: t.drop(columns="condition"), 'no column "condition"'),
         (lambda t: t.drop(columns=OPTIONS), "which options"),
@@ -117,6 +123,7 @@ def first(table, phase):
         (lambda t: pd.concat([t, t.tail(1)]), "twice, with no trial numbers"),
         (lambda t: pd.concat([t, t.head(1).assign(trial=99)]), "pre-tested twice"),
         (lambda t: t.assign(cue=t["cue"].replace("cue02", "cue01")), "one target"),
+        (lambda t: t.assign(rating=np.nan), "no practice test in this experiment has a rating"),
         (lambda t: t[:0], "no trials"),
     ],
 )

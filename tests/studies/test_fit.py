@@ -87,6 +87,13 @@ def test_without_feedback_there_are_statistics_and_no_fits(planted, cli, tmp_pat
     assert "had no feedback" in (tmp_path / "o" / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_design_without_study_items_has_fits_and_no_testing_effect(planted):
+    trials = planted["trials"].head(320).replace({"condition": {"study": "test"}})
+    results = run_fit(trials, models="5", full=True, min_accuracy=0, **INLINE)
+    assert (len(results["fits"]), len(results["testing_effects"])) == (2, 0)
+    assert "could not be estimated" in results.report_files["report.html"]
+
+
 def test_the_plain_contrast_is_test_minus_study(planted):
     results = run_fit(planted["trials"], models="1", item_filter="none", min_accuracy=0, **INLINE)
     trials = planted["trials"]

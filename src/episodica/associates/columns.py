@@ -1,11 +1,13 @@
 """The columns of trial files, under the names that labs give them."""
 
 import json
+import re
 import string
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from episodica.associates.settings import DataSettings
@@ -17,7 +19,7 @@ Source: TypeAlias = Path | pd.DataFrame
 
 _PERSON = ("participant_id", "subject", "subject_id", "subj", "sub", "pid", "person", "ppt", "pp", "id")
 _SHARED = (
-    Column("experiment", aliases=("exp",), required=False),
+    Column("experiment", "text", aliases=("exp",), required=False),
     Column("participant", aliases=_PERSON, required=False),
     Column("phase", aliases=("stage", "block")),
     Column("cue", aliases=("en_word", "cue_word", "prompt", "question", "stimulus", "item", "word")),
@@ -67,11 +69,12 @@ def kind_of(source: Source, settings: DataSettings) -> str:
     return "tidy" if len(found.intersection(core)) >= 3 else "other"
 
 
-def read_rows(source: Source, settings: DataSettings, *, jspsych: bool) -> pd.DataFrame:
+def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered: bool = True) -> pd.DataFrame:
     """Return a file's rows under the standard names, indexed by row number, with any screening answers as numbers."""
     own, listed = _own_names(settings), settings.columns.options
     screens = [Column(screen.column, "text", required=False, allow_missing=True) for screen in settings.screens]
-    columns = [*_SHARED, *screens]
+    responses = () if answered else ("choice", "rating")
+    columns = [replace(one, required=False) if one.name in responses else one for one in (*_SHARED, *screens)]
     if jspsych:  # most of its rows are not choices
         columns = [replace(column, allow_missing=True) for column in columns] + list(_JSPSYCH)
         own.pop("trial", None)
@@ -89,10 +92,11 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool) -> pd.Da
     except InputError as error:
         if "has no column" not in str(error):
             raise
-        raise InputError(f"{error}\nOr say which is which, as in --columns cue=prompt,rating=sureness.") from None
+        raise InputError(f"{error}\nOr name yours with the setting columns, as in --set columns.cue=prompt.") from None
 
     if rows.empty:
         return rows
+    rows = with_plain_labels(rows).assign(**{name: np.nan for name in responses if name not in rows})
     name = "the table" if isinstance(source, pd.DataFrame) else source
     foils = [foil.name for foil in _FOILS if foil.name in rows]
     options = option_columns(rows)
@@ -113,6 +117,16 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool) -> pd.Da
         if screen.column in rows:
             rows[screen.column] = _answers(rows[screen.column], name)
     return rows
+
+
+def with_plain_labels(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return `rows` with an experiment or a phase such as 2.0 written as 2."""
+
+    def plain(label: str) -> str:
+        return f"{float(label):g}" if re.fullmatch(r"\d+\.0+|\d(\.\d+)?[eE]\+?\d+", label) else label
+
+    columns = (rows[name] for name in ("experiment", "phase") if name in rows)
+    return rows.assign(**{one.name: one.map({text: plain(text) for text in one.dropna().unique()}) for one in columns})
 
 
 def _split(lists: pd.Series, source: object) -> pd.DataFrame:

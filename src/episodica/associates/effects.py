@@ -60,8 +60,7 @@ def plan(items: pd.DataFrame, settings: FitSettings) -> list[tuple[Analysis, pd.
     planned = []
     included = items[items["included"]]
     for experiment, own in included.groupby("experiment"):
-        confounded = settings.item_effects == "auto" and not settings.preset and not is_counterbalanced(own)
-        by_item = confounded or settings.item_effects == "always"
+        by_item = settings.item_effects == "always" or (settings.adds_item_effects and not is_counterbalanced(own))
         plain = Analysis(str(experiment), "test_only", "primary", ("test",), ("test",))
         main = Analysis(str(experiment), "main", "published", ALL_SLOPES, ("test", "correct"))
         analyses = [plain, main, *_subsets(str(experiment), bool(own["feedback"].max() == 1), settings)]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from episodica.associates import jspsych
-from episodica.associates.columns import Source, kind_of, read_rows
+from episodica.associates.columns import Source, kind_of, read_rows, with_plain_labels
 from episodica.associates.exclusions import decide
 from episodica.associates.settings import DataSettings
 from episodica.associates.sources import File, find_files
@@ -40,8 +40,11 @@ class Dataset:
         return self.trials.merge(self.participants.loc[people, PERSON], on=PERSON)
 
 
-def read_trials(paths: Inputs, config: Config = None, **settings: Any) -> Dataset:
-    """Read tidy trial tables or folders of jsPsych files, and apply the exclusion rules of `DataSettings`."""
+def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, **settings: Any) -> Dataset:
+    """Read tidy trial tables or folders of jsPsych files, and apply the exclusion rules of `DataSettings`.
+
+    Without `answered`, the table is a plan: it may lack the participant, choice and rating columns.
+    """
     resolved = (
         config if isinstance(config, DataSettings) and not settings else resolve(DataSettings, config, **settings)
     )
@@ -49,7 +52,7 @@ def read_trials(paths: Inputs, config: Config = None, **settings: Any) -> Datase
     if not given:
         raise InputError("give at least one trial table or folder.")
     files = find_files([item if isinstance(item, pd.DataFrame) else Path(item).expanduser() for item in given])
-    parts, problems, skipped = _read_all(files, resolved)
+    parts, problems, skipped = _read_all(files, resolved, answered)
 
     rows = pd.concat(parts, ignore_index=True)
     screens = [name for name in dict.fromkeys(screen.column for screen in resolved.screens) if name in rows]
@@ -68,7 +71,9 @@ def read_trials(paths: Inputs, config: Config = None, **settings: Any) -> Datase
     return Dataset(trials, participants, notes, sources + ([resolved.overrides] if resolved.overrides else []))
 
 
-def _read_all(files: list[File], settings: DataSettings) -> tuple[list[pd.DataFrame], pd.DataFrame, list[Path]]:
+def _read_all(
+    files: list[File], settings: DataSettings, answered: bool
+) -> tuple[list[pd.DataFrame], pd.DataFrame, list[Path]]:
     """Return each file's trials, the people whose file cannot be used, and the files that hold something else."""
     parts, problems, skipped, errors = [], [], [], []
     first_with_times: dict[bytes, tuple[str, str]] = {}
@@ -82,14 +87,14 @@ def _read_all(files: list[File], settings: DataSettings) -> tuple[list[pd.DataFr
             if kind == "other" and file.in_folder and _has_rows(source):
                 skipped.append(name)
                 continue
-            rows = read_rows(source, settings, jspsych=kind == "jspsych")
+            rows = read_rows(source, settings, jspsych=kind == "jspsych", answered=answered)
         except InputError as error:
             if kind in ("tidy", "other"):
                 raise
             errors.append(error)
             problems.append((*person, "damaged_file", str(error).partition("\n")[0]))
             continue
-        if kind == "tidy" and "participant" not in rows and len(files) == 1:
+        if answered and kind == "tidy" and "participant" not in rows and len(files) == 1:
             raise InputError(f"{name} has no column 'participant'. Add it, or name yours: --columns participant=NAME.")
         experiment = file.experiment if "participant" in rows and rows["participant"].nunique() > 1 else person[0]
         for column, default in zip(PERSON, (experiment, person[1]), strict=True):
@@ -132,7 +137,7 @@ def _collapse(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
 
 
 def _overrides(path: Path | None) -> pd.DataFrame:
-    table = read_table(path, _OVERRIDES, allow_empty=True) if path else pd.DataFrame(columns=["participant"])
+    table = with_plain_labels(read_table(path, _OVERRIDES)) if path else pd.DataFrame(columns=["participant"])
     # A plain list of people, with or without reasons, is a list of exclusions.
     table = table.assign(included=table.get("included", False)).reindex(columns=[one.name for one in _OVERRIDES])
     clashing = table.drop_duplicates([*PERSON, "included"]).duplicated(PERSON)

@@ -174,5 +174,10 @@ class FitSettings(DataSettings, ModelSettings):
     folds: int = Field(5, ge=2, le=100)
     """Folds of items for cross-validation."""
 
+    @property
+    def adds_item_effects(self) -> bool:
+        """Whether an experiment that is not counterbalanced gets item effects. The published analysis has none."""
+        return self.item_effects == "always" or (self.item_effects == "auto" and not self.preset)
+
     def default_models(self) -> tuple[str, ...]:
         return tuple(map(str, range(1, 11))) if self.preset else DEFAULT_MODELS

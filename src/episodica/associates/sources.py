@@ -71,7 +71,7 @@ def find_files(given: list[Source]) -> list[File]:
         for file in files:
             inner = _experiment_in(file.relative_to(path).parts)
             joined = one_session and not inner
-            group = above if joined else (root, inner)
+            group: Hashable = above if joined else (root, inner)
             labels[group] = (inner or above, "" if joined else root.name.partition(".")[0])
             found[file.resolve()] = (file, group, "" if path.is_dir() else above or "1", path.is_dir())
 

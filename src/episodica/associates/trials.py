@@ -12,7 +12,7 @@ from episodica.errors import InputError
 
 PERSON = ["experiment", "participant"]
 STAGES = ("pretest", "practice", "final")
-NO_ANSWER = {"-1", "-1.0", "na", "n/a", "#n/a", "nan", "null", "none", "undefined", "timeout", "missed", "."}
+NO_ANSWER = {"-1", "na", "n/a", "#n/a", "nan", "null", "none", "undefined", "timeout", "missed", "."}
 """A choice like these is a missed trial, unless it is one of the trial's options."""
 USUAL_RATINGS = (1.0, 5.0)
 MAX_OPTIONS, MAX_PRACTICE_PER_CUE = 100, 100
@@ -169,7 +169,14 @@ def _choices(table: pd.DataFrame, options: list[str]) -> pd.Series:
     # A study trial shows the answer, whether or not it asks for a key press.
     choice = table["choice"].where(table["condition"] != "study", table["target"])
     words = table[[*options, "target"]].to_numpy(object)
-    offered = pd.Series((words == choice.to_numpy(object)[:, None]).any(axis=1), table.index)
+
+    def on_offer() -> pd.Series:
+        return pd.Series((words == choice.to_numpy(object)[:, None]).any(axis=1), table.index)
+
+    offered = on_offer()
+    # Where answers are numbers, one missed trial makes many programs write the whole column as 3.0.
+    choice = choice.where(offered, choice[~offered].str.removesuffix(".0"))
+    offered = on_offer()
     _refuse(
         table,
         ~offered & ~choice[~offered].fillna("na").str.lower().isin(NO_ANSWER).reindex(table.index, fill_value=True),
@@ -184,12 +191,19 @@ def _ratings(table: pd.DataFrame, settings: DataSettings) -> tuple[pd.Series, pd
     low, high = sorted((least, most))
     rating = table["rating"].astype(float)
     rating = rating if low <= -1 <= high else rating.where(rating != -1)
+    test = (table["condition"] == "test") & table["choice"].notna()
     example = f"--rating-range {rating.min():g},{rating.max():g}"
     _refuse(
         table,
         (rating < low) | (rating > high),
         lambda row: f"the rating is {row['rating']:g}, but the scale is taken to run from {least:g} to {most:g}.",
         f"Give your scale's ends, as in {example}.",
+    )
+    _refuse(
+        table,
+        test & (rating.where(test).groupby(table["experiment"]).transform("count") == 0),
+        "no practice test in this experiment has a rating, and the models weigh each choice by its confidence.",
+        "Check the rating column. If you took no ratings, fill it with 5, which weighs all choices alike.",
     )
     if settings.rating_range is None:
         for experiment, own in rating.groupby(table["experiment"]):
@@ -265,7 +279,7 @@ def design_notes(trials: pd.DataFrame) -> list[str]:
     first = trials[trials["participant"] == trials["participant"].iloc[0]]
     offers = first[first["condition"] != "study"].melt(["cue", "phase", "trial"], options, value_name="word")
     offers = offers.dropna(subset="word")
-    practice = trials[trials["stage"] == "practice"]
+    pretest, practice = (trials[trials["stage"] == stage] for stage in STAGES[:2])
     tests = practice[practice["condition"] == "test"]
     found = {
         "Items are practised more than once. The models update the weights trial by trial, and the statistics describe "
@@ -278,9 +292,12 @@ def design_notes(trials: pd.DataFrame) -> list[str]:
             offers.groupby(["cue", "word"]).size().groupby("cue").nunique() > 1
         ).any(),
         "Only some practice tests had feedback. The models learn nothing from the others, and are not fitted to people "
-        "who had none.": tests["feedback"].nunique() > 1,
-        "There is no pre-test, so no item is filtered out and initial weights come from practice choices alone.": not (
-            trials["stage"] == "pretest"
-        ).any(),
+        "who had none. To analyse groups apart, give each its own experiment label.": tests["feedback"].nunique() > 1,
+        "The pre-test has no ratings, so its choices add nothing to the initial weights.": (
+            len(pretest) and pretest["rating"].isna().all()
+        ),
+        "There is no pre-test, so no item is filtered out and initial weights come from practice choices alone.": (
+            pretest.empty
+        ),
     }
     return [note for note, applies in found.items() if applies]

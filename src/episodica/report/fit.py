@@ -27,9 +27,9 @@ from episodica.stats.paired import one_sample_t
 MOST_EXPERIMENTS = 12
 _CONTRASTS = {
     "test_only": "test minus study",
-    "test_only_items": "test minus study, item effects",
-    "main": "Chen et al.'s",
-    "main_items": "Chen et al.'s, item effects",
+    "test_only_items": "the same, item effects",
+    "main": "Chen et al.'s coefficient",
+    "main_items": "the same, item effects",
 }
 _TERM_COLUMNS = ["model_id", "term", "estimate", "se", "chisq", "p", "std_estimate", "r2_marginal", "n_participants"]
 
@@ -114,7 +114,7 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
     with _panels(page, "accuracy", caption, titles) as (figure, panels):
         for panel, experiment in zip(panels, experiments, strict=True):
             draw.cells(panel, _means(tables, experiment, settings, "observed"))
-            panel.set_ylim(0, 102)
+            panel.set_ylim(0, 104)
         _finish(figure, panels, draw.CONFIDENCE_LABEL, "Final accuracy (%)")
     means = tables["cell_means"]
     whole = means[(means["source"] == "observed") & means["confidence"].isna()]
@@ -275,10 +275,15 @@ class _ModelSection:
         variants, table = self.table("comparison_variants"), self.ranking.set_index("model")
         variants = variants[variants["model_set"] == table["model_set"].iloc[0]]
         weights = variants.pivot(index="model", columns="variant", values="mean_waic").round(3).add_prefix("wAIC, ")
-        table = table[["cv_delta", "cv_delta_se"]].round(1).set_axis(["held-out log-likelihood", "its SE"], axis=1)
+        table = (
+            table[["cv_delta", "cv_delta_se"]]
+            .round()
+            .astype("Int64")
+            .set_axis(["held-out log-likelihood", "its SE"], axis=1)
+        )
         table = table.join(weights)
         if len(largest := self.table("largest_effects")):
-            table = table.join(largest.set_index("model")["largest_effect"])
+            table = table.join(largest.set_index("model")["largest_effect"].round(3))
         self.page.table(
             table.reset_index(),
             f"Cross-validation over {self.settings.folds} folds of items, relative to the best model; mean wAIC under "

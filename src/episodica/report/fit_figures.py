@@ -41,7 +41,7 @@ def prediction(axes: Any, predicted: pd.DataFrame, observed: pd.DataFrame) -> No
         label, colour, _ = CELL_LOOK[cell]
         marker = "_" if cell == "study" else ""
         axes.plot(x, 100 * rows["mean"], color=colour, marker=marker, ms=14, mew=2, label=f"{label}, model")
-    axes.set(ylim=(0, 102), yticks=[0, 50, 100])
+    axes.set(ylim=(0, 106), yticks=[0, 50, 100])
 
 
 def contrasts(axes: Any, rows: pd.DataFrame, labels: list[str]) -> None:

@@ -91,7 +91,11 @@ def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
     if lowest["model"] != best["model"]:
         text += f" By summed AIC, Model {lowest['model']} is best."
     if "cv_loglik" in table and len(table) > 1:
-        text += f" Model {table.loc[table['cv_loglik'].idxmax(), 'model']} predicts held-out items best."
+        leader, *close = table[table["cv_delta"] >= -2 * table["cv_delta_se"].fillna(0)].nlargest(9, "cv_delta")[
+            "model"
+        ]
+        text += f" Model {leader} predicts held-out items best"
+        text += f", with {' and '.join(close)} within two standard errors." if close else "."
     if pd.notna(best["predicted"]):
         sizes = f"{points(best['predicted'])} points, against {points(best['observed'])} observed"
         if best["reversed"]:

@@ -54,7 +54,7 @@ def recover_page(tables: Mapping[str, pd.DataFrame], settings: RecoverSettings, 
     names = list(tables["power"]["generated_by"].unique())
     if len(names) > 1:
         _confusion(page, tables["model_recovery"], names)
-    _power(page, tables["power"], several=len(names) > 1)
+    _power(page, tables["power"], settings.smallest_effect, several=len(names) > 1)
     return page
 
 
@@ -99,24 +99,33 @@ def _confusion(page: Page, recovery: pd.DataFrame, names: list[str]) -> None:
         axes.invert_yaxis()
 
 
-def _power(page: Page, power: pd.DataFrame, *, several: bool) -> None:
+def _power(page: Page, power: pd.DataFrame, smallest: float, *, several: bool) -> None:
     page.section("How many people are needed?")
-    caption = "The chance that a paired t test detects each model's testing effect, whichever its sign, with 95% limits"
-    caption += "; and that summed AIC picks the generating model." if several else "."
-    size = (8.5 if several else 6, 3.3)
-    with page.figure("power", caption, size=size, ncols=1 + several, sharey=True, squeeze=False) as (figure, grid):
-        looks = zip(cycle(PALETTE), cycle("osv^D"))
-        for (model, curve), (colour, marker) in zip(power.groupby("generated_by", sort=False), looks, strict=False):
+    panels = {
+        "power_smallest_effect": f"Effect of {100 * smallest:g} points found",
+        "power": "Model's own effect found",
+    }
+    caption = (
+        "The chance that a paired t test finds the smallest effect of interest, given each model's spread between "
+        "people; and the model's own effect, whichever its sign, with 95% limits."
+    )
+    if several:
+        panels["model_identified"] = "Right model chosen"
+        caption += " Last, the chance that summed AIC picks the generating model."
+    curves = list(power.groupby("generated_by", sort=False))
+    size = (8.5, 3.0 + 0.06 * len(curves))
+    with page.figure("power", caption, size=size, ncols=len(panels), sharey=True) as (figure, axes):
+        for (model, curve), colour, marker in zip(curves, cycle(PALETTE), cycle("osv^D")):
             label = f"Model {str(model)[:14]} ({points(curve['testing_effect'].iloc[0])} points)"
             low, high = 100 * curve["power_low"], 100 * curve["power_high"]
-            grid[0, 0].fill_between(curve["n"], low, high, color=colour, alpha=0.15, linewidth=0)
-            for panel, column in zip(grid[0], ("power", "model_identified"), strict=False):
+            axes[1].fill_between(curve["n"], low, high, color=colour, alpha=0.15, linewidth=0)
+            for panel, column in zip(axes, panels, strict=True):
                 panel.plot(curve["n"], 100 * curve[column], color=colour, marker=marker, markersize=4, label=label)
-        for panel, title in zip(grid[0], ("Testing effect detected", "Right model chosen"), strict=False):
+        for panel, title in zip(axes, panels.values(), strict=True):
             panel.axhline(100 * GOOD_POWER, color=GREY, linestyle="--", linewidth=1)
             panel.set(title=title, xlabel="People", ylim=(0, 103))
-        grid[0, 0].set_ylabel("Chance (%)")
-        figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right upper")
+        axes[0].set_ylabel("Chance (%)")
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     page.table(power.round(3), "The testing effect is a proportion, and d is its mean over its SD between people.")
 
 

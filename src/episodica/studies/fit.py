@@ -6,7 +6,14 @@ from typing import Any
 import pandas as pd
 
 from episodica.associates import effects
-from episodica.associates.items import analysable, cell_means, feedback_differences, item_table, testing_effects
+from episodica.associates.items import (
+    analysable,
+    cell_means,
+    feedback_differences,
+    is_counterbalanced,
+    item_table,
+    testing_effects,
+)
 from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.settings import FitSettings
 from episodica.associates.trials import PERSON, with_whole_numbers
@@ -45,7 +52,7 @@ def run_fit(
         fitted, notes = model_tables(run, data, items, resolved)
         for name, table in fitted.items():  # the models' means and effects go below the observed ones
             tables[name] = pd.concat([tables[name], table], ignore_index=True) if name in tables else table
-        tables["notes"] = pd.DataFrame({"note": data.notes + notes}, dtype="str")
+        tables["notes"] = pd.DataFrame({"note": data.notes + _confounds(included, resolved) + notes}, dtype="str")
         return run.finish(tables, summary=summary(tables, resolved), page=lambda: fit_page(tables, resolved))
 
 
@@ -63,6 +70,15 @@ def _items(data: Dataset, settings: FitSettings) -> pd.DataFrame:
     wanted = included | (settings.full & (people["exclusion_reason"] == "low_accuracy"))
     items = item_table(data.trials_of(wanted)).merge(people[PERSON].assign(included=included), on=PERSON)
     return items.assign(analysed=analysable(items, settings.item_filter))
+
+
+def _confounds(items: pd.DataFrame, settings: FitSettings) -> list[str]:
+    remedy = "" if settings.adds_item_effects else " No model here allows for that; set item_effects to always."
+    return [
+        f"Experiment {experiment}: most people studied the same items, which confounds condition with item.{remedy}"
+        for experiment, own in items.groupby("experiment")
+        if not is_counterbalanced(own)
+    ]
 
 
 def _observed(items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:

@@ -161,7 +161,7 @@ def _largest_effects(done: Done, items: pd.DataFrame, models: list[Model]) -> pd
                 name: value for name, value in zip(model.parameters, grid[best], strict=True) if name in model.free
             }
             rows.append({"experiment": experiment, "model": model.name} | found | parameters)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["experiment", "model", "largest_effect"])
 
 
 def _variants(fits: pd.DataFrame, everyone: pd.DataFrame, settings: FitSettings) -> pd.DataFrame:
