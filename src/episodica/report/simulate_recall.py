@@ -1,6 +1,7 @@
 """The report of `episodica simulate recall`."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,8 @@ def _decoding(page: Page, intact: Tables, alpha: float) -> None:
     add_encoding(page, intact["encoding"], colours)
     if len(intact["reinstatement"]):
         add_reinstatement(page, intact["reinstatement"], intact["decoding_group"], colours, alpha)
+        if pairs := [f"{one} against {other}" for one, other in combinations(colours, 2)]:
+            page.text(f"The rows of black bars are, from the bottom: {', '.join(pairs)}.")
     page.text(
         "A cue holds the features and context of the last recall, and recall clusters, so the cue alone can give the "
         "next word's label away. It cannot give away the category of a switch: a first recall, or a change of category."
