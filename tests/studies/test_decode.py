@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import episodica
 from episodica import InputError
+from episodica.ieeg.settings import NetworkSettings
 from episodica.recall.lists import WORD_POOL
 
 edfio = pytest.importorskip("edfio")
@@ -181,6 +182,12 @@ def test_epileptic_sites_are_left_out_in_a_control(cohort, tmp_path):
     assert "slope_without_suspect_encoding" in set(results["group"]["test"])
     assert reasons(results)["epileptic sites", "in none of the patient's pairs: XX9"] == 1
     assert "without epileptic sites" in results.report_files["report.html"]
+
+
+def test_a_users_networks_replace_the_default_ones(cohort):
+    results = decode(cohort, networks={"areas": {"front": list(NetworkSettings().areas["AT"])}})
+    assert set(results["encoding"]["network"]) == {"front"}
+    assert "front" in results.report_files["report.html"]
 
 
 def test_other_languages_use_the_english_pool(bids, tmp_path):

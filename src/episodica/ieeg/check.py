@@ -8,6 +8,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from episodica.bids import Session, find_sessions
 from episodica.errors import InputError
 from episodica.ieeg.recording import best_recording
@@ -20,7 +22,7 @@ class _Choices(Settings):
 
     subjects: tuple[str, ...] = ()
     task: str | None = None
-    networks: NetworkSettings = NetworkSettings()
+    networks: NetworkSettings = Field(default_factory=NetworkSettings)
 
 
 def recognises(path: Path) -> bool:

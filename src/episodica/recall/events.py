@@ -109,7 +109,8 @@ def read_bids_events(sessions: Sequence[Session]) -> RecallData:
         raise InputError(
             f"{sessions[0].root} has no free-recall events. Sought: rows whose trial_type is WORD, REC_START or "
             "REC_WORD, with the columns list and item_name, in *_events.tsv or *_beh.tsv.\n"
-            f"Found: {len(sessions)} session(s). In the first, {exclusions[0].reason.rstrip('.')}."
+            f"Found: {len(sessions)} session(s), with {sum(len(s.recordings) for s in sessions)} recording(s). "
+            f"In the first, {exclusions[0].reason.rstrip('.')}."
         )
     events = pd.concat(tables, names=["subject", "session", "row"]).reset_index()
     events = events.reindex(columns=["subject", "session", *(column.name for column in _BIDS_COLUMNS)])

@@ -26,7 +26,7 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
     opening = f"{n} of {len(subjects)} {'synthetic ' * is_synthetic(subjects['subject'])}patients could be decoded."
     if n < len(subjects) and subjects["exclusion_reason"].notna().any():
         reasons = subjects["exclusion_reason"].value_counts()
-        opening += f" The commonest reason against ({reasons.iloc[0]}): {reasons.index[0]}."
+        opening += f" For {reasons.iloc[0]} of the rest, the reason is: {reasons.index[0]}."
     if n < 2:
         return f"{opening} Group tests need at least two. Content model: {_predictors(settings)}."
 
@@ -56,8 +56,12 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
             )
         }
         found_in = f"above chance at study {in_networks(above['list'])}, and before recall {in_networks(spans)}"
-        sentences.append(f"{what} was {found_in if above['list'] or spans else 'not above chance in any network'}.")
+        sentences.append(
+            f"{what} was {found_in if above['list'] or spans else 'not reliably above chance in any network'}."
+        )
         only_by_word += [f"{what.lower()} in {name}" for name in above["word"] if name not in above["list"]]
+    if 2 / 2**n >= alpha:
+        sentences.append(f"But {n} patients are too few for a two-sided test by signs to be significant.")
     if only_by_word:
         sentences.append(
             f"Only the published folds over words, which drift can fool, find {' and '.join(only_by_word)} at study."

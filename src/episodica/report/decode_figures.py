@@ -184,7 +184,9 @@ def add_electrodes(
                 )
             ax.set(title=title, xlabel=f"{'xyz'[across]} (mm)", ylabel=f"{'xyz'[up]} (mm)", aspect="equal")
             ax.xaxis.set_inverted(side < 0)
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(colours))
+        figure.legend(
+            *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(colours), markerscale=2
+        )
 
 
 def _silhouette(ax: Any, points: NDArray[np.float64], colour: str, opacity: float) -> None:

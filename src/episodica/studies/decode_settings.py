@@ -47,7 +47,7 @@ class DecodeSettings(Settings):
     """How recall is scored."""
     recalls: TrialSettings = TrialSettings()
     """Which recalls are decoded."""
-    networks: NetworkSettings = NetworkSettings()
+    networks: NetworkSettings = Field(default_factory=NetworkSettings)  # a plain default would merge its areas in
     """Which pairs belong to which network."""
     power: PowerSettings = PowerSettings()
     """Filtering, wavelets and windows."""
