@@ -46,15 +46,15 @@ class AssociatesNetwork(Settings):
 
     learning: Learning = "error-driven"
     """`hebbian` takes the error term out of every projection that learns during the task."""
-    hippocampal_rate: float = Field(1.0, ge=0, le=5)
+    hippocampal_rate: float = Field(0.8, ge=0, le=5)
     """Multiplies Theremin's learning rates into DG and CA3, and from CA3 to CA1."""
-    cortical_rate: float = Field(0.05, ge=0, le=1)
+    cortical_rate: float = Field(0.09, ge=0, le=1)
     """The learning rate from Cortex to Output."""
-    feedback_attention: float = Field(0.6, ge=0, le=1)
+    feedback_attention: float = Field(0.54, ge=0, le=1)
     """The chance that the right answer, when it is shown after a test, is learned from."""
     exposure_strength: float = Field(1.0, ge=0, le=5)
     """Multiplies both rates while the pairs are first shown, before the pre-test."""
-    hebbian_scale: float = Field(0.04, ge=0, le=1)
+    hebbian_scale: float = Field(0.047, ge=0, le=1)
     """Multiplies both rates under Hebbian learning, whose changes never shrink as errors do."""
     choice_noise: float = Field(0.05, ge=0, le=10)
     """The standard deviation of the noise on each option's evidence, which itself lies between 0 and 1."""

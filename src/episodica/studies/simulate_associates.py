@@ -71,7 +71,7 @@ def run_simulate_associates(
     `settings` are those of `SimulateAssociatesSettings`. `docs/simulate-associates.md` describes the other tables.
     """
     resolved = resolve(SimulateAssociatesSettings, config, **settings)
-    data = None if paths is None else read_trials(paths, resolved)
+    data = None if paths is None else read_trials(paths, resolved, answered=False)
     orders = _planned_orders(resolved) if data is None else _given_orders(data, resolved)
     if resolved.feedback is not None:
         orders = [one.assign(feedback=one["feedback"] * 0 + int(resolved.feedback)) for one in orders]
