@@ -124,7 +124,7 @@ def _methods(tables: Tables, settings: Mapping[str, Any]) -> str:
     targets = ", ".join(map(_label, comparison.loc[comparison["target"] == 1, "measure"].unique()))
     text = (
         f"The parameters {', '.join(settings['parameters'])} were fitted to the mean accuracy ({targets}) of "
-        f"{(groups == 'fitted').sum()} people; {groups.isna().sum()} were excluded, as participants.csv records. "
+        f"{(groups == 'fitted').sum()} people. Of all {len(groups)} read, {groups.isna().sum()} were excluded. "
     )
     if settings["holdout"]:
         text += f"Another {(groups == 'held_out').sum()} were held out at random (seed {settings['split_seed']}). "

@@ -73,7 +73,8 @@ def _change(tables: Tables, models: Sequence[Model], kinds: Sequence[str]) -> st
     if len(winners) < 2:
         return ""
     same = winners[0]["model"] == winners[1]["model"]
-    text = f"The best model {'stays the same' if same else 'changes'} when error-driven learning is removed."
+    text = f"By mean wAIC, the best model {'stays the same' if same else 'changes'}"
+    text += " when error-driven learning is removed."
     fits, family = tables["fits"], _predictive(models)
     weights = fits[fits["model"].isin(family)].pivot_table("waic", "participant", "experiment", aggfunc="sum").dropna()
     if len(weights) > 1 and len(family) < len(models):
