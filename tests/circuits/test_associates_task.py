@@ -41,7 +41,7 @@ def test_more_evidence_for_the_winner_never_lowers_confidence(values, extra):
 
 
 def test_answers_come_from_learning():
-    learned, ratings = session(task.RESTUDY, task.RESTUDY, task.FINAL_TEST)
+    learned, ratings = session(task.RESTUDY, task.RESTUDY, task.FINAL_TEST, hippocampal_rate=1)
     assert (learned[:2] == 0).all()
     assert (learned[2] == 0).mean() > 0.7
     blank, guessed = session(task.RESTUDY, task.RESTUDY, task.FINAL_TEST, hippocampal_rate=0, cortical_rate=0)

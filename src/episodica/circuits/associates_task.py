@@ -37,7 +37,7 @@ def evidence(recalled: Floats, words: Floats, options: Integers) -> Floats:
     return np.where(options >= 0, np.einsum("tu,tou->to", recalled, words[options]) / ACTIVE, -np.inf)
 
 
-def decide(noisy_evidence: Floats, criteria: tuple[float, ...]) -> tuple[Integers, Integers]:
+def decide(noisy_evidence: NDArray[np.floating], criteria: tuple[float, ...]) -> tuple[Integers, Integers]:
     """Return the place of the option with most evidence, and a rating from 1 up for its lead over the next."""
     second, first = np.sort(noisy_evidence, axis=1)[:, -2:].T
     return noisy_evidence.argmax(axis=1), 1 + np.digitize(first - second, criteria)
