@@ -19,7 +19,7 @@ def theremin():
 
 
 def teach():
-    circuit = Circuit(postpone_practice_updates=True)
+    circuit = Circuit(sleep_mossy=1, postpone_practice_updates=True)
     kinds = circuit.trial_kinds()
     # The authors' tests move the running averages, and clamp ECin to the answer after scoring.
     test = kinds["test"].replace(update_averages=True, leaves_trace=True, roles={"ECout": "compare", "ECin": "target"})

@@ -28,13 +28,13 @@ def test_contexts_overlap_as_asked(overlap, seed):
 
 @pytest.mark.parametrize(("relatedness", "shared"), [(0, 0), (0.5, 5), (1, 10)])
 def test_relatedness_is_graded(relatedness, shared):
-    lexicon = Lexicon(Coding(), ["first"], SEED)
+    lexicon = Lexicon(Coding(item_units=10), ["first"], SEED)
     meanings, words = lexicon.meanings(PAIRS, 0, relatedness, filler=False), lexicon.patterns(PAIRS, ["word"])
     assert (meanings[0] @ words[0], meanings[0] @ words[1], meanings[0].sum()) == (10, shared, 10 + shared)
 
 
 def test_dprime_is_log_linear_in_the_words_own_pool():
-    lexicon = Lexicon(Coding(), ["first"], SEED)
+    lexicon = Lexicon(Coding(item_units=10), ["first"], SEED)
     word = lexicon.patterns(PAIRS[:1], ["word"])[0]
     activity = np.ones(294)
     activity[98:147] = 0.1
@@ -58,7 +58,7 @@ def test_shared_work_equals_running_each_condition_alone():
 
 
 def test_the_sleep_models_replay_what_they_should():
-    design = TeachDesign(models=("teach", "sleep-all", "sleep-pri-weak", "sleep-add-rp"))
+    design = TeachDesign(models=("teach", "sleep-all", "sleep-pri-weak", "sleep-add-rp"), extra_sleep_epochs=7)
     replays = {
         (way.levels["model"], way.levels["branch"]): tuple(
             sum(b.epochs for b in way.blocks if isinstance(b, Sleep) and pair in b.choose(PAIRS)) for pair in PAIRS[:2]
@@ -101,7 +101,7 @@ SWITCHES = [
     {"letter_to_hippocampus": True},
     {"pretrain_letters": True},
     {"context_inhibits_semantics": True},
-    {"sleep_mossy": 4},
+    {"sleep_mossy": 1},
     {"postpone_practice_updates": True},
 ]
 

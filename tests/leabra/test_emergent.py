@@ -1,5 +1,6 @@
 import contextlib
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,6 +27,27 @@ def weights_file(path, receivers=RECEIVERS, **layer):
     hidden = {"Layer": "Hidden", "MetaData": {"ActPAvg": "0.1398"}, "Prjns": [{"From": "Input", "Rs": receivers}]}
     path.write_text(json.dumps({"Network": "x", "Layers": [{"Layer": "Input", "Prjns": None}, hidden | layer]}))
     return path
+
+
+def test_files_that_the_go_program_wrote():
+    """Written by emer/leabra v1.1.8 and emer/etable v1.0.12. The values are those that the program held."""
+    samples, sizes = Path(__file__).parent / "samples", {"Input": 3, "Hidden": 2, "Output": 2}
+    held = {
+        ("Input", "Hidden"): [[0.123456, 0.9], [np.nan, 1.2345e-05], [0.75, np.nan]],
+        ("Hidden", "Output"): [[1, np.nan], [0, np.nan]],
+        ("Output", "Hidden"): [[0.25, 0.333333], [0.666667, 0.5]],
+    }
+    spec = NetworkSpec(
+        layers=[Layer(name=name, shape=(1, size)) for name, size in sizes.items()],
+        projections=[Projection(sender=sender, receiver=receiver) for sender, receiver in held],
+    )
+    simulator, table = read_weights(spec, samples / "go.wts"), read_patterns(samples / "go.tsv")
+    for ends, weights in held.items():
+        assert_allclose(simulator.weight_matrix("To".join(ends)), weights, rtol=5e-4)
+    assert simulator.state("Hidden", "act_p_avg") == pytest.approx(0.234567)
+    assert (table["Name"].tolist(), table["Count"].tolist()) == (["first", 'the "second" one'], [3, -7])
+    assert_allclose(table["Input"], [[[1, 0, 0.25], [0, 1, 0.1]], [[0, 0.5, 1], [0.95, 0, 1e-5]]])
+    assert table["Output"].shape == (2, 1, 2, 2, 1)
 
 
 def test_a_weights_file_brings_its_connections_and_names_what_is_unsupported(tmp_path):

@@ -56,8 +56,8 @@ def read_pairs(source: Path | str | pd.DataFrame) -> list[dict[str, str]]:
 class Coding(Settings):
     """How items become random binary patterns, in pools of 49 units."""
 
-    item_units: ActiveUnits = 10
-    """Active units of a cue, letter or word."""
+    item_units: ActiveUnits = 8
+    """Active units of a cue, letter or word. The authors' patterns have 8 to 10, and the article says 10."""
     context_units: Annotated[tuple[ActiveUnits, ...], Field(min_length=2, max_length=2)] = (7, 6)
     """Active units of a context in each of its two pools. The article has 10 and 10."""
     context_overlap: Share = 0

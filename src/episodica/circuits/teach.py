@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from episodica.circuits.hippocampus import EC_CA1_LOOP, THETA, TRISYNAPTIC, Shapes, hippocampus, mossy, relay
 from episodica.leabra import ExpectedActivity, Fixed, Full, Layer, NetworkSpec, Projection, TrialKind
+from episodica.leabra.parameters import NonNegative
 from episodica.leabra.trials import Scale
 from episodica.settings import Settings
 
@@ -25,7 +26,7 @@ _HIPPOCAMPUS_2020 = {
 
 
 class Circuit(Settings):
-    """Which TEACH network to build. The defaults follow the authors' program; each switch follows the article."""
+    """Which TEACH network to build. The switches choose between the authors' program and their article."""
 
     hippocampus: Literal["2020", "theremin"] = "2020"
     """The program's hippocampus, or the parameters, pretraining and test schedule of Zheng et al. (2022)."""
@@ -41,8 +42,8 @@ class Circuit(Settings):
     """Whether pretraining also teaches which word goes with each letter."""
     context_inhibits_semantics: bool = False
     """Whether context inhibits Semantic. If not, Semantic's strength is set for each kind of trial."""
-    sleep_mossy: float = 1
-    """Relative scale of the mossy fibres in sleep. The program leaves it at its value in tests, 1; study has 4."""
+    sleep_mossy: NonNegative = 4
+    """Relative scale of the mossy fibres in sleep: 4 as in study, or the 1 that the program's tests leave behind."""
     postpone_practice_updates: bool = False
     """Whether, as in the program, each practice trial's change waits for the next learning trial."""
     changes: dict[str, Any] = {}

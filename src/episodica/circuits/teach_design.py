@@ -34,7 +34,7 @@ class TeachDesign(Coding):
     """Passes through all pairs."""
     practice_epochs: Epochs = 16
     """Passes through the targets."""
-    extra_sleep_epochs: Epochs = 7
+    extra_sleep_epochs: Epochs = 4
     """Replays of the practised pairs, after one replay of all pairs."""
     semantic_relatedness: Share = 1
     """In the related conditions, the share of its pairmate's units that a word calls up."""

@@ -24,6 +24,6 @@ def command(
     models
         Any of teach (the default), sleep-all, sleep-pri-weak and sleep-add-rp, with commas.
     preset
-        paper-text follows the article wherever it differs from the authors' program.
+        paper-text follows the article, and authors-code the authors' program, wherever the two differ.
     """
     return common.run("teach", runs=runs, size=size, models=models, preset=preset)

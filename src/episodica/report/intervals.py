@@ -26,7 +26,7 @@ def points_and_interval(
     sample = np.asarray(values, float)
     test = one_sample_t(sample)
     axes.bar(x, test.mean, width, color=colour, alpha=0.3, label=label or None)
-    offsets = (np.arange(sample.size) * 0.618 + 0.5) % 1 - 0.5
+    offsets = (np.arange(sample.size) * 0.618 + 0.2) % 1 - 0.5
     axes.plot(x + 0.7 * width * offsets, sample, "o", color=colour, markersize=2.6, alpha=0.75, markeredgewidth=0)
     axes.plot([x, x], [test.ci_low, test.ci_high], color="black", linewidth=1.4)
     axes.plot(x, test.mean, "_", color="black", markersize=9)

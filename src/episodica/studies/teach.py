@@ -26,10 +26,19 @@ PAPER_TEXT = {
     "context_inhibits_semantics": True,
     "unrelated_filler": True,
     "far_study_order": "blocked",
+    "item_units": 10,
     "context_units": (10, 10),
     "random_contexts": True,
     "hippocampus": "theremin",
 }
+AUTHORS_CODE = {
+    "far_study_order": "alternating",
+    "item_units": 9,
+    "sleep_mossy": 1.0,
+    "extra_sleep_epochs": 7,
+    "postpone_practice_updates": True,
+}
+_PRESETS: dict[str, dict[str, Any]] = {"default": {}, "paper-text": PAPER_TEXT, "authors-code": AUTHORS_CODE}
 _FACTORS = ["distance", "relatedness", "delay"]
 _MEASURES = ["hit_rate", "false_alarm_rate", "dprime"]
 
@@ -43,15 +52,14 @@ class TeachSettings(Circuit, TeachDesign):
     """The seed of everything random."""
     size: Literal["paper", "small"] = "paper"
     """15,668 units, or 6,718 for a first look."""
-    preset: Literal["default", "paper-text"] = "default"
-    """`paper-text` follows the article wherever it differs from the authors' program. Other settings win over it."""
+    preset: Literal["default", "paper-text", "authors-code"] = "default"
+    """Follow the article, or the authors' program, wherever the two differ. Other settings win over the preset."""
 
     @model_validator(mode="after")
     def _apply_preset(self) -> Self:
         # The preset's values are not marked as set, so a copy with another preset does not keep them.
-        if self.preset == "paper-text":
-            self.__dict__.update({k: v for k, v in PAPER_TEXT.items() if k not in self.model_fields_set})
-            self.__dict__["random_contexts"] &= not self.context_overlap
+        self.__dict__.update({k: v for k, v in _PRESETS[self.preset].items() if k not in self.model_fields_set})
+        self.__dict__["random_contexts"] &= not self.context_overlap
         return self
 
     def protocol(self) -> Protocol:
