@@ -134,7 +134,7 @@ def test_a_wrong_design_is_refused_before_it_runs(stages, message):
 
 
 def test_a_table_of_pairs_gets_its_defaults():
-    pairs = read_pairs(pd.DataFrame({"Cue": ["a", "a", "007"], "Word ": ["null", "x", "NA"]}))
+    pairs = read_pairs(pd.DataFrame({"Cue": ["a", " A", "007"], "Word ": ["null", "x", "NA"]}))
     assert [(pair["item"], pair["pool"]) for pair in pairs] == [("a-null", "1"), ("a-x", "2"), ("007-NA", "1")]
 
 

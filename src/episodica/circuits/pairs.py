@@ -33,11 +33,19 @@ Pair = Mapping[str, str]
 ActiveUnits = Annotated[int, Field(ge=1, lt=POOL_SIZE)]
 
 
+def plain_label(text: str) -> str:
+    """Return a label without its case and spacing, which do not tell two labels apart. Signs do: Rp+ is not Rp-."""
+    return "_".join(text.casefold().split())
+
+
 def read_pairs(source: Path | str | pd.DataFrame) -> list[dict[str, str]]:
     """Return the rows of a table of pairs, as text, with the optional columns filled in."""
     table = read_table(source, COLUMNS, keep_others=True)
     if len(table) > MAX_PAIRS:
         raise InputError(f"the table has {len(table):,} pairs, but the limit is {MAX_PAIRS:,}.")
+    for name in table.columns.drop("pool", errors="ignore"):
+        labels = table[name].fillna("").astype(str)
+        table[name] = labels.groupby(labels.map(plain_label)).transform("first")
     defaults = {
         "item": table["cue"] + "-" + table["word"],
         "context": "first",
@@ -50,7 +58,7 @@ def read_pairs(source: Path | str | pd.DataFrame) -> list[dict[str, str]]:
     if repeated.any():
         problem = f'the pair "{table["item"][repeated].iloc[0]}" is listed twice'
         raise row_error(source, table.index[repeated], problem, "List it once, and repeat it with a stage's epochs.")
-    return [{str(k): "" if pd.isna(v) else str(v) for k, v in row.items()} for row in table.to_dict("records")]
+    return [{str(k): str(v) for k, v in row.items()} for row in table.to_dict("records")]
 
 
 class Coding(Settings):
@@ -124,10 +132,14 @@ class Lexicon:
         A word with several relatives there meets one each epoch. With `filler`, an unused word makes up the rest.
         """
         patterns = self.patterns(pairs, ["word"]).reshape(len(pairs), POOLS, POOL_SIZE)
+        families: dict[tuple[str, int], list[Pair]] = {}
+        for pair in pairs:
+            families.setdefault((pair["family"], _word_pool(pair)), []).append(pair)
         for pattern, pair in zip(patterns, pairs, strict=True):
-            relatives = [p for p in pairs if p["family"] == pair["family"] and p["pool"] != pair["pool"]]
+            other_pool = sum(WORDS) - _word_pool(pair)
+            relatives = families.get((pair["family"], other_pool), [])
             shared = round_half_up(relatedness * self._coding.item_units) if relatives else 0
-            other = pattern[sum(WORDS) - _word_pool(pair)]
+            other = pattern[other_pool]
             if shared:
                 other[self._units("word", relatives[epoch % len(relatives)])[:shared]] = 1
             if filler:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
+from episodica.circuits.pairs import plain_label
 from episodica.errors import InputError, unknown_name
 from episodica.leabra.parameters import Share
 from episodica.settings import Settings
@@ -42,15 +43,15 @@ class Block(Settings):
 
     def choose(self, pairs: Sequence[dict[str, str]]) -> list[dict[str, str]]:
         """Return the pairs that this stage uses, with the context that it gives them."""
-        chosen, columns = list(pairs), {_plain(column): column for column in pairs[0]}
+        chosen, columns = list(pairs), {plain_label(column): column for column in pairs[0]}
         for name, values in self.where.items():
-            if _plain(name) not in columns:
+            if plain_label(name) not in columns:
                 raise unknown_name("column", name, pairs[0])
-            column = columns[_plain(name)]
-            known = {_plain(pair[column]): pair[column] for pair in pairs}
-            if missing := [value for value in values if _plain(value) not in known]:
+            column = columns[plain_label(name)]
+            known = {plain_label(pair[column]): pair[column] for pair in pairs}
+            if missing := [value for value in values if plain_label(value) not in known]:
                 raise unknown_name(f"pair whose {column} is", missing[0], known.values())
-            chosen = [pair for pair in chosen if _plain(pair[column]) in map(_plain, values)]
+            chosen = [pair for pair in chosen if plain_label(pair[column]) in map(plain_label, values)]
         if not chosen:
             raise InputError("no pair meets all the conditions of `where`.")
         return [pair | {"context": self.context} for pair in chosen] if self.context else chosen
@@ -58,10 +59,6 @@ class Block(Settings):
     @property
     def shown(self) -> tuple[str, ...]:
         return (*self.show, "context") if self.context else self.show
-
-
-def _plain(text: str) -> str:
-    return "_".join(text.lower().split())
 
 
 class Pretrain(Block):

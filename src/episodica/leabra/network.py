@@ -93,8 +93,8 @@ class Projection(Settings):
 class NetworkSpec(Settings):
     """Layers, in the order in which a trial's start visits them, and the projections between them."""
 
-    layers: Annotated[tuple[Layer, ...], Field(min_length=1, max_length=1000)]
-    projections: Annotated[tuple[Projection, ...], Field(max_length=10_000)] = ()
+    layers: Annotated[tuple[Layer, ...], Field(min_length=1, max_length=200)]
+    projections: Annotated[tuple[Projection, ...], Field(max_length=2000)] = ()
     version: Literal["1.1.8", "1.2.1"] = "1.2.1"
     """The Go version to follow. In 1.1.8 only hidden layers learn by the BCM term, and weight balance also passes over
     units that have a target or a single connection."""

@@ -94,7 +94,7 @@ def _gather(net: Network, number: int, first_cycle: int, cycles: int, slots: int
     for vector in range(senders.start // LANES, senders.stop // LANES):
         lanes = 0
         for cycle in range(first_cycle, first_cycle + cycles):
-            lanes |= net.changed[cycle & (SLOTS - 1), np.uint64(vector)]
+            lanes |= int(net.changed[cycle & (SLOTS - 1), np.uint64(vector)])
         while lanes:
             sender = vector * LANES + trailing_zeros(lanes)
             lanes &= lanes - 1
@@ -106,7 +106,7 @@ def _gather(net: Network, number: int, first_cycle: int, cycles: int, slots: int
             for ahead in range(slots):
                 change = net.changes[(first_cycle + ahead) & (SLOTS - 1), np.uint64(sender)]
                 message.amounts[ahead] = scale * change if ahead < cycles else np.float32(0)
-            count += row.length > 0
+            count += int(row.length > 0)
     return count
 
 
