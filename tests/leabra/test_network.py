@@ -43,6 +43,11 @@ def test_random_connections_round_halves_up_and_can_be_shared():
     assert_array_equal(simulator.weight_matrix("bToa"), simulator.weight_matrix("aTob").T)
 
 
+def test_a_change_can_set_a_parameter_back_to_none():
+    spec = two_layers((1, 1), (1, 1), Projection(sender="a", receiver="b")).changed({"aTob.rule.l_lrn": 0.5})
+    assert [s.projections[0].rule.l_lrn for s in (spec, spec.changed({"aTob.rule.l_lrn": None}))] == [0.5, None]
+
+
 def test_first_weights_are_uniform_and_symmetric():
     weights = Simulator(two_layers((9, 9), (1, 1), Projection(sender="a", receiver="a"))).weight_matrix("aToa")
     assert_array_equal(weights, weights.T)

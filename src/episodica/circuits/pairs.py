@@ -56,7 +56,7 @@ def read_pairs(source: Path | str | pd.DataFrame) -> list[dict[str, str]]:
     table = table.assign(**{name: values for name, values in defaults.items() if name not in table})
     repeated = table["item"].duplicated()
     if repeated.any():
-        problem = f'the pair "{table["item"][repeated].iloc[0]}" is listed twice'
+        problem = f'the pair "{table["item"][repeated].iloc[0]}" is listed twice.'
         raise row_error(source, table.index[repeated], problem, "List it once, and repeat it with a stage's epochs.")
     return [{str(k): str(v) for k, v in row.items()} for row in table.to_dict("records")]
 

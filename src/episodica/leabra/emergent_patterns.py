@@ -55,7 +55,7 @@ def _convert(path: Path | str, name: str, mark: str, cells: NDArray[Any], rows: 
         return cells.astype(str)
     if wrong.any():
         bad_rows = [rows[at] for at in np.flatnonzero(wrong.any(axis=1))]
-        raise row_error(path, bad_rows, f'{name} is "{cells[wrong][0]}", but must be a number')
+        raise row_error(path, bad_rows, f'{name} is "{cells[wrong][0]}", but must be a number.')
     values = np.where(missing, np.nan, numbers)[places.reshape(cells.shape)]
     with np.errstate(all="ignore"):
         typed = values.astype(_TYPES.get(mark, np.float64))
@@ -74,7 +74,7 @@ def read_patterns(path: Path | str) -> Table:
     marked = header[0].upper() == "_H:"
     short = [number for number, row in body if len(row) < len(header) or len(trimmed(row)) > len(header)]
     if short:
-        raise row_error(path, short, f"the header has {len(header)} cells, and this row has another number")
+        raise row_error(path, short, f"the header has {len(header)} cells, and this row has another number.")
     cells = np.array([[cell.strip() for cell in row[: len(header)]] for _, row in body], object)
     table, place = dict[str, NDArray[Any]](), int(marked)
     while place < len(header):

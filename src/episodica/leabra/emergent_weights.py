@@ -126,7 +126,7 @@ def read_weights(spec: NetworkSpec, path: str | Path, seed: int = 0) -> Simulato
     Projections are matched by their sender, in order. Those that the file lacks are drawn from `seed`. A warning names
     the fields of later Emergent versions that were passed over.
     """
-    file, weights, unsupported = _parse(Path(path)), {}, set[str]()
+    file, weights, unsupported = _parse(Path(path).expanduser()), {}, set[str]()
     try:
         for layer in file.Layers:
             free = _incoming(spec, spec.layer(layer.Layer).name)

@@ -10,7 +10,7 @@ from episodica.errors import InputError, unknown_name
 from episodica.leabra import parameters as p
 from episodica.leabra.connections import Full, Pattern
 from episodica.leabra.rules import XCAL, Contrast, Fixed, InitialWeights, Rule
-from episodica.settings import Settings, SettingsError, resolve
+from episodica.settings import Settings, SettingsError, merge
 
 MAX_UNITS = 2_000_000
 MAX_UNIT_PAIRS = 1_000_000_000  # senders times receivers, summed over projections; TEACH has 41 million
@@ -157,7 +157,7 @@ class NetworkSpec(Settings):
             by_part.setdefault(name, []).append({field: value} if dot else dict(value))
         for name, edits in by_part.items():
             try:
-                parts[name] = resolve(type(parts[name]), parts[name], **{k: v for e in edits for k, v in e.items()})
+                parts[name] = type(parts[name]).model_validate(merge(dict(parts[name]), *edits))
             except SettingsError as error:
                 raise SettingsError(error.problem, [name, *error.path]) from None
         values = list(parts.values())

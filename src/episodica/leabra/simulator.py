@@ -129,7 +129,7 @@ class Simulator:
     def load(cls, path: str | Path) -> Self:
         """Return the simulator that `save` wrote."""
         simulator = cls.__new__(cls)
-        spec, simulator._memory = storage.load(Path(path))
+        spec, simulator._memory = storage.load(Path(path).expanduser())
         simulator._describe(spec)
         return simulator
 

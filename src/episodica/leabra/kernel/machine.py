@@ -1,8 +1,6 @@
 """The kernel's one entry point: it runs a program of instructions once for each row of patterns."""
 
-import hashlib
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +16,7 @@ from episodica.leabra.kernel.phases import clear_pattern, end_quarter, present_p
 from episodica.leabra.kernel.sending import rescale, resend
 from episodica.leabra.kernel.simd import LANES, load, store
 
-_SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
-
-
-def entry_point(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, cached under the whole kernel's source and not under its own file alone."""
-    function.__qualname__ += f"_{_SOURCE.hex()[:12]}"
-    return compiled(_nrt=False, error_model="numpy")(function)
+entry_point = compiled(uses=sorted(Path(__file__).parent.glob("*.py")), _nrt=False, error_model="numpy")
 
 
 @entry_point

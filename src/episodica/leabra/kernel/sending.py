@@ -96,7 +96,7 @@ def _gather(net: Network, number: int, first_cycle: int, cycles: int, slots: int
         for cycle in range(first_cycle, first_cycle + cycles):
             lanes |= int(net.changed[cycle & (SLOTS - 1), np.uint64(vector)])
         while lanes:
-            sender = vector * LANES + trailing_zeros(lanes)
+            sender = vector * LANES + trailing_zeros(lanes)  # type: ignore[call-arg]
             lanes &= lanes - 1
             row, message = net.rows[np.uint64(first_row + sender)], net.messages[np.uint64(count)]
             if not wiring.sparse and row.cache == NOT_CACHED:
