@@ -16,10 +16,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from episodica import InputError, load_results
+from episodica.associates import Model, read_trials
+from episodica.associates.jspsych import to_screens
+from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
+from episodica.decoding.embeddings import load_embedding
 from episodica.runs import Run
 from episodica.settings import parse_assignments, resolve
 from episodica.studies.sweep import SweepSettings
-from episodica.tables import Column, read_header, read_matrix, read_table, write_table
+from episodica.tables import Column, format_table, read_header, read_matrix, read_table, write_table
 
 FUZZ_CASES = int(os.environ.get("EPISODICA_FUZZ_CASES", 300))
 COLUMNS = [Column("word"), Column("count", "integer"), Column("value", "number", allow_missing=True)]
@@ -76,13 +80,13 @@ PIECES = [
 PIECES += [b"[" * 2000, b"a." * 2000, b"true", b"nan", b"[]", b"{}", b"null"]
 
 
-def mutations(seed_bytes, cases=FUZZ_CASES):
+def mutations(seed_bytes, cases=FUZZ_CASES, pieces=PIECES):
     chance = random.Random(0)
     for _ in range(cases):
         data = bytearray(seed_bytes)
         for _ in range(chance.randint(1, 4)):
             at = chance.randrange(len(data) + 1)
-            data[at : at + chance.choice([0, 0, 1, 5, 1000])] = chance.choice([*PIECES, b"", chance.randbytes(2)])
+            data[at : at + chance.choice([0, 0, 1, 5, 1000])] = chance.choice([*pieces, b"", chance.randbytes(2)])
         yield bytes(data)
 
 
@@ -145,4 +149,55 @@ def test_fuzzed_result_folders(tmp_path, name):
                 assert repr(load_results(tmp_path)) is not None
         except InputError:
             refused += 1
+    assert 0 < refused < FUZZ_CASES
+
+
+def test_fuzzed_formulas():
+    text = b"beta * (target - prediction) ** 2 if reward > 0.5 else -min(abs(weight), log(hebbian + 1e-3)) / 2"
+    pieces = [*PIECES, *b"( ) ** * lambda: 1j 0xff if else , k alpha exp := not".split(), b"(" * 300, b"-" * 3000]
+    refused = 0
+    for data in mutations(text, pieces=pieces):
+        try:
+            program = Model(name="fuzzed", update=data.decode("latin-1")).program()
+        except InputError:
+            refused += 1
+        else:  # compiled code takes these as indices, unchecked
+            assert set(program.code[:, 1:].flat) | {program.result} <= set(range(program.n_rows))
+    assert 0 < refused < FUZZ_CASES
+
+
+def test_nested_squares_are_translated_once_each():
+    assert len(Model(name="deep", update="(" * 60 + "weight" + " ** 2)" * 60).program().code) == 60
+
+
+def test_fuzzed_jspsych_files(path):
+    trials = synthesize(SynthAssociatesSettings(subjects=1, design={"items": 4, "options": 2}))[0]
+    cases, refused = FUZZ_CASES // 5, 0
+    for data in mutations(format_table(to_screens(trials)).encode(), cases):
+        path.write_bytes(data)
+        try:
+            assert read_trials(path).trials["confidence"].dropna().between(0, 1).all()
+        except InputError:
+            refused += 1
+    assert 0 < refused < cases
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("v.vec", b"2 3\ncat 1 2.5 -3\ndog 0 1 1e-2\n"),
+        ("v.txt", b"cat 1 2.5 -3\ndog 0 1 1e-2\n"),
+        ("v.bin", b"2 2\ncat \0\0\x80?\0\0\0@\ndog \0\0\0@\0\0\x80?\n"),
+    ],
+)
+def test_fuzzed_word_vectors(tmp_path, name, content):
+    refused = 0
+    for data in mutations(content):
+        (tmp_path / name).write_bytes(data)
+        try:
+            vectors = load_embedding(str(tmp_path / name), ["cat", "dog"]).vectors.values()
+        except InputError:
+            refused += 1
+        else:
+            assert len(set(map(len, vectors))) <= 1 and all(len(one) and np.isfinite(one).all() for one in vectors)
     assert 0 < refused < FUZZ_CASES

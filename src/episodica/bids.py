@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from episodica.errors import InputError, unknown_name
 from episodica.files import read_bytes
@@ -13,16 +13,6 @@ from episodica.files import read_bytes
 SIGNAL_ENDINGS = ("_ieeg.edf", "_ieeg.bdf", "_ieeg.vhdr")
 _EVENT_ENDINGS = ("_events.tsv", "_beh.tsv")
 _MAX_JSON_BYTES = 10_000_000
-
-
-class Exclusion(NamedTuple):
-    """Something that was left out, and why. `session` is "" where it concerns all of a subject's."""
-
-    subject: str
-    session: str
-    what: str
-    count: int  # type: ignore[assignment]
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,7 @@ def entities(path: Path) -> dict[str, str]:
 
 def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | None = None) -> list[Session]:
     """Return the sessions of all or some subjects, in natural order."""
-    root = Path(root)
+    root = Path(root).expanduser()
     if not root.is_dir():
         raise InputError(f"{root} is not a BIDS folder." if root.exists() else f"there is no folder {root}.")
     files = [

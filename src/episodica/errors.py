@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import sys
 from collections.abc import Iterable
 
 
@@ -17,10 +18,17 @@ class RunError(EpisodicaError):
     """A run could not finish, through no fault of its input. The tasks that did finish are kept."""
 
 
+def install_command(extra: str) -> str:
+    """Return the command that adds `extra` to the environment that is running, whether or not it is activated."""
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    installer = f"{python} -m pip install" if importlib.util.find_spec("pip") else f"uv pip install --python {python}"
+    return f'{installer} "episodica[{extra}]"'
+
+
 def require_extra(extra: str, module: str) -> None:
     """Stop with the command that installs `extra`, unless its top-level `module` is installed."""
     if importlib.util.find_spec(module.partition(".")[0]) is None:
-        raise InputError(f'this needs {module}, which is not installed. Add it with: pip install "episodica[{extra}]"')
+        raise InputError(f"this needs {module}, which is not installed. Add it with: {install_command(extra)}")
 
 
 def require_format(where: object, found: object, supported: int) -> None:
@@ -28,7 +36,7 @@ def require_format(where: object, found: object, supported: int) -> None:
     if type(found) is int and found > supported:
         raise InputError(
             f"{where} has format version {found}, and this release of Episodica reads version {supported}. "
-            "Upgrade with: pip install --upgrade episodica"
+            "Open it with a newer release."
         )
     if type(found) is not int or found != supported:
         raise InputError(f"{where} has no valid format version, so it is damaged or was not written by Episodica.")

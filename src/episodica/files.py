@@ -17,8 +17,10 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNOREC
 
 def read_bytes(path: Path | str, max_bytes: int) -> bytes:
     """Return a user's file. One that is larger than `max_bytes` is refused before it is read."""
-    path = Path(path)
+    path = Path(path).expanduser()
     try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, but a file is needed here.")
         if not path.is_file():
             raise InputError(f"{path} is not a file." if path.exists() else f"there is no file {path}.")
         size = path.stat().st_size
@@ -56,7 +58,7 @@ def writing(path: Path | str) -> Iterator[None]:
 
 def write_atomically(path: Path | str, content: bytes | str, *, sync: bool = True) -> None:
     """Write a file so that it is whole or not there, whenever the process dies. Text is written as UTF-8."""
-    path = Path(path)
+    path = Path(path).expanduser()
     partial = path.with_name(f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -193,14 +193,14 @@ def _field_name(cls: type[Settings], key: object) -> str:
 
 @cache
 def _kinds(cls: type[Settings]) -> dict[str, object]:
-    """Return each field's type without its `| None`; `list` stands for any sequence of free length."""
+    """Return each field's type without its `| None`; `list` stands for any sequence."""
     kinds = {}
     for name, field in cls.model_fields.items():
         kind: object = field.annotation
         if typing.get_origin(kind) in (typing.Union, UnionType):
             members = [member for member in typing.get_args(kind) if member is not NoneType]
             kind = members[0] if len(members) == 1 else kind
-        is_sequence = typing.get_origin(kind) in (list, Sequence, frozenset) or ... in typing.get_args(kind)
+        is_sequence = typing.get_origin(kind) in (list, tuple, Sequence, frozenset)
         kinds[field.alias or name] = list if is_sequence else kind
     return kinds
 

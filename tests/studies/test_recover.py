@@ -7,7 +7,7 @@ from episodica.associates.recovery import t_test_power
 
 @pytest.fixture(scope="module")
 def recovered():
-    return run_recover(models="4,5", datasets=100, seed=21, scheduler="inline")
+    return run_recover(models="4,5", runs=100, seed=21, scheduler="inline")
 
 
 def test_alpha_and_k_are_recovered_and_b_is_not(recovered):
@@ -32,7 +32,7 @@ def test_power_matches_the_noncentral_t():
 
 def test_real_early_trials_and_more_datasets_reuse_the_first(cli, tmp_path):
     run_synth_associates(subjects=3, design={"items": 20}, out=tmp_path / "data")
-    command = ("recover", "data", "--models", "5", "--out", "o", "--scheduler", "inline", "--datasets")
+    command = ("recover", "data", "--models", "5", "--out", "o", "--scheduler", "inline", "--runs")
     assert cli(*command, 5).status == 0
     assert "(2 tasks computed, 5 reused)" in cli(*command, 7).out
     with pytest.raises(InputError, match="either data or a design"):

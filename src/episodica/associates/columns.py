@@ -13,7 +13,7 @@ import pandas as pd
 from episodica.associates.settings import DataSettings
 from episodica.associates.trials import MAX_OPTIONS, option_columns
 from episodica.errors import InputError
-from episodica.tables import Column, read_header, read_table, row_error
+from episodica.tables import Column, read_header, read_table, row_error, source_name
 
 Source: TypeAlias = Path | pd.DataFrame
 
@@ -87,17 +87,12 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered
         columns += [Column(f"option{n}", allow_missing=True) for n in range(1, len(others) + 1)]
     elif not listed:
         columns += _OPTIONS[:11] if jspsych else _OPTIONS + _FOILS
-    try:
-        rows = read_table(source, columns, rename=own, allow_empty=True)
-    except InputError as error:
-        if "has no column" not in str(error):
-            raise
-        raise InputError(f"{error}\nOr name yours with the setting columns, as in --set columns.cue=prompt.") from None
-
+    remedy = "Or name yours, as in --columns cue=prompt."
+    rows = read_table(source, columns, rename=own, allow_empty=True, remedy=remedy)
     if rows.empty:
         return rows
     rows = with_plain_labels(rows).assign(**{name: np.nan for name in responses if name not in rows})
-    name = "the table" if isinstance(source, pd.DataFrame) else source
+    name = source_name(source)
     foils = [foil.name for foil in _FOILS if foil.name in rows]
     options = option_columns(rows)
     if len(others) < len(listed) or (foils and not options):

@@ -122,7 +122,8 @@ class _Translator:
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 return self.emit(Op.SUBTRACT, self.constant(0), self.row(operand))
             case ast.BinOp(op=ast.Pow(), left=left, right=ast.Constant(value=2)):
-                return self.emit(Op.MULTIPLY, self.row(left), self.row(left))
+                base = self.row(left)
+                return self.emit(Op.MULTIPLY, base, base)
             case ast.BinOp(op=op, left=left, right=right) if type(op) in _OPERATORS:
                 return self.emit(_OPERATORS[type(op)], self.row(left), self.row(right))
             case ast.Compare(

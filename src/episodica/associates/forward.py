@@ -14,8 +14,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from episodica.associates import formula
 from episodica.associates.formula import Op
 from episodica.compiled import compiled
 
@@ -25,7 +25,7 @@ TARGET, CHOSEN, REWARD, TEST, CONFIDENCE, OFFERED, LEARNS, TRIAL_ROWS = range(8)
 PREDICTION, WEIGHT, FIRST_PARAMETER = 5, 6, 7
 
 # Without reference counting, which otherwise costs as much as the arithmetic. These functions allocate nothing.
-_inner = compiled(error_model="numpy", fastmath={"contract"}, _nrt=False)
+_inner = compiled(uses=[formula.__file__], error_model="numpy", fastmath={"contract"}, _nrt=False)
 
 
 class Machine(NamedTuple):
@@ -52,7 +52,7 @@ class Machine(NamedTuple):
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _exp(x: float) -> float:
     """exp to 1e-15 for |x| < 300, where it saturates. The C library's would stop the loops from vectorising."""
     x = -300.0 if x < -300.0 else x
@@ -135,7 +135,7 @@ def apply(op: int, out: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
             out[i] = x[i] ** y[i]
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _operand(rows: np.ndarray, row: int, trial_row: int) -> np.ndarray:
     return rows[trial_row + row if row < PREDICTION else row]
 

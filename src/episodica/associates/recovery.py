@@ -22,7 +22,7 @@ SIGNIFICANCE = 0.05
 class RecoverSettings(DataSettings, ModelSettings):
     """The settings of `episodica recover`. Those for reading files apply when real data are given."""
 
-    datasets: int = Field(200, ge=5, le=99_999)
+    runs: int = Field(200, ge=5, le=99_999)
     """Simulated people per model."""
     design: Design = Design()
     """The planned experiment. Real data, if given, take its place."""
@@ -37,8 +37,8 @@ class RecoverSettings(DataSettings, ModelSettings):
 
     @model_validator(mode="after")
     def _check_plan(self) -> Self:
-        if self.datasets * self.design.trials_per_person > MAX_TRIALS:
-            raise SettingsError(f"makes more than the limit of {MAX_TRIALS:,} trials.", ["datasets"])
+        if self.runs * self.design.trials_per_person > MAX_TRIALS:
+            raise SettingsError(f"makes more than the limit of {MAX_TRIALS:,} trials.", ["runs"])
         if not self.sample_sizes or not all(2 <= size <= 100_000 for size in self.sample_sizes):
             raise SettingsError("should be numbers from 2 to 100,000.", ["sample_sizes"])
         if not self.design.feedback:
@@ -72,7 +72,7 @@ def recover_one(
         fit = learner.fit(person.picks(choices=np.where(answered, learner.simulate(true, rng), -1)), **search)
         parameters += [
             {
-                "dataset": number,
+                "run": number,
                 "model": model.name,
                 "parameter": name,
                 "true": value,
@@ -86,7 +86,7 @@ def recover_one(
         picks = person.picks(choices=np.where(answered, choices, -1))
         effect = float(weights @ (choices == 0)) if has_effect else np.nan
         simulations += [
-            {"dataset": number, "generated_by": model.name, "testing_effect": effect, "fitted": other.model.name}
+            {"run": number, "generated_by": model.name, "testing_effect": effect, "fitted": other.model.name}
             | {"aic": 2 * len(other.model.free) - 2 * other.fit(picks, **search).loglik}
             for other in learners
         ]
@@ -104,7 +104,7 @@ def parameter_recovery(parameters: pd.DataFrame) -> pd.DataFrame:
 
 
 def _aic(simulations: pd.DataFrame) -> pd.DataFrame:
-    return simulations.pivot(index="dataset", columns="fitted", values="aic")[simulations["fitted"].unique()]
+    return simulations.pivot(index="run", columns="fitted", values="aic")[simulations["fitted"].unique()]
 
 
 def _wins(aic: np.ndarray) -> np.ndarray:
@@ -137,7 +137,7 @@ def power(simulations: pd.DataFrame, settings: RecoverSettings) -> pd.DataFrame:
     """
     rows = []
     for model, own in simulations.groupby("generated_by", sort=False):
-        effect, aic = own.groupby("dataset")["testing_effect"].first().dropna(), _aic(own)
+        effect, aic = own.groupby("run")["testing_effect"].first().dropna(), _aic(own)
         d, smallest = np.array([effect.mean(), settings.smallest_effect]) / (effect.std() or np.nan)
         margin = 1.96 * np.sqrt((1 + d**2 / 2) / max(len(effect), 1))
         for n in sorted(set(settings.sample_sizes)):

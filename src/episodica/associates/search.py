@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from episodica.associates import formula, forward
 from episodica.associates.forward import Machine, log_likelihood
 from episodica.compiled import compiled
 
@@ -20,6 +21,9 @@ LONGEST_STEP = 0.25
 MAX_ITERATIONS = 200
 ROUGH, FINE = 1e-4, 1e-9
 """A climb ends when a step gains less log-likelihood than this. Only the best is taken on to FINE."""
+
+
+_with_forward_model = compiled(uses=[forward.__file__, formula.__file__], error_model="numpy")
 
 
 class Box(NamedTuple):
@@ -46,7 +50,7 @@ def scan_points(dimensions: int, seed: int, effort: int) -> tuple[np.ndarray, np
     return np.clip(1.1 * points - 0.05, 0, 1), np.ascontiguousarray(neighbours)
 
 
-@compiled(error_model="numpy")
+@_with_forward_model
 def _place(box: Box, point: np.ndarray, parameters: np.ndarray) -> None:
     for axis, index in enumerate(box.free):
         stretch = box.stretch[index]
@@ -54,13 +58,13 @@ def _place(box: Box, point: np.ndarray, parameters: np.ndarray) -> None:
         parameters[index] = box.low[index] + share * (box.high[index] - box.low[index])
 
 
-@compiled(error_model="numpy")
+@_with_forward_model
 def _value(machine: Machine, picks: np.ndarray, box: Box, point: np.ndarray, parameters: np.ndarray) -> float:
     _place(box, point, parameters)
     return log_likelihood(machine, picks, parameters)
 
 
-@compiled(error_model="numpy")
+@_with_forward_model
 def _solve_damped(
     curvature: np.ndarray, slope: np.ndarray, moving: np.ndarray, damping: float, work: np.ndarray, step: np.ndarray
 ) -> bool:
@@ -85,7 +89,7 @@ def _solve_damped(
     return True
 
 
-@compiled(error_model="numpy")
+@_with_forward_model
 def _climb(machine: Machine, picks: np.ndarray, box: Box, point: np.ndarray, tolerance: float) -> tuple[float, bool]:
     """Move `point` uphill in place. Return its log-likelihood, and whether the climb came to rest."""
     n, h = point.size, DIFFERENCE_STEP
@@ -146,7 +150,7 @@ def _climb(machine: Machine, picks: np.ndarray, box: Box, point: np.ndarray, tol
     return best, gain < ROUGH
 
 
-@compiled(error_model="numpy")
+@_with_forward_model
 def maximise(
     machine: Machine, picks: np.ndarray, box: Box, points: np.ndarray, neighbours: np.ndarray, n_climbs: int
 ) -> tuple[np.ndarray, np.ndarray, int, bool]:

@@ -1,6 +1,5 @@
 """Every choice in reading and analysing a testing-effect experiment."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -94,13 +93,6 @@ class DataSettings(Settings):
     """A table of decisions that the data do not show: participant, included (1 or 0), reason, and maybe experiment."""
     preset: Literal["chen2025"] | None = None
     """The published analysis: its Models 1 to 10, parameter counts, headline coefficient and declared exclusions."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _split_range(cls, given: Any) -> Any:
-        if isinstance(given, Mapping) and isinstance(given.get("rating_range"), str):
-            return {**given, "rating_range": given["rating_range"].split(",")}
-        return given
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

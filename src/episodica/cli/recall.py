@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from episodica.cli.options import COMMON, Common
+from episodica.cli.reading import RecallReading
 
 
 def command(
@@ -10,8 +11,7 @@ def command(
     /,
     *,
     permutations: int | None = None,
-    subjects: str | None = None,
-    task: str | None = None,
+    reading: RecallReading = RecallReading(),
     common: Common = COMMON,
 ) -> int:
     """Score free recall: curves, temporal and category clustering, and group tests.
@@ -25,9 +25,5 @@ def command(
         and perhaps session and category.
     permutations
         Random recall sequences behind each adjusted score. The default is 1000.
-    subjects
-        The subjects to analyse, with commas between them. The default is all.
-    task
-        The BIDS task, if the folder holds several.
     """
-    return common.run("recall", path, permutations=permutations, subjects=subjects, task=task)
+    return common.run("recall", path, permutations=permutations, **reading.settings())

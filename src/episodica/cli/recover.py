@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from episodica.cli.options import COMMON, Common
+from episodica.cli.reading import TrialReading
 
 
 def command(
@@ -10,10 +11,11 @@ def command(
     /,
     *,
     models: str | None = None,
-    datasets: int | None = None,
+    runs: int | None = None,
     items: int | None = None,
     options: int | None = None,
     sample_sizes: str | None = None,
+    reading: TrialReading = TrialReading(),
     common: Common = COMMON,
 ) -> int:
     """Check that a design can recover parameters and tell models apart, and estimate its power.
@@ -26,7 +28,7 @@ def command(
         Real data, as for `fit`, whose pre-test and practice trials take the place of a planned design.
     models
         Models to simulate and fit. The default is 4,5,7,8.
-    datasets
+    runs
         Simulated people per model. The default is 200.
     items
         Word pairs per person. The default is 90.
@@ -36,4 +38,6 @@ def command(
         Group sizes at which to give power, as in 20,40,80.
     """
     design = {"design.items": items, "design.options": options}
-    return common.run("recover", paths, models=models, datasets=datasets, sample_sizes=sample_sizes, **design)
+    return common.run(
+        "recover", paths, models=models, runs=runs, sample_sizes=sample_sizes, **design, **reading.settings()
+    )

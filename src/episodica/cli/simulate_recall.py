@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from episodica.cli.options import COMMON, Common
+from episodica.cli.reading import RecallReading
 
 
 def command(
@@ -13,6 +14,7 @@ def command(
     lesions: str | None = None,
     damage: str | None = None,
     layers: str | None = None,
+    reading: RecallReading = RecallReading(),
     common: Common = COMMON,
 ) -> int:
     """Let a hippocampus recall categorised lists freely, decode its layers, and lesion its pathways.
@@ -36,4 +38,7 @@ def command(
     layers
         The layers to decode, of Input, ECin, DG, CA3, CA1 and ECout, or none. The default is ECin,CA3,ECout.
     """
-    return common.run("simulate_recall", people, runs=runs, lists=lists, lesions=lesions, damage=damage, layers=layers)
+    scoring = {f"scoring.{name}": value for name, value in reading.settings().items()}
+    return common.run(
+        "simulate_recall", people, runs=runs, lists=lists, lesions=lesions, damage=damage, layers=layers, **scoring
+    )

@@ -29,4 +29,4 @@ def command(
     size
         For an experiment, small or paper.
     """
-    return common.run("view", source=source, patterns=patterns, items=items, size=size)
+    return common.run("view", source, patterns=patterns, items=items, size=size)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from episodica.arrays import FloatArray, IndexArray
 from episodica.decoding.auc import decode_auc, draw_sites
 from episodica.decoding.models import MODELS, SCHEMES, Folds, Model, class_labels, class_patterns
-from episodica.decoding.ridge import FloatArray
 from episodica.decoding.settings import ModelSettings
-from episodica.decoding.trials import IndexArray, Words
+from episodica.decoding.trials import Words
 from episodica.errors import InputError
 
 MIN_LISTS = 4

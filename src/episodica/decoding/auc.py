@@ -3,11 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.compiled import compiled
-
-FloatArray = NDArray[np.float64]
-Float32Array = NDArray[np.float32]
-IndexArray = NDArray[np.intp]
 
 _LANES = 16  # trials are padded to whole vector registers
 

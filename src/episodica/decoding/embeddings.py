@@ -10,13 +10,11 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from episodica.arrays import FloatArray
 from episodica.errors import InputError, require_extra
 from episodica.tables import TABLE_SUFFIXES, Column, read_header, read_matrix, read_table
 from episodica.tables.cells import plain_name
-
-FloatArray = NDArray[np.float64]
 
 ONE_HOT = "one-hot"
 MAX_DIMENSIONS = 10_000
@@ -87,7 +85,7 @@ def _by_word(rows: Iterator[tuple[str, FloatArray]], path: Path) -> dict[str, Fl
     vectors: dict[str, FloatArray] = {}
     exact = set()
     for word, vector in rows:
-        if not np.isfinite(vector).all() or len(vector) != len(next(iter(vectors.values()), vector)):
+        if not (np.isfinite(vector).all() and 0 < len(vector) == len(next(iter(vectors.values()), vector))):
             raise InputError(f'{path}: the vector of "{word}" is not a full row of finite numbers.')
         key = plain_name(word)
         if key not in vectors or (word == key and key not in exact):

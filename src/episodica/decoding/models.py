@@ -5,9 +5,10 @@ from typing import Literal, Self
 
 import numpy as np
 
-from episodica.decoding.ridge import FloatArray, fit_ridge, row_space
+from episodica.arrays import FloatArray, IndexArray
+from episodica.decoding.ridge import fit_ridge, row_space
 from episodica.decoding.settings import ModelSettings
-from episodica.decoding.trials import IndexArray, Words, assign_folds
+from episodica.decoding.trials import Words, assign_folds
 
 Model = Literal["content", "context"]
 Scheme = Literal["list", "word"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-FloatArray = NDArray[np.float64]
+from episodica.arrays import FloatArray
 
 _TARGET_BATCH = 64  # keeps the residuals of all penalties in the processor's cache
 

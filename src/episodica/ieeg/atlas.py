@@ -10,10 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from episodica.arrays import FloatArray
 from episodica.errors import require_extra, unknown_name
 from episodica.ieeg.settings import NetworkSettings
-
-FloatArray = NDArray[np.float64]
 
 # A few HCP-MMP1 areas within each large Desikan-Killiany region. This model-labelled map is rough, and serves only to
 # catch errors of several centimetres.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.arrays import FloatArray
 from episodica.compiled import compiled
 from episodica.ieeg.settings import ConnectivitySettings
 
-FloatArray = NDArray[np.float64]
 COLUMNS = ["network", "frequency", "within", "between", "difference", "n_matches", "mismatch_mm"]
 
 

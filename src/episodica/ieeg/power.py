@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from episodica.arrays import Float32Array
 from episodica.errors import InputError
 from episodica.files import checksum, write_atomically
 from episodica.ieeg import recording as recording_module
@@ -18,7 +19,6 @@ from episodica.ieeg import spectral
 from episodica.ieeg.recording import Recording, Signal
 from episodica.ieeg.settings import PowerSettings
 
-Float32Array = NDArray[np.float32]
 Derivation = tuple[str, ...]
 """The channel that holds a pair, or the two channels whose difference it is."""
 

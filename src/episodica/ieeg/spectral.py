@@ -9,11 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from episodica.arrays import Float32Array, FloatArray
 from episodica.compiled import compiled
 from episodica.errors import InputError
-
-FloatArray = NDArray[np.float64]
-Float32Array = NDArray[np.float32]
 
 _SIGNAL_BATCH = 64  # keeps one batch's transform in the processor's cache
 _LONGEST_BLOCK = 320

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import fft
 
+from episodica.arrays import FloatArray
 from episodica.ieeg.atlas import assign_networks, cortex, network_vertices
 from episodica.ieeg.settings import NetworkSettings
 
-FloatArray = NDArray[np.float64]
 Effect = Literal["paper", "none", "drift"]
 
 BAND_EDGES_HZ = (0.0, 12.0, 40.0, 75.0, np.inf)

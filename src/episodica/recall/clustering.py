@@ -5,14 +5,12 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from episodica.arrays import FloatArray, IndexArray
 from episodica.compiled import compiled
 from episodica.recall.lists import LAYOUTS
-from episodica.recall.scoring import IndexArray, Scored, factorize_runs
+from episodica.recall.scoring import Scored, factorize_runs
 from episodica.recall.settings import ScoringSettings
-
-FloatArray = NDArray[np.float64]
 
 _NO_LIMIT = 2**62  # on the distance between positions; that between categories is cut to 1
 _PAIRED_LAYOUTS = np.array([[ord(block) - ord("A") for block in layout for _ in range(2)] for layout in LAYOUTS])
@@ -51,6 +49,7 @@ class Sequences:
     category: IndexArray
     """Numbered within each list by first appearance; -1 throughout a list without categories."""
     turn: IndexArray
+    """As in `Transitions`, but ranked within the subject, so that nothing here depends on who else is in the table."""
     list_bounds: IndexArray
     moves: IndexArray
     """Shape (transition, 4): source, target, first and stop, as in `Transitions`."""
@@ -77,7 +76,7 @@ def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]
         name: Sequences(
             position[starts[i] : starts[i + 1]],
             category[starts[i] : starts[i + 1]],
-            moves.turn[starts[i] : starts[i + 1]],
+            np.unique(moves.turn[starts[i] : starts[i + 1]], return_inverse=True)[1],
             bounds[list_starts[i] : list_starts[i + 1] + 1] - starts[i],
             all_moves[move_starts[i] : move_starts[i + 1]] - starts[i],
         )

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from episodica.arrays import IndexArray
 from episodica.compiled import compiled
 from episodica.recall.clustering import Transitions
-from episodica.recall.scoring import OUTCOMES, IndexArray, Scored
+from episodica.recall.scoring import OUTCOMES, Scored
 from episodica.recall.settings import ScoringSettings
 
 

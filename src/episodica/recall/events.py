@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from episodica.bids import Exclusion, Session, choose_subjects, find_sessions
+from episodica.bids import Session, choose_subjects, find_sessions
 from episodica.errors import InputError
+from episodica.recall.exclusions import Exclusion
 from episodica.recall.scoring import LIST_KEY, fold_word
-from episodica.tables import Column, read_table, row_error
+from episodica.tables import Column, read_table, row_error, source_name
 
 MAX_POSITION = 1000
 
@@ -69,8 +70,8 @@ def read_recall(
 def _read_long_table(
     source: Path | pd.DataFrame, subjects: Sequence[str], columns: Mapping[str, str] | None
 ) -> RecallData:
-    name = "the table" if isinstance(source, pd.DataFrame) else source
-    table = read_table(source, TABLE_COLUMNS, rename=columns)
+    name = source_name(source)
+    table = read_table(source, TABLE_COLUMNS, rename=columns, remedy="Or name yours, as in --columns subject=ID.")
     table = table.assign(subject=table["subject"].str.removeprefix("sub-"), session=table.get("session", ""))
     table["category"] = _fold_categories(table)
     table = table[table["subject"].isin(choose_subjects(subjects, table["subject"].unique()))]

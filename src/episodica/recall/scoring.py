@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.arrays import IndexArray
 from episodica.bids import natural_key
 from episodica.recall.settings import ScoringSettings, TrialSettings
-
-IndexArray = NDArray[np.intp]
 
 LIST_KEY = ["subject", "session", "list"]
 OUTCOMES = ["correct", "repeat", "prior_list_intrusion", "extra_list_intrusion"]

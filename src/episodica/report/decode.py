@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from episodica.report import decode_figures as figures
 from episodica.report.page import Page, format_p
-from episodica.report.recall import KRAGEL, SYNTHETIC, Tables, add_exclusions, is_synthetic
+from episodica.report.recall import KRAGEL, Tables, add_exclusions
+from episodica.report.synthetic import SYNTHETIC, is_synthetic
 
 _CITATIONS = [
     KRAGEL,

@@ -8,6 +8,7 @@ import pandas as pd
 from episodica.associates.check import sample_line
 from episodica.associates.settings import FitSettings
 from episodica.report.page import format_p
+from episodica.report.synthetic import SYNTHETIC, is_synthetic
 
 Tables = Mapping[str, pd.DataFrame]
 CHEN = (
@@ -131,9 +132,10 @@ def caveats(tables: Tables) -> list[str]:
     failed = tables["mixed_models"].dropna(subset="problem")["model_id"]
     if len(failed):
         notes.append(f"These mixed models could not be fitted (mixed_models.csv says why): {', '.join(failed)}.")
-    if tables["participants"]["participant"].str.startswith("synthetic").any():
-        notes.insert(0, "These data are synthetic.")
-    return notes
+    made_up = tables["participants"].groupby("experiment")["participant"].apply(is_synthetic)
+    if made_up.all():
+        return [SYNTHETIC, *notes]
+    return [f"The data of Experiment {name} are synthetic or simulated." for name in made_up.index[made_up]] + notes
 
 
 def summary(tables: Tables, settings: FitSettings) -> str:

@@ -15,8 +15,8 @@ import pandas as pd
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, BLACK, GREY = PALETTE
-SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+BLUE, VERMILION, GREEN, PINK, ORANGE, _, BLACK, GREY = PALETTE
+SEQUENTIAL = "viridis"
 _INK = "#1f2933"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's label is a dollar

@@ -7,20 +7,15 @@ import numpy as np
 import pandas as pd
 
 from episodica.report.page import BLACK, BLUE, GREY, Page, format_p
+from episodica.report.synthetic import SYNTHETIC, is_synthetic
 from episodica.stats.paired import one_sample_t
 
 Tables = Mapping[str, pd.DataFrame]
 
 KRAGEL = "Kragel, J. E., et al. (2021). Nature Communications. doi:10.1038/s41467-021-24393-1"
-SYNTHETIC = "These data are synthetic or simulated. No person took part."
 _POLYN = "Polyn, S. M., Norman, K. A., & Kahana, M. J. (2009). Psychological Review, 116, 129-156."
 _MAX_LAG = 5
 _MAX_CATEGORIES = 40
-
-
-def is_synthetic(subjects: pd.Series) -> bool:
-    """Tell whether all subjects are named as `episodica synth` or `episodica simulate` names them."""
-    return bool(len(subjects) and subjects.str.fullmatch(r"(synth|sim)\d+").all())
 
 
 def recall_finding(tables: Tables) -> str:

@@ -143,7 +143,7 @@ def _methods(settings: RecoverSettings, n_real: int) -> str:
         )
         population = f"parameters drawn uniformly ({listed}; any other within its bounds)"
     return (
-        f"For each model (Chen et al., 2025), {settings.datasets} sets of final choices were simulated from {source}, "
+        f"For each model (Chen et al., 2025), {settings.runs} sets of final choices were simulated from {source}, "
         f"and refitted with the same forward model (seed {settings.seed}). Parameter recovery drew values uniformly "
         f"within their bounds. Model recovery and power used {population}. The testing effect used "
         f"{FILTERS[settings.item_filter]}, with nobody excluded. Power is that of a two-sided paired t test at .05 for "

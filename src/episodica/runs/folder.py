@@ -33,8 +33,11 @@ def read_record(folder: Path) -> dict[str, Any]:
     require_format(path, record["format_version"], FORMAT_VERSION)
     if not all(isinstance(record.get(name), kind) for name, kind in _RECORD_FIELDS.items()):
         raise unusable
-    if not all(isinstance(entry, dict) and {"path", "sha256"} <= set(entry) for entry in record["inputs"]):
-        raise unusable
+    for entry in record["inputs"]:
+        if not (
+            isinstance(entry, dict) and {"path", "sha256"} <= set(entry) and set(map(type, entry.values())) == {str}
+        ):
+            raise unusable
     return record
 
 

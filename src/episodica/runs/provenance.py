@@ -24,6 +24,7 @@ from episodica.settings import flatten
 _PACKAGE = Path(__file__).parents[1]
 _PRESENTATION = ("cli", "report")  # nothing in these changes a task's result
 STATE_FOLDER = ".episodica"
+LARGE_BYTES = 16_000_000
 
 
 @cache
@@ -45,19 +46,26 @@ def code_version() -> str:
     return digest.hexdigest()[:16]
 
 
-def describe_inputs(inputs: Iterable[Path | str | pd.DataFrame], known: dict[Path, str]) -> list[dict[str, str]]:
+def describe_inputs(
+    inputs: Iterable[Path | str | pd.DataFrame],
+    known: dict[Path, dict[str, str]],
+    earlier: Iterable[Mapping[str, str]] = (),
+) -> list[dict[str, str]]:
     """Return the path and checksum of each input file, and add them to those `known` already.
 
-    A folder stands for its files, but for any results within it.
+    A folder stands for its files, but for any results within it. A large file is not read again if an `earlier` run
+    described it, and the file system has recorded no change to it since.
     """
     found: list[Path | pd.DataFrame] = []
     for given in inputs:
         if isinstance(given, pd.DataFrame):
             found.append(given)
         else:
-            found.extend(_files_in(Path(given)) if Path(given).is_dir() else [Path(given)])
+            path = Path(given).expanduser()
+            found.extend(_files_in(path) if path.is_dir() else [path])
+    stamped = {(entry["path"], entry["stamp"]): entry["sha256"] for entry in earlier if "stamp" in entry}
     with ThreadPoolExecutor(4) as threads:
-        return list(threads.map(partial(_describe_input, known), found))
+        return list(threads.map(partial(_describe_input, known, stamped), found))
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -69,14 +77,20 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.is_file())
 
 
-def _describe_input(known: dict[Path, str], given: Path | pd.DataFrame) -> dict[str, str]:
+def _describe_input(
+    known: dict[Path, dict[str, str]], stamped: Mapping[tuple[str, str], str], given: Path | pd.DataFrame
+) -> dict[str, str]:
     if isinstance(given, pd.DataFrame):
         return {"path": "(table)", "sha256": fingerprint(given)}
     if not given.is_file():
         raise InputError(f"there is no file or folder {given}.")
     try:
-        known[given] = known.get(given) or checksum(given)
-        return {"path": str(given), "sha256": known[given]}
+        if given not in known:
+            status = given.stat()
+            stamp = f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+            entry = {"path": str(given), "sha256": stamped.get((str(given), stamp)) or checksum(given)}
+            known[given] = entry | {"stamp": stamp} if status.st_size >= LARGE_BYTES else entry
+        return known[given]
     except OSError as error:
         raise InputError(f"cannot read {given}: {error.strerror}.") from None
 

@@ -85,7 +85,7 @@ class Results(Mapping[str, pd.DataFrame]):
 
 def load_results(folder: Path | str) -> Results:
     """Return the tables in a result folder, with the types that they had."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     record = read_record(folder)
     if record["status"] == "running":
         raise InputError(f"the run in {folder} has not finished. Run the same command again to finish it.")

@@ -5,7 +5,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -19,7 +19,7 @@ from episodica.errors import EpisodicaError, InputError, RunError
 from episodica.files import DEFAULT_OUT
 from episodica.runs import codec
 from episodica.runs.dispatch import Dispatcher
-from episodica.runs.folder import Folder
+from episodica.runs.folder import Folder, read_record
 from episodica.runs.progress import progress
 from episodica.runs.provenance import Identity, code_version, describe_inputs, fingerprint, library_versions, name_of
 from episodica.runs.results import Failure, Report, Results
@@ -77,12 +77,13 @@ class Run:
         self._parent = scheduler if isinstance(scheduler, Run) else None
         self._root: Run = self._parent._root if self._parent else self
         self.dispatcher: Dispatcher = self._parent.dispatcher if self._parent else Dispatcher(workers, scheduler)
-        self._checksums: dict[Path, str] = self._parent._checksums if self._parent else {}
+        self._described: dict[Path, dict[str, str]] = self._parent._described if self._parent else {}
         dump = settings.model_dump(mode="json", fallback=name_of, warnings=False)
-        self._identity = Identity(study, dump, describe_inputs(inputs, self._checksums), extendable, growing)
+        described = describe_inputs(inputs, self._described, _earlier_inputs(study, out))
+        self._identity = Identity(study, dump, described, extendable, growing)
         self._key = fingerprint([self._identity.digest(), code_version(), library_versions()])
         if str(out) == DEFAULT_OUT:
-            out = Path("results", f"{study.replace('_', '-')}-{self._identity.digest()[:6]}")
+            out = _default_folder(study, self._identity.digest()[:6])
         self.out = None if out is None else Path(out).expanduser()
         self._folder = None if self.out is None else Folder(self.out)
         self.reused = self.computed = 0
@@ -290,6 +291,20 @@ class Run:
             "failures": [dataclasses.asdict(failure) for failure in self.failures],
             "tables": {},
         }
+
+
+def _default_folder(study: str, key: str) -> Path:
+    return Path(DEFAULT_OUT.replace("STUDY", study.replace("_", "-")).replace("KEY", key))
+
+
+def _earlier_inputs(study: str, out: Path | str | None) -> Iterator[Mapping[str, str]]:
+    """Yield the inputs of the runs that this one may resume. A default folder's name depends on them, so try all."""
+    if out is None:
+        return
+    default = _default_folder(study, "?" * 6)
+    for folder in default.parent.glob(default.name) if str(out) == DEFAULT_OUT else [Path(out).expanduser()]:
+        with suppress(InputError):  # opening the folder reports a damaged record
+            yield from read_record(folder)["inputs"]
 
 
 def _as_bytes(name: str, content: Content) -> bytes:

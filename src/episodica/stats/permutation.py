@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from episodica.arrays import FloatArray
 from episodica.compiled import compiled
 
-FloatArray = NDArray[np.float64]
 Tail = Literal["two-sided", "greater"]
 
 _LARGEST_T = 1e6  # stands in for the infinite t of identical values

@@ -4,22 +4,41 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from episodica.errors import InputError
-from episodica.runs import load_results
+from episodica.report.page import Page
+from episodica.runs import Run, load_results
 from episodica.runs.folder import RECORD, read_record
-from episodica.settings import Config, SettingsError, read_toml, resolve
+from episodica.settings import Config, Settings, SettingsError, read_toml, resolve
 from episodica.studies import STUDIES, study_settings
 
 # Each module has `recognises(path) -> bool`, and `describe(path, config, **settings) -> str`.
 _CHECKERS = {"decode": "episodica.ieeg.check", "recall": "episodica.recall.check", "fit": "episodica.associates.check"}
 
 
-def check(path: Path | str, config: Config = None, **settings: Any) -> str:
+class _Checked(Settings):
+    path: Path
+
+
+def check(path: Path | str, config: Config = None, *, out: Path | str | None = None, **settings: Any) -> str:
     """Return what was found at `path`. What would stop a study raises the error that the study would raise.
 
-    `config` and `settings` are those of the study that would read it, such as the names of its columns.
+    `config` and `settings` are those of the study that would read it, such as the names of its columns. With `out`,
+    what was found is also written there.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
+    found = _describe(path, config, settings)
+    if out is not None:
+        lines = [line.strip() for line in found.splitlines() if line.strip()]
+        page = Page(f"Check of {path}", lines[0])
+        page.text("\n\n".join(lines[1:]))
+        with Run("check", _Checked(path=path), out=out) as run:
+            run.finish({"findings": pd.DataFrame({"finding": lines})}, summary=found, page=page)
+    return found
+
+
+def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
     if not path.exists():
         raise InputError(f"there is no file or folder {path}.")
     if path.suffix.lower() == ".toml" and path.is_file():

@@ -8,15 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from episodica.bids import Exclusion, Session, find_sessions, read_json
+from episodica.arrays import FloatArray
+from episodica.bids import Session, find_sessions, read_json
 from episodica.decoding import analysis
-from episodica.decoding.embeddings import ONE_HOT, Embedding, FloatArray, load_embedding
+from episodica.decoding.embeddings import ONE_HOT, Embedding, load_embedding
 from episodica.errors import InputError, require_extra
 from episodica.ieeg import connectivity
 from episodica.ieeg.atlas import cortex, network_vertices
 from episodica.ieeg.recording import best_recording
 from episodica.recall.clustering import factors, sequences
 from episodica.recall.events import read_bids_events
+from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.scoring import score
 from episodica.report.decode import decode_finding, decode_page
 from episodica.runs import Results, Run, Scheduler
@@ -25,7 +27,6 @@ from episodica.settings import Config, resolve
 from episodica.studies.decode_group import brain_and_behaviour, decoding_group_tests
 from episodica.studies.decode_patient import Patient, analyse_patient
 from episodica.studies.decode_settings import DecodeSettings
-from episodica.studies.recall import exclusion_table
 from episodica.tables import Column, read_table
 from episodica.tables.cells import plain_name
 
@@ -61,27 +62,29 @@ def run_decode(
     share; the default is inside `out`. The tables returned are `encoding`, `reinstatement`, `connectivity`,
     `controls`, `brain_behaviour`, `group`, `subjects`, `pairs` and `exclusions`. See `DecodeSettings` for the settings.
     """
-    chosen = resolve(DecodeSettings, config, **settings)
+    resolved = resolve(DecodeSettings, config, **settings)
     require_extra("ieeg", "mne")
-    outlines = {name: network_vertices(areas, chosen.networks.surface) for name, areas in chosen.networks.areas.items()}
-    sessions = find_sessions(Path(path).expanduser().resolve(), chosen.subjects, chosen.task)
+    outlines = {
+        name: network_vertices(areas, resolved.networks.surface) for name, areas in resolved.networks.areas.items()
+    }
+    sessions = find_sessions(Path(path).expanduser().resolve(), resolved.subjects, resolved.task)
     data = read_bids_events(sessions)
     exclusions = list(data.exclusions)
-    patients = list(_patients(sessions, data.events, chosen, exclusions))
-    given = [Path(file).expanduser() for file in (chosen.embeddings, chosen.epileptic) if file]
+    patients = list(_patients(sessions, data.events, resolved, exclusions))
+    given = [Path(file).expanduser() for file in (resolved.embeddings, resolved.epileptic) if file]
     inputs = [*data.inputs, *_recording_files(patients), *(file for file in given if file.is_file())]
 
-    with Run("decode", chosen, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
+    with Run("decode", resolved, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
         store = Path(cache).expanduser().resolve() if cache else run.out and run.out.resolve() / STATE_FOLDER / "power"
-        tasks = {patient.subject: (patient, chosen, store) for patient in patients}
+        tasks = {patient.subject: (patient, resolved, store) for patient in patients}
         done = run.map(analyse_patient, tasks, memory=_MEMORY_PER_PATIENT, label="patients")
         tables = {name: _gathered(done, name) for name in _COLUMNS}
         tables["exclusions"] = exclusion_table([*exclusions, *tables["exclusions"].itertuples(index=False)])
-        tables["subjects"] = _subjects(sessions, data.events, tables, chosen)
-        tables["group"] = decoding_group_tests(tables, chosen.group, chosen.seed)
-        tables["brain_behaviour"] = brain_and_behaviour(tables, tables["group"], chosen.group.alpha)
-        described = chosen.model_dump(mode="json")
-        page = partial(decode_page, tables, described, cortex(chosen.networks.surface).vertices, outlines)
+        tables["subjects"] = _subjects(sessions, data.events, tables, resolved)
+        tables["group"] = decoding_group_tests(tables, resolved.group, resolved.seed)
+        tables["brain_behaviour"] = brain_and_behaviour(tables, tables["group"], resolved.group.alpha)
+        described = resolved.model_dump(mode="json")
+        page = partial(decode_page, tables, described, cortex(resolved.networks.surface).vertices, outlines)
         return run.finish(tables, summary=decode_finding(tables, described), page=page)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from episodica.bids import Exclusion, Session
+from episodica.bids import Session
 from episodica.decoding.analysis import Activity, decode_subject
 from episodica.decoding.trials import Words, standardise
 from episodica.errors import InputError
@@ -16,9 +16,10 @@ from episodica.ieeg.connectivity import matched_connectivity
 from episodica.ieeg.montage import common_pairs, read_montage, shortage
 from episodica.ieeg.power import Derivation, Power, recording_power
 from episodica.ieeg.recording import Recording, Signal, best_recording
+from episodica.recall.exclusions import Exclusion
 from episodica.recall.scoring import score, unusable_recalls
 from episodica.studies.decode_settings import DecodeSettings
-from episodica.studies.recall import subject_seed
+from episodica.studies.recall import seed_by_name
 
 _MOSTLY_FLAT = 0.1  # a pair that is flat in a greater share of epochs goes, rather than those epochs
 
@@ -171,7 +172,7 @@ def _analyse(
             recall.compress(member, axis=2),
             pairs["epileptic"].to_numpy(bool)[member],
         )
-    seed = subject_seed(settings.seed, patient.subject)
+    seed = seed_by_name(settings.seed, patient.subject)
     studied = Words.from_table(words, patient.vectors)
     results = decode_subject(networks, studied, recalled, settings.power.recall_times, settings.models, seed=seed)
     if results["reinstatement"].empty:

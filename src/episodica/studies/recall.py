@@ -1,6 +1,6 @@
 """Free recall, from a BIDS folder or a table to scores, curves and group tests."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.bids import Exclusion, natural_key
 from episodica.recall import curves
 from episodica.recall.clustering import Sequences, adjusted_factors, sequences
 from episodica.recall.events import read_recall
+from episodica.recall.exclusions import exclusion_table
 from episodica.recall.group import group_tests
 from episodica.recall.scoring import Scored, score
 from episodica.recall.settings import RecallSettings
@@ -37,13 +37,13 @@ def run_recall(
     item, and perhaps session and category. The tables returned are `subjects`, `recalls`, `serial_position`,
     `first_recall`, `lag_crp`, `categories`, `group` and `exclusions`. See `RecallSettings` for the settings.
     """
-    chosen = resolve(RecallSettings, config, **settings)
-    data = read_recall(path, subjects=chosen.subjects, task=chosen.task, columns=chosen.columns)
-    with Run("recall", chosen, out=out, workers=workers, scheduler=scheduler, inputs=data.inputs) as run:
-        tables = recall_tables(score(data.events, chosen), chosen, run)
+    resolved = resolve(RecallSettings, config, **settings)
+    data = read_recall(path, subjects=resolved.subjects, task=resolved.task, columns=resolved.columns)
+    with Run("recall", resolved, out=out, workers=workers, scheduler=scheduler, inputs=data.inputs) as run:
+        tables = recall_tables(score(data.events, resolved), resolved, run)
         tables["exclusions"] = exclusion_table(data.exclusions)
         return run.finish(
-            tables, summary=recall_finding(tables), page=partial(recall_page, tables, chosen.model_dump())
+            tables, summary=recall_finding(tables), page=partial(recall_page, tables, resolved.model_dump())
         )
 
 
@@ -68,19 +68,11 @@ def recall_tables(scored: Scored, settings: RecallSettings, run: Run) -> dict[st
     }
 
 
-def subject_seed(seed: int, subject: str) -> int:
+def seed_by_name(seed: int, subject: str) -> int:
     """Return a subject's own seed, which does not depend on who else is analysed."""
     return int(np.random.SeedSequence([seed, *subject.encode()]).generate_state(1, np.uint64)[0])
 
 
-def exclusion_table(exclusions: Iterable[Exclusion]) -> pd.DataFrame:
-    """Return the exclusions in the order of their subjects."""
-    ordered = sorted(exclusions, key=lambda exclusion: natural_key(exclusion[0]))
-    return pd.DataFrame(ordered, columns=Exclusion._fields).astype(
-        dict.fromkeys(Exclusion._fields, "str") | {"count": int}
-    )
-
-
 def _cluster(subject: str, own: Sequences, settings: RecallSettings) -> Mapping[str, float]:
-    scores = adjusted_factors(own, settings, np.random.default_rng(subject_seed(settings.seed, subject)))
+    scores = adjusted_factors(own, settings, np.random.default_rng(seed_by_name(settings.seed, subject)))
     return {name: float(value) for name, value in scores.items()}

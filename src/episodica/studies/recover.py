@@ -36,17 +36,15 @@ def run_recover(
     resolved = resolve(RecoverSettings, config, **settings)
     models = resolved.chosen_models()
     data = None if paths is None or (isinstance(paths, list | tuple) and not paths) else read_trials(paths, resolved)
-    trials = _real_trials(data, resolved) if data else early_trials(resolved.design, resolved.datasets, resolved.seed)
+    trials = _real_trials(data, resolved) if data else early_trials(resolved.design, resolved.runs, resolved.seed)
     items = item_table(trials)
     contrast = contrast_weights(items, analysable(items, resolved.item_filter)).to_numpy()
     places = items.groupby(PERSON).indices
     people = [(encode(rows, resolved.study_confidence), contrast[places[key]]) for key, rows in by_person(trials)]
-    tasks = {
-        n: (resolved, models, n, *people[(n - 1) % len(people)], bool(data)) for n in range(1, resolved.datasets + 1)
-    }
+    tasks = {n: (resolved, models, n, *people[(n - 1) % len(people)], bool(data)) for n in range(1, resolved.runs + 1)}
 
     options = {"out": out, "workers": workers, "scheduler": scheduler, "inputs": data.sources if data else ()}
-    with Run("recover", resolved, extendable=("datasets", "sample_sizes", "smallest_effect"), **options) as run:
+    with Run("recover", resolved, extendable=("runs", "sample_sizes", "smallest_effect"), **options) as run:
         done = run.map(recovery.recover_one, tasks, seconds=0.001 * resolved.effort * len(models) * (len(models) + 2))
         parameters, simulations = (
             pd.DataFrame([row for result in done.values() for row in result[name]])
@@ -59,7 +57,7 @@ def run_recover(
             "parameters": parameters,
             "simulations": simulations,
         }
-        n_real = min(len(people), resolved.datasets) if data else 0
+        n_real = min(len(people), resolved.runs) if data else 0
         return run.finish(
             tables, summary=finding(tables, resolved), page=lambda: recover_page(tables, resolved, n_real)
         )

@@ -8,17 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from episodica.bids import Exclusion
 from episodica.circuits.free_recall import Lesion
 from episodica.decoding.analysis import KEYS
 from episodica.recall.events import read_recall
+from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.scoring import score
 from episodica.report.simulate_recall import simulate_recall_page
 from episodica.report.simulate_recall_text import BEHAVIOUR, INTACT, PEOPLE, simulate_recall_summary
 from episodica.runs import Results, Run, Scheduler
 from episodica.settings import Config, resolve
 from episodica.studies.decode_group import decoding_group_tests
-from episodica.studies.recall import exclusion_table, recall_tables
+from episodica.studies.recall import recall_tables
 from episodica.studies.simulate_recall_settings import SimulateRecallSettings
 from episodica.studies.simulate_recall_subject import Tables, simulate_subject, simulated_name
 from episodica.studies.subjects import memory_for, stack, t_tests
@@ -41,19 +41,19 @@ def run_simulate_recall(
     network's events, for `run_recall`; `lesions` has each lesion's effects. The others are those of `run_recall` and
     `run_decode` with a `condition` column, and `decoding`, which has one AUC for each subject and phase.
     """
-    chosen = resolve(SimulateRecallSettings, config, **settings)
-    scoring, conditions = chosen.scoring, chosen.conditions
+    resolved = resolve(SimulateRecallSettings, config, **settings)
+    scoring, conditions = resolved.scoring, resolved.conditions
     data = None
     if people is not None:
         data = read_recall(people, subjects=scoring.subjects, task=scoring.task, columns=scoring.columns)
     inputs = data.inputs if data else ()
-    with Run("simulate_recall", chosen, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
-        tasks = {simulated_name(number): (chosen, number) for number in range(chosen.runs)}
-        done = list(run.map(simulate_subject, tasks, memory=memory_for(chosen.circuit.network(), 3)).values())
+    with Run("simulate_recall", resolved, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
+        tasks = {simulated_name(number): (resolved, number) for number in range(resolved.runs)}
+        done = list(run.map(simulate_subject, tasks, memory=memory_for(resolved.circuit.network(), 3)).values())
         groups = {name: {key: stack(own[name][key] for own in done) for key in done[0][name]} for name in conditions}
         events = {name: own.pop("recall") for name, own in groups.items()}
         for name, own in groups.items():
-            own |= recall_tables(score(events[name], scoring), scoring, run) | _decoding_tables(own, chosen)
+            own |= recall_tables(score(events[name], scoring), scoring, run) | _decoding_tables(own, resolved)
         if data:
             groups[PEOPLE] = recall_tables(score(data.events, scoring), scoring, run)
             groups[PEOPLE]["exclusions"] = exclusion_table(data.exclusions)
@@ -62,12 +62,12 @@ def run_simulate_recall(
         subjects = tables["subjects"]
         for kind in ("temporal", "category"):  # unlike z, this does not grow with the number of recalls
             subjects[f"{kind}_excess"] = subjects[f"{kind}_factor"] - subjects[f"{kind}_null_mean"]
-        if chosen.lesions:
+        if resolved.lesions:
             tables["lesions"] = lesion_effects(tables, conditions)
         return run.finish(
             tables,
             summary=simulate_recall_summary(tables),
-            page=partial(simulate_recall_page, tables, chosen.model_dump()),
+            page=partial(simulate_recall_page, tables, resolved.model_dump()),
             files={f"lesions/{name}/recall.csv": table for name, table in events.items()},
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 from episodica.associates.jspsych import to_screens
 from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
 from episodica.report.fit_text import CHEN
-from episodica.report.page import Page
+from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run, Scheduler
 from episodica.settings import Config, resolve
 
@@ -34,8 +34,7 @@ def run_synth_associates(
             "Pre-test and practice answers came from a simple knowing-or-guessing process, and final choices from the "
             f"learning model (Chen et al., 2025), with parameters drawn for each person (seed {resolved.seed})."
         )
-        page = Page("Synthetic paired associates", summary, methods, [CHEN])
-        page.table(truth, "The planted parameters.", max_rows=15)
+        page = truth_page("Synthetic paired associates", summary, methods, [CHEN], truth)
         if resolved.format == "table":
             return run.finish({"trials": trials, "truth": truth}, summary=summary, page=page)
         files = {f"raw/Data_participant_{name}.csv": to_screens(rows) for name, rows in trials.groupby("participant")}

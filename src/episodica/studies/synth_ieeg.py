@@ -16,6 +16,8 @@ from episodica.errors import InputError, require_extra
 from episodica.ieeg.synthetic import WORD_SECONDS, Effect, Planted, pair_voltages, place_electrodes
 from episodica.recall.lists import WORD_POOL
 from episodica.recall.synthetic import Rememberer, simulate_session
+from episodica.report.recall import KRAGEL
+from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run, Scheduler
 from episodica.runs.progress import progress
 from episodica.runs.run import Content
@@ -84,34 +86,41 @@ def run_synth_ieeg(
 
     Recordings are too large to keep twice, so they are written one at a time by this process, and are not tasks.
     """
-    chosen = resolve(SynthIeegSettings, config, **settings)
+    resolved = resolve(SynthIeegSettings, config, **settings)
     require_extra("ieeg", "edfio")
     if out is None:
         raise InputError("synthetic iEEG is written as files, so give a folder as `out`.")
-    with Run("synth_ieeg", chosen, out=out, workers=workers, scheduler=scheduler, extendable=["subjects"]) as run:
+    with Run("synth_ieeg", resolved, out=out, workers=workers, scheduler=scheduler, extendable=["subjects"]) as run:
         truth: list[dict[str, Any]] = []
-        with progress("patients", chosen.subjects) as advance:
-            for number in range(1, chosen.subjects + 1):
-                for name, content in _patient_files(number, chosen, truth):
+        with progress("patients", resolved.subjects) as advance:
+            for number in range(1, resolved.subjects + 1):
+                for name, content in _patient_files(number, resolved, truth):
                     run.write(name, content)
                 advance(1)
         description = {
-            "Name": f"Synthetic categorised free recall (effect: {chosen.effect})",
+            "Name": f"Synthetic categorised free recall (effect: {resolved.effect})",
             "BIDSVersion": "1.9.0",
             "DatasetType": "raw",
             "License": "CC0",
             "GeneratedBy": [{"Name": "Episodica"}],
         }
-        names = [f"sub-{synthetic_name(number)}" for number in range(1, chosen.subjects + 1)]
+        names = [f"sub-{synthetic_name(number)}" for number in range(1, resolved.subjects + 1)]
         files: dict[str, Content] = {
             "dataset_description.json": _json(description),
             f"task-{_TASK}_events.json": _json({name: {"Description": text} for name, text in _EVENT_FIELDS.items()}),
             "participants.tsv": pd.DataFrame({"participant_id": names}),
-            "README": _README.format(effect=chosen.effect),
-            ".bidsignore": "truth.csv\nrun.json\n",
+            "README": _README.format(effect=resolved.effect),
+            ".bidsignore": "truth.csv\nrun.json\nreport.html\n",
         }
-        summary = f"Made a synthetic BIDS folder: effect {chosen.effect}, {chosen.subjects} patient(s)."
-        return run.finish({"truth": pd.DataFrame(truth)}, summary=summary, files=files)
+        summary = f"Made a synthetic BIDS folder: effect {resolved.effect}, {resolved.subjects} patient(s)."
+        methods = (
+            f"Each patient had {resolved.sessions} session(s) of {resolved.lists} lists, laid out as in Kragel et al. "
+            "(2021). Voltage was 1/f noise with mains hum. Effects were planted as changes in the amplitude of four "
+            f"bands, and truth.csv gives their SDs in log amplitude (seed {resolved.seed})."
+        )
+        planted = pd.DataFrame(truth)
+        page = truth_page("Synthetic intracranial EEG", summary, methods, [KRAGEL], planted)
+        return run.finish({"truth": planted}, summary=summary, page=page, files=files)
 
 
 def _patient_files(

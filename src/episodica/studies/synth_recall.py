@@ -9,6 +9,8 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from episodica.recall.synthetic import Rememberer, simulate_session
+from episodica.report.recall import KRAGEL
+from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run, Scheduler
 from episodica.settings import Config, Settings, SettingsError, resolve
 
@@ -43,17 +45,22 @@ def run_synth_recall(
     **settings: Any,
 ) -> Results:
     """Make categorised free recall with planted clustering. The tables are `recall` and `truth`."""
-    chosen = resolve(SynthRecallSettings, config, **settings)
-    with Run("synth_recall", chosen, out=out, workers=workers, scheduler=scheduler, extendable=["subjects"]) as run:
-        tasks = {number: (number, chosen) for number in range(1, chosen.subjects + 1)}
-        done = run.map(_subject, tasks, seconds=0.001 * chosen.sessions * chosen.lists)
+    resolved = resolve(SynthRecallSettings, config, **settings)
+    with Run("synth_recall", resolved, out=out, workers=workers, scheduler=scheduler, extendable=["subjects"]) as run:
+        tasks = {number: (number, resolved) for number in range(1, resolved.subjects + 1)}
+        n_lists = resolved.sessions * resolved.lists
+        done = run.map(_subject, tasks, seconds=0.001 * n_lists)
         tables = {
             name: pd.concat([own[name] for own in done.values()], ignore_index=True) for name in ("recall", "truth")
         }
-        summary = (
-            f"Made synthetic free recall: {chosen.subjects} subjects, {chosen.sessions * chosen.lists} lists each."
+        summary = f"Made synthetic free recall: {resolved.subjects} subjects, {n_lists} lists each."
+        methods = (
+            "Each list had four words from each of three categories, shown in pairs, as in Kragel et al. (2021). Each "
+            "recall was drawn from the words left, with log odds that favour the first words, the last recall's "
+            f"neighbours and its category, by amounts drawn for each subject (seed {resolved.seed})."
         )
-        return run.finish(tables, summary=summary)
+        page = truth_page("Synthetic free recall", summary, methods, [KRAGEL], tables["truth"])
+        return run.finish(tables, summary=summary, page=page)
 
 
 def synthetic_name(number: int) -> str:

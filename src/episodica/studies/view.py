@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from episodica.circuits.pairs import read_pairs
 from episodica.circuits.protocol import Protocol
@@ -17,7 +17,7 @@ from episodica.leabra import TRAIN, Probe, Simulator, TrialKind, encode
 from episodica.leabra.emergent_patterns import patterns_for, read_patterns
 from episodica.report.viewer import Viewer
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, Settings, resolve
+from episodica.settings import Config, Settings, SettingsError, resolve
 from episodica.studies.experiment import ExperimentSettings
 from episodica.studies.subjects import Seed, subject_seed
 from episodica.studies.teach import TeachSettings
@@ -40,6 +40,18 @@ class ViewSettings(Settings):
     """For an experiment, the network's size. TEACH is shown small by default."""
     seed: Seed | None = None
     """The experiment's seed. Its first subject is shown."""
+
+    @property
+    def saved(self) -> Path | None:
+        """The source, if it is a saved network."""
+        return self.source.expanduser() if self.source and self.source.suffix.lower() != ".toml" else None
+
+    @model_validator(mode="after")
+    def _all_apply(self) -> Self:
+        for name in ("branch", "size", "seed") if self.saved else ("patterns",):
+            if getattr(self, name) not in (None, {}):
+                raise SettingsError(f"applies only to {'an experiment' if self.saved else 'a saved network'}.", [name])
+        return self
 
 
 def record_trial(network: Simulator, kind: TrialKind, patterns: Mapping[str, ArrayLike], label: str) -> dict[str, Any]:
@@ -134,6 +146,7 @@ def _view_saved(source: Path, settings: ViewSettings) -> Viewer:
 
 
 def run_view(
+    source: Path | str | None = None,
     config: Config = None,
     *,
     out: Path | str | None = None,
@@ -141,10 +154,15 @@ def run_view(
     scheduler: Scheduler = None,
     **settings: Any,
 ) -> Results:
-    """Write the viewer as report.html, and return the table `projections`."""
-    resolved = resolve(ViewSettings, config, **settings)
-    source, inputs = resolved.source, [path for path in (resolved.source, resolved.patterns) if path]
+    """Write the viewer as report.html, and return the table `projections`.
+
+    `source` is an experiment's TOML file or a saved network. The default is the TEACH experiment.
+    """
+    resolved = resolve(ViewSettings, config, source=source, **settings)
+    inputs = [path for path in (resolved.source, resolved.patterns) if path]
+    for folder in filter(Path.is_dir, inputs):
+        raise InputError(f"{folder} is a folder. Give an experiment's TOML file, or a saved network and its patterns.")
     with Run("view", resolved, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
-        viewer = _view_saved(source, resolved) if source and source.suffix != ".toml" else _view_experiment(resolved)
+        viewer = _view_saved(resolved.saved, resolved) if resolved.saved else _view_experiment(resolved)
         summary = f"{viewer.title}: {len(viewer.layers)} layers and {len(viewer.trials)} trials."
         return run.finish({"projections": viewer.projections}, summary=summary, page=viewer)

@@ -3,7 +3,7 @@
 from episodica.tables.cells import Column, row_error
 from episodica.tables.matrix import read_matrix
 from episodica.tables.reading import read_header, read_table
-from episodica.tables.sheets import TABLE_SUFFIXES
+from episodica.tables.sheets import TABLE_SUFFIXES, source_name
 from episodica.tables.writing import format_table, write_table
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "read_matrix",
     "read_table",
     "row_error",
+    "source_name",
     "write_table",
 ]

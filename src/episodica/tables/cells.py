@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from episodica.errors import InputError, unknown_name
-from episodica.tables.sheets import QUOTED_NA, Sheet
+from episodica.tables.sheets import QUOTED_NA, Sheet, source_name
 from episodica.tables.writing import unguard
 
 _NEVER_WORDS = frozenset({"", "n/a", "#n/a", "<na>"})
@@ -80,7 +80,7 @@ def row_error(
     more = len(rows) - 1
     others = f"{more:,} more {'row has' if more == 1 else 'rows have'} this problem." if more else ""
     advice = " ".join(filter(None, [others, remedy]))
-    return InputError(f"{source}, row {rows[0]}: {problem}" + (f"\n{advice}" if advice else ""))
+    return InputError(f"{source_name(source)}, row {rows[0]}: {problem}" + (f"\n{advice}" if advice else ""))
 
 
 def plain_name(text: str) -> str:
@@ -156,7 +156,7 @@ class Converter:
         by_name = {plain_name(spelling): value for spelling, value in choices.items()}
         gaps = _NEVER_WORDS if column.kind == "word" and not choices else _GAPS - set(by_name)
         na_gaps = self._na_gaps(column, texts, refuse) if column.kind == "word" else set()
-        clean = [unicodedata.normalize("NFC", unguard(text.replace(QUOTED_NA, "NA"))) for text in texts]
+        clean = [_as_typed(text) for text in texts]
         values = [None if c.lower() in gaps or text in na_gaps else c for text, c in zip(texts, clean, strict=True)]
         if all(value is None or _WHOLE.fullmatch(value) for value in values):
             values = [value and value.partition(".")[0] for value in values]  # ids that passed through floats
@@ -234,6 +234,12 @@ class Converter:
             if mark not in proven:
                 values[either == mark] = np.round(values[either == mark] * 1000)
         return values
+
+
+def _as_typed(cell: str) -> str:
+    """Return text without what sets apart cells that look alike: no-break spaces and decomposed accents."""
+    text = unguard(cell.replace(QUOTED_NA, "NA"))
+    return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " ").replace("\u202f", " "))
 
 
 def _plain_numbers(cells: Cells, texts: list[str], mark: str) -> NDArray[np.float64] | None:

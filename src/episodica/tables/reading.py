@@ -18,6 +18,7 @@ def read_table(
     rename: Mapping[str, str] | None = None,
     keep_others: bool = False,
     allow_empty: bool = False,
+    remedy: str = "",
 ) -> pd.DataFrame:
     """Return the declared `columns` of a file or a DataFrame, checked, and indexed by their row in the file.
 
@@ -29,6 +30,8 @@ def read_table(
         Also return the columns that were not declared, as text under their own headers.
     allow_empty
         Return a table without rows for a file that has none, instead of refusing it.
+    remedy
+        More advice for when a column is missing.
     """
     columns = _renamed(columns, rename or {})
     sheets = open_sheets(path)
@@ -36,7 +39,7 @@ def read_table(
         return _without_rows(columns)
     sheet, at = _find_header(sheets, columns, rename or {})
     header = _aligned_header(sheet, at)
-    wanted = _match(sheet.source, header, columns, rename or {})
+    wanted = _match(sheet.source, header, columns, rename or {}, remedy)
     if keep_others:
         taken = {column.name for column in columns}
         others = {
@@ -120,7 +123,7 @@ def _aligned_header(sheet: Sheet, at: int) -> list[str]:
 
 
 def _match(
-    source: str, header: Sequence[str], columns: Sequence[Column], rename: Mapping[str, str]
+    source: str, header: Sequence[str], columns: Sequence[Column], rename: Mapping[str, str], remedy: str
 ) -> dict[int, Column]:
     """Return the declared columns by their place in `header`."""
     spellings = _spellings(columns, rename)
@@ -133,7 +136,7 @@ def _match(
         found = ", ".join(cell[:30] for cell in header[:25] if cell)
         raise InputError(
             f"{source} has no column {', '.join(map(repr, absent))}. Its header seems to be: {found}.\n"
-            "Rename or add the columns, or check that this is the right file."
+            f"Rename or add the columns, or check that this is the right file. {remedy}".rstrip()
         )
     wanted = {}
     for column in columns:

@@ -60,6 +60,11 @@ class Sheet:
         return rows
 
 
+def source_name(source: object) -> str:
+    """Return what messages call a file or a DataFrame."""
+    return "the table" if isinstance(source, pd.DataFrame) else str(source)
+
+
 def check_size(source: str, rows: int, width: int) -> None:
     """Refuse a table of `rows` by `width` if that is past a limit."""
     for found, limit, what in (
@@ -82,7 +87,7 @@ def trimmed(row: Sequence[str]) -> list[str]:
 def open_sheets(table: Source) -> list[Sheet]:
     """Return the ways to see `table` as rows of text, likeliest first."""
     if isinstance(table, pd.DataFrame):
-        return [Sheet("the table", partial(_frame_rows, table), length=len(table))]
+        return [Sheet(source_name(table), partial(_frame_rows, table), length=len(table))]
     source, raw = str(table), read_bytes(table, MAX_BYTES)
     if raw.startswith(b"\x1f\x8b"):
         raw = _unpacked(source, raw)
