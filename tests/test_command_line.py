@@ -45,6 +45,14 @@ def test_each_study_has_a_function_and_described_settings(study):
         ("sweep --set out=x", "Give it as --out"),
         ("check absent.csv", "there is no file or folder"),
         ("check .", "holds no"),
+        ("sweep", "give the sweep's file"),
+        ("teach settings.toml", "goes after --config"),
+        ("teach --config .", "is a folder"),
+        ("view .", "is a folder"),
+        ("view --patterns table.tsv", "only to a saved network"),
+        ("fit . --rating-range 0-100", "rating_range: has too few values"),
+        ("calibrate . --rating-range 3,3", "two different ratings"),
+        ("simulate associates . --columns cue", "--columns takes pairs"),
     ],
 )
 def test_a_mistake_gets_one_message_and_status_2(cli, tmp_path, arguments, message):
@@ -65,3 +73,20 @@ def test_nothing_gives_a_traceback(cli, monkeypatch, error, status, message):
     monkeypatch.setattr("episodica.studies.sweep.run_sweep", fail)
     shown = cli("sweep", "s.toml")
     assert shown.status == status and message in shown.err and "Traceback" not in shown.err
+
+
+@pytest.mark.parametrize("command", ["fit", "recover", "calibrate", "simulate associates", "check"])
+def test_commands_that_read_trials_have_the_options_that_its_errors_name(cli, command):
+    shown = cli(*command.split(), "--help").out
+    assert all(option in shown for option in ("--columns", "--rating-range", "--feedback"))
+
+
+def test_synth_and_check_write_a_report_too(cli, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    cli("synth", "recall", "--subjects", 1, "--lists", 2, "--out", "~/lists")
+    assert "No person took part" in (tmp_path / "lists/report.html").read_text("utf-8")
+    table = tmp_path / "lists/recall.csv"
+    table.write_text(table.read_text().replace("subject", "Who", 1))
+    assert cli("check", "~/lists/recall.csv", "--columns", "subject=Who", "--out", "~/found").status == 0
+    assert episodica.load_results("~/found")["findings"]["finding"].str.contains("4 lists of 12 words").any()

@@ -249,3 +249,8 @@ def test_written_text_is_no_formula_and_booleans_are_digits():
     rows = list(csv.reader(io.StringIO(format_table(table))))
     assert [row[0] for row in rows] == ["'=a", "'=1+1", "'@x", "'\t+y", "-2", ""]
     assert [row[1:] for row in rows[1:4]] == [["1", "-1.5"], ["0", "-1.5"], ["", "-1.5"]]
+
+
+def test_a_no_break_space_is_a_space():
+    typed = pd.DataFrame({"word": ["ice cream", "ice\xa0cream", "ice\u202fcream"]})
+    assert set(read_table(typed, [Column("word")])["word"]) == {"ice cream"}

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from episodica.errors import InputError, unknown_name
@@ -18,6 +18,9 @@ from episodica.files import decode_text, read_bytes
 
 MAX_SETTINGS_BYTES = 5_000_000
 MAX_DEPTH = 32
+
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Runs = Annotated[int, Field(ge=1, le=100_000)]
 
 
 class SettingsError(InputError):
@@ -263,6 +266,8 @@ def _problem(details: ErrorDetails, given: object) -> SettingsError:
         return SettingsError(cause.problem, [*path, *cause.path])
     if isinstance(cause, Exception):
         return SettingsError(str(cause), path)
+    if kind == "missing" and isinstance(details["loc"][-1], int):
+        return SettingsError(f"has too few values in {found}. Put commas between them, as in 1,7.", path[:-1])
     if kind == "missing":
         return SettingsError("is needed, but was not given.", path)
     if kind == "union_tag_invalid":

@@ -4,6 +4,7 @@ import os
 import shutil
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 from episodica import InputError, RunError, load_results
 from episodica.files import DEFAULT_OUT
-from episodica.runs import Run
+from episodica.runs import Run, provenance
 from episodica.runs.run import FailedTasksWarning
 
 SAMPLE = Path(__file__).with_name("sample-format-1")
@@ -177,3 +178,19 @@ def test_a_newer_format_is_refused(study, tmp_path):
     for attempt in (study, partial(load_results, record.parent)):
         with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
             attempt()
+
+
+@pytest.mark.parametrize("out", ["out", DEFAULT_OUT])
+def test_a_large_input_is_read_again_only_once_it_has_changed(study, tmp_path, monkeypatch, out):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(provenance, "LARGE_BYTES", 3)
+    monkeypatch.setattr(provenance, "checksum", checksum := Mock(wraps=provenance.checksum))
+    (data := tmp_path / "signal.edf").write_text("one")
+    folder = study(inputs=[data], out=out).out
+    assert study(inputs=[data], out=out).reused == 4 and checksum.call_count == 1
+    before = data.stat()
+    (other := tmp_path / "other").write_text("two")
+    os.utime(other, ns=(before.st_atime_ns, before.st_mtime_ns))
+    other.replace(data)
+    with pytest.raises(InputError, match="has changed"):
+        study(inputs=[data], out=folder)

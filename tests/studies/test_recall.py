@@ -4,10 +4,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from episodica import InputError, run_recall
+from episodica import InputError, run_recall, run_synth_recall
+from episodica.recall.clustering import sequences
 from episodica.recall.events import read_recall
 from episodica.recall.scoring import score, unusable_recalls
-from episodica.recall.settings import TrialSettings
+from episodica.recall.settings import ScoringSettings, TrialSettings
+from episodica.runs.provenance import fingerprint
 
 TABLE = """subject,list,trial_type,position,item
 007,1,study,1,null
@@ -125,3 +127,10 @@ def test_bids_quirks_are_counted(tmp_path):
     assert "has no column" in counted["11", "session"]
     assert counted["2", "lists"].startswith("abandoned")
     assert counted["2", "words and recalls"] == "practice"
+
+
+def test_a_subjects_task_does_not_depend_on_the_others():
+    events, settings = run_synth_recall(subjects=2, lists=2, scheduler="inline")["recall"], ScoringSettings()
+    together = sequences(score(events), settings)
+    for name, own in events.groupby("subject"):
+        assert fingerprint(sequences(score(own), settings)[name]) == fingerprint(together[name])

@@ -11,7 +11,7 @@ from episodica.associates.design import MAX_TRIALS, Design
 from episodica.associates.learner import Learner
 from episodica.associates.models import Model
 from episodica.associates.person import Person
-from episodica.associates.settings import DataSettings, ItemFilter, ModelSettings
+from episodica.associates.settings import DataSettings, ItemFilter, LearningModelSettings
 from episodica.associates.synthetic import TYPICAL, check_ranges, draw_parameters
 from episodica.settings import SettingsError
 
@@ -19,7 +19,7 @@ RESAMPLED_GROUPS = 2000
 SIGNIFICANCE = 0.05
 
 
-class RecoverSettings(DataSettings, ModelSettings):
+class RecoverSettings(DataSettings, LearningModelSettings):
     """The settings of `episodica recover`. Those for reading files apply when real data are given."""
 
     runs: int = Field(200, ge=5, le=99_999)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from episodica.associates.models import DEFAULT_MODELS, MODELS, Model, find_model, learning_model
-from episodica.settings import Settings, SettingsError
+from episodica.settings import Seed, Settings, SettingsError
 
 ItemFilter = Literal["pretest_wrong", "low_confidence", "none"]
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
@@ -108,7 +108,7 @@ def _as_model(value: Any) -> Any:
 ModelChoice = Annotated[Model | Label, BeforeValidator(_as_model)]
 
 
-class ModelSettings(Settings):
+class LearningModelSettings(Settings):
     """Which models to fit, and how."""
 
     models: tuple[ModelChoice, ...] = ()
@@ -121,7 +121,7 @@ class ModelSettings(Settings):
     """A study trial's confidence in the models: the person's mean over practice tests, their rating, or none."""
     effort: int = Field(1, ge=1, le=20)
     """Multiplies the search for each optimum. Raise it to check a rule whose likelihood is rugged."""
-    seed: int = Field(0, ge=0)
+    seed: Seed = 0
     """Seeds the search, the folds and any simulation."""
 
     @model_validator(mode="after")
@@ -150,7 +150,7 @@ class ModelSettings(Settings):
         return chosen
 
 
-class FitSettings(DataSettings, ModelSettings):
+class FitSettings(DataSettings, LearningModelSettings):
     """The settings of `episodica fit`."""
 
     item_filter: ItemFilter = "pretest_wrong"

@@ -14,7 +14,7 @@ from episodica.associates.person import encode
 from episodica.associates.settings import DataSettings, ModelChoice
 from episodica.associates.trials import option_columns, prepare_trials, with_whole_numbers
 from episodica.errors import unknown_name
-from episodica.settings import Settings, SettingsError
+from episodica.settings import Seed, Settings, SettingsError
 
 TYPICAL = {"alpha": (0.4, 0.85), "k": (2.0, 7.0), "b": (0.5, 10.0)}
 """Ranges near the fits of Chen et al. (2025). Any other parameter is drawn within its bounds."""
@@ -35,7 +35,7 @@ class SynthAssociatesSettings(Settings):
     """The share of choices that go unanswered."""
     format: Literal["table", "jspsych"] = "table"
     """One tidy table, or a folder with a jsPsych file per person."""
-    seed: int = Field(0, ge=0)
+    seed: Seed = 0
     """Seeds everything. A person's data do not depend on how many others there are."""
 
     @model_validator(mode="after")

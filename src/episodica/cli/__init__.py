@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from episodica.errors import EpisodicaError, InputError, unknown_name
 
@@ -121,6 +121,11 @@ def main() -> None:
 
 
 def _explain(error: Exception) -> str:
+    if isinstance(error, UnusedCliTokensError):
+        return (
+            f"this command has no use for {' '.join(error.unused_tokens or ())}. A settings file goes after --config, "
+            "and a list has commas between its values, and no spaces."
+        )
     if isinstance(error, EpisodicaError | CycloptsError | OSError):
         return str(error)
     if isinstance(error, MemoryError):

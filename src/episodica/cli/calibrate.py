@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from episodica.cli.options import COMMON, Common
+from episodica.cli.reading import TrialReading
 
 
 def command(
@@ -15,6 +16,7 @@ def command(
     evaluations: int | None = None,
     runs: int | None = None,
     preset: Literal["chen2025"] | None = None,
+    reading: TrialReading = TrialReading(),
     common: Common = COMMON,
 ) -> int:
     """Fit a few of the network's settings to people's condition means, and write them for `simulate associates`.
@@ -42,4 +44,6 @@ def command(
         Apply the exclusions that Chen et al. (2025) declared.
     """
     fitted = {"parameters": parameters, "targets": targets, "experiments": experiments, "holdout": holdout}
-    return common.run("calibrate", paths, evaluations=evaluations, runs=runs, preset=preset, **fitted)
+    return common.run(
+        "calibrate", paths, evaluations=evaluations, runs=runs, preset=preset, **fitted, **reading.settings()
+    )

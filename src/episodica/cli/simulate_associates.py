@@ -1,9 +1,17 @@
 """`episodica simulate associates`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from episodica.cli.options import COMMON, Common
+from episodica.cli.reading import TrialReading
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Orders(TrialReading):
+    feedback: bool | None = None
+    """Whether the right answer follows each practice test. By default it does, or as the given trials say."""
 
 
 def command(
@@ -11,12 +19,12 @@ def command(
     runs: int | None = None,
     items: int | None = None,
     options: int | None = None,
-    feedback: bool | None = None,
     participants: str | None = None,
     learning: Literal["error-driven", "hebbian"] | None = None,
     control: bool | None = None,
     fit: bool | None = None,
     models: str | None = None,
+    reading: _Orders = _Orders(),
     common: Common = COMMON,
 ) -> int:
     """Let a hippocampus and cortex take a testing-effect experiment, and find which learning model describes them.
@@ -33,8 +41,6 @@ def command(
         Word pairs per person. The default is 90.
     options
         Options per choice. The default is 4.
-    feedback
-        Whether the right answer follows each practice test. By default it does, or as the given trials say.
     participants
         Whose trial orders to take, with commas between. The default is every included person's, in turn.
     learning
@@ -47,5 +53,5 @@ def command(
         Which models, with commas between. The default is 1 to 10 and 10p.
     """
     nested = {"design.items": items, "design.options": options, "network.learning": learning}
-    chosen = {"participants": participants, "feedback": feedback, "control": control, "fit": fit, "models": models}
-    return common.run("simulate_associates", paths or None, runs=runs, **chosen, **nested)
+    chosen = {"participants": participants, "control": control, "fit": fit, "models": models}
+    return common.run("simulate_associates", paths or None, runs=runs, **chosen, **nested, **reading.settings())

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from episodica.settings import Settings
+from episodica.settings import Seed, Settings
 
 
 class ScoringSettings(Settings):
@@ -25,7 +25,7 @@ class ScoringSettings(Settings):
 class RecallSettings(ScoringSettings):
     """The settings of `episodica recall`."""
 
-    seed: int = Field(0, ge=0)
+    seed: Seed = 0
     """The seed of the random sequences."""
     subjects: tuple[str, ...] = ()
     """The subjects to analyse. The default is all."""

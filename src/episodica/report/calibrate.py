@@ -7,16 +7,11 @@ import numpy as np
 import pandas as pd
 
 from episodica.circuits.associates_network import AssociatesNetwork
-from episodica.report.fit_text import FILTERS, Tables, points
-from episodica.report.page import BLACK, BLUE, GREY, VERMILION, Page
+from episodica.report.citations import BADS
+from episodica.report.fit_text import FILTERS, points
+from episodica.report.page import BLACK, BLUE, GREY, VERMILION, Page, Tables
 from episodica.report.simulate_associates import MEASURES, NETWORK_PAPERS, network_methods
 
-BADS = (
-    "Acerbi, L., & Ma, W. J. (2017). Practical Bayesian optimization for model fitting with Bayesian adaptive direct "
-    "search. Advances in Neural Information Processing Systems, 30, 1834–1844.",
-    "Singh, G. S., & Acerbi, L. (2024). PyBADS: Fast and robust black-box optimization in Python. Journal of Open "
-    "Source Software, 9(94), 5694. doi:10.21105/joss.05694",
-)
 _GROUPS = {"fitted": "fitted people", "held_out": "held-out people", "predicted": "predicted"}
 
 

@@ -8,16 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from episodica.report import decode_figures as figures
-from episodica.report.page import Page, format_p
-from episodica.report.recall import KRAGEL, Tables, add_exclusions
+from episodica.report.citations import GLASSER, KRAGEL, TFCE
+from episodica.report.page import Page, Tables, format_p
+from episodica.report.recall import add_exclusions
 from episodica.report.synthetic import SYNTHETIC, is_synthetic
-
-_CITATIONS = [
-    KRAGEL,
-    "Glasser, M. F., et al. (2016). Nature. doi:10.1038/nature18933. Surfaces and labels are from the Human Connectome "
-    "Project, WU-Minn Consortium (1U54MH091657), whose data use terms apply.",
-    "Smith, S. M., & Nichols, T. E. (2009). NeuroImage, 44, 83-98.",
-]
 
 
 def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
@@ -79,7 +73,10 @@ def decode_page(
     """Return the report. `cortex` and `networks` are vertices in MNI millimetres."""
     subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
     page = Page(
-        "Content and context in cortical networks", decode_finding(tables, settings), _methods(settings), _CITATIONS
+        "Content and context in cortical networks",
+        decode_finding(tables, settings),
+        _methods(settings),
+        [KRAGEL, GLASSER, TFCE],
     )
     if is_synthetic(subjects["subject"]):
         page.note(SYNTHETIC)

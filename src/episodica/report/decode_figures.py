@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLACK, GREY, PALETTE, Page, format_p
-from episodica.report.recall import draw_subjects
 
 DECODED = {"content": "Category", "context": "Study position"}
 FOLDS = {"list": "folds over lists", "word": "folds over words (published)"}
@@ -43,7 +43,7 @@ def add_encoding(page: Page, encoding: pd.DataFrame, colours: Colours) -> None:
                 for index, (network, colour) in enumerate(colours.items()):
                     rows = _select(encoding, model=model, folds=folds, network=network)
                     place = block * (len(colours) + 0.6) + index
-                    draw_subjects(ax, place, rows["auc"], colour)
+                    points_beside_interval(ax, place, rows["auc"], colour)
                     ax.plot([place - 0.38, place + 0.38], [rows["baseline"].mean()] * 2, ":", color=colour)
                     ticks[place] = network
             ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)

@@ -4,12 +4,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pandas as pd
+from episodica.report.citations import LEABRA, LIU, ZHENG
+from episodica.report.intervals import points_and_interval
+from episodica.report.page import PALETTE, Page, Tables
+from episodica.report.synthetic import simulated_subjects
 
-from episodica.report.intervals import LEABRA, LIU, ZHENG, points_and_interval, subjects
-from episodica.report.page import PALETTE, Page, format_p
-
-Tables = Mapping[str, pd.DataFrame]
 _MOST_BARS = 48
 
 
@@ -18,16 +17,17 @@ def _varying(tables: Tables, groups: Sequence[str]) -> list[str]:
 
 
 def _finding(tables: Tables, groups: Sequence[str]) -> str:
-    means, contrasts = tables["means"], tables["contrasts"].dropna(subset="p")
+    means, contrasts = tables["means"], tables["contrasts"].dropna(subset="ci_low")
     low, high, count = means["dprime"].min(), means["dprime"].max(), tables["scores"]["run"].nunique()
-    text = f"In {subjects(count)}, mean d′ " + (
+    text = f"In {simulated_subjects(count)}, mean d′ " + (
         f"is {low:.2f}." if low == high else f"runs from {low:.2f} to {high:.2f}."
     )
     if contrasts.empty:
         return text
-    row = contrasts.loc[contrasts["p"].idxmin()]
+    row = contrasts.loc[contrasts["effect"].abs().idxmax()]
     cell = ", ".join(f"{name}: {row[name]}" for name in _varying(tables, groups) if row[name])
-    return f"{text} The clearest difference ({cell}) is {row['effect']:+.2f}, {format_p(row['p'])}, uncorrected."
+    interval = f"95% interval {row['ci_low']:+.2f} to {row['ci_high']:+.2f}, uncorrected"
+    return f"{text} The largest difference ({cell}) is {row['effect']:+.2f} ({interval})."
 
 
 def experiment_summary(tables: Tables, groups: Sequence[str]) -> str:
@@ -53,9 +53,9 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
 def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str, Any], pairs: int) -> Page:
     methods = (
         f"We simulated the TEACH network ({settings['size']} size) with Episodica. Each of "
-        f"{subjects(tables['scores']['run'].nunique())} had its own random patterns for the {pairs} pairs, connections "
-        f"and weights. The stages were: {_describe(settings['stages'])}. Recall was scored as d′ in the word's pool, "
-        "with the log-linear correction. Tests changed nothing in the network."
+        f"{simulated_subjects(tables['scores']['run'].nunique())} had its own random patterns for the {pairs} "
+        f"pairs, connections and weights. The stages were: {_describe(settings['stages'])}. Recall was scored as d′ in "
+        "the word's pool, with the log-linear correction. Tests changed nothing in the network."
     )
     page = Page(settings["title"], _finding(tables, groups), methods, [LIU, ZHENG, LEABRA])
     page.section("Recall", "All data on this page are simulated.")

@@ -10,18 +10,9 @@ import pandas as pd
 from episodica.associates.models import MODELS
 from episodica.associates.settings import FitSettings
 from episodica.report import fit_figures as draw
-from episodica.report.fit_text import (
-    CHEN,
-    FILTERS,
-    SELECTION,
-    Tables,
-    caveats,
-    methods,
-    of_experiment,
-    opening,
-    ranking,
-)
-from episodica.report.page import GREY, Page, format_p
+from episodica.report.citations import CHEN, SELECTION
+from episodica.report.fit_text import FILTERS, caveats, methods, of_experiment, opening, ranking
+from episodica.report.page import GREY, Page, Tables, format_p
 from episodica.stats.paired import one_sample_t
 
 MOST_EXPERIMENTS = 12

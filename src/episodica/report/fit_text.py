@@ -1,26 +1,14 @@
 """What `fit` found, in words: the printed summary, the report's opening and its methods."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from episodica.associates.check import sample_line
 from episodica.associates.settings import FitSettings
-from episodica.report.page import format_p
+from episodica.report.page import Tables, format_p
 from episodica.report.synthetic import SYNTHETIC, is_synthetic
 
-Tables = Mapping[str, pd.DataFrame]
-CHEN = (
-    "Chen, H., Hauspie, C., Ergo, K., Buc Calderon, C., & Verguts, T. (2025). Predictive learning as the basis of the "
-    "testing effect. Communications Psychology, 3, 18. doi:10.1038/s44271-025-00200-1"
-)
-SELECTION = (
-    "Stephan, K. E., Penny, W. D., Daunizeau, J., Moran, R. J., & Friston, K. J. (2009). Bayesian model selection for "
-    "group studies. NeuroImage, 46, 1004–1017.",
-    "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model selection for group studies – "
-    "revisited. NeuroImage, 84, 971–985.",
-)
 FILTERS = {
     "pretest_wrong": "items answered wrongly in the pre-test",
     "low_confidence": "items with a pre-test confidence of 0.5 or less",

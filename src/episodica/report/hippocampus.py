@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.report.intervals import LEABRA, ZHENG, points_and_interval, subjects
-from episodica.report.page import BLACK, BLUE, GREY, VERMILION, Page, format_p
+from episodica.report.citations import LEABRA, ZHENG
+from episodica.report.intervals import points_and_interval
+from episodica.report.page import BLACK, BLUE, GREY, VERMILION, Page, Tables, format_p
+from episodica.report.synthetic import simulated_subjects
 
 DESIGN = ["variant", "size", "pairs"]
-Tables = Mapping[str, pd.DataFrame]
 _MEASURES = {"ab_memory": "AB recalled at the end (proportion)", "epochs": "Time to learn both lists (epochs)"}
 _SCORING = "A word counted as recalled when ECout's miss and false-alarm rates were both below 0.34."
 _MOST_CURVES = 12
@@ -42,7 +43,7 @@ def abac_summary(tables: Tables) -> str:
 def abac_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     methods = (
         f"We simulated the hippocampus of Zheng et al. (2022) with Episodica, with "
-        f"{subjects(tables['subjects']['run'].nunique())} in each cell, each with new patterns and weights. "
+        f"{simulated_subjects(tables['subjects']['run'].nunique())} in each cell, each with new patterns and weights. "
         f"It learned list AB until recall was perfect, or for {settings['max_epochs'] // 2} epochs, and then list AC "
         f"until recall was perfect, or up to {settings['max_epochs']} epochs in all. {_SCORING}{_changes(settings)}"
     )
@@ -67,25 +68,26 @@ def abac_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     page.section("Learning curves")
     shown = min(len(cells), _MOST_CURVES)
     columns, rows = min(shown, 3), -(-shown // 3)
-    caption = (
-        "Mean recall after each epoch, counted from the last on AB. A subject that has finished keeps its last value."
-        + (f" The first {shown} cells are shown; curves.csv has all." if shown < len(cells) else "")
+    caption = "Mean recall after each epoch. A subject that has finished a list keeps its last value." + (
+        f" The first {shown} cells are shown; curves.csv has all." if shown < len(cells) else ""
     )
     layout = {"nrows": rows, "ncols": columns, "squeeze": False, "sharey": True}
     with page.figure("curves", caption, size=(8.5, 0.8 + 2.1 * rows), **layout) as (figure, panels):
         for axes, label, (_, curves) in zip(
             panels.flat, labels, tables["curves"].groupby(DESIGN, sort=False), strict=False
         ):
-            since = curves["epoch"] - (curves["trained"] == "ab").groupby(curves["run"]).transform("sum")
+            on_ab = curves["trained"] == "ab"
+            ab_epochs = on_ab.groupby(curves["run"]).transform("sum")
+            aligned = curves.assign(epoch=curves["epoch"].where(on_ab, curves["epoch"] - ab_epochs + ab_epochs.max()))
             for name, title, colour in (("ab", "AB", BLUE), ("ac", "AC", VERMILION), ("lure", "never studied", GREY)):
-                values = curves.assign(since=since).pivot_table(f"{name}_memory", "since", "run").ffill()
+                values = aligned.pivot_table(f"{name}_memory", "epoch", "run").ffill()
                 axes.plot(values.mean(axis=1), marker=".", color=colour, label=title)
-            axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
+            axes.axvline(ab_epochs.max(), color=GREY, linewidth=0.8, linestyle=":")
             axes.set_title(label, size=9)
             axes.locator_params(axis="x", integer=True)
         for axes in panels.flat[shown:]:
             axes.remove()
-        figure.supxlabel("Epochs since the switch to AC", size=9.5)
+        figure.supxlabel("Epoch (AC starts at the dotted line)", size=9.5)
         figure.supylabel("Recalled (proportion)", size=9.5)
         figure.legend(*panels.flat[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     return page
@@ -110,9 +112,10 @@ def practice_summary(tables: Tables) -> str:
 def practice_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     methods = (
         f"We simulated the {settings['size']} hippocampus of Zheng et al. (2022) with Episodica. Each of "
-        f"{subjects(tables['subjects']['run'].nunique())} studied {settings['pairs']} pairs once. Copies then had "
-        "one epoch of retrieval practice with feedback, or of restudy, and a final test. The context drifted by 10% "
-        f"before each. In no-edl the mossy fibres were on from the first quarter. {_SCORING}{_changes(settings)}"
+        f"{simulated_subjects(tables['subjects']['run'].nunique())} studied {settings['pairs']} pairs once. Copies "
+        "then had one epoch of retrieval practice with feedback, or of restudy, and a final test. The context drifted "
+        "by 10% before each. In no-edl the mossy fibres were on from the first quarter. "
+        f"{_SCORING}{_changes(settings)}"
     )
     page = Page("Retrieval practice against restudy", _practice_finding(tables), methods, [ZHENG, LEABRA])
     page.section("Final recall", "All data on this page are simulated.")

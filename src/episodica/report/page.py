@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+Tables = Mapping[str, pd.DataFrame]
+
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 BLUE, VERMILION, GREEN, PINK, ORANGE, _, BLACK, GREY = PALETTE

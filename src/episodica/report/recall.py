@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.report.page import BLACK, BLUE, GREY, Page, format_p
+from episodica.report.citations import KRAGEL, POLYN
+from episodica.report.intervals import points_beside_interval
+from episodica.report.page import BLUE, GREY, Page, Tables, format_p
 from episodica.report.synthetic import SYNTHETIC, is_synthetic
 from episodica.stats.paired import one_sample_t
 
-Tables = Mapping[str, pd.DataFrame]
-
-KRAGEL = "Kragel, J. E., et al. (2021). Nature Communications. doi:10.1038/s41467-021-24393-1"
-_POLYN = "Polyn, S. M., Norman, K. A., & Kahana, M. J. (2009). Psychological Review, 116, 129-156."
 _MAX_LAG = 5
 _MAX_CATEGORIES = 40
 
@@ -45,7 +43,7 @@ def recall_finding(tables: Tables) -> str:
 def recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     """Return the report."""
     subjects = tables["subjects"]
-    page = Page("Free recall", recall_finding(tables), _methods(settings), [KRAGEL, _POLYN])
+    page = Page("Free recall", recall_finding(tables), _methods(settings), [KRAGEL, POLYN])
     if is_synthetic(subjects["subject"]):
         page.note(SYNTHETIC)
     page.section("What was recalled, and in what order")
@@ -68,7 +66,7 @@ def recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
             axes, ["factor", "z"], [0.5, 0], ["Factor", "Adjusted score (z)"], strict=True
         ):
             for place, kind in enumerate(kinds):
-                draw_subjects(ax, place, subjects[f"{kind}_{measure}"], BLUE)
+                points_beside_interval(ax, place, subjects[f"{kind}_{measure}"], BLUE)
             ax.axhline(chance, color=GREY, linewidth=1, linestyle="--")
             ax.set_xticks(range(len(kinds)), [kind.capitalize() for kind in kinds])
             ax.set(ylabel=label, xlim=(-0.6, len(kinds) - 0.4))
@@ -104,16 +102,6 @@ def draw_curves(axes: Any, tables: Tables, colour: str = BLUE, label: str | None
         ax.autoscale_view()
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         ax.set(title=title, xlabel=x_label, ylabel=y_label)
-
-
-def draw_subjects(ax: Any, place: float, values: pd.Series, colour: str, width: float = 0.3) -> None:
-    """Draw a column of dots, and beside it their mean with its 95% interval."""
-    values = values.dropna()
-    test = one_sample_t(values)
-    jitter = np.random.default_rng(0).uniform(-width, width / 3, len(values))
-    ax.plot(place + jitter, values, "o", color=colour, alpha=0.55, markersize=4, markeredgewidth=0)
-    ax.plot([place + width * 0.8] * 2, [test.ci_low, test.ci_high], color=BLACK, linewidth=1.4)
-    ax.plot(place + width * 0.8, test.mean, "o", color=BLACK, markersize=4)
 
 
 def add_exclusions(page: Page, exclusions: pd.DataFrame) -> None:

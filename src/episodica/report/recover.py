@@ -1,6 +1,5 @@
 """The report of `episodica recover`."""
 
-from collections.abc import Mapping
 from itertools import cycle
 
 import numpy as np
@@ -8,8 +7,9 @@ import pandas as pd
 
 from episodica.associates.recovery import RESAMPLED_GROUPS, RecoverSettings
 from episodica.associates.synthetic import TYPICAL
-from episodica.report.fit_text import CHEN, FILTERS, points
-from episodica.report.page import BLUE, GREY, PALETTE, Page
+from episodica.report.citations import CHEN
+from episodica.report.fit_text import FILTERS, points
+from episodica.report.page import BLUE, GREY, PALETTE, Page, Tables
 
 GOOD_RECOVERY, GOOD_POWER = 0.75, 0.8
 
@@ -19,7 +19,7 @@ def _reach(curve: pd.DataFrame, column: str) -> str:
     return f"{enough.min()}" if len(enough) else f"more than {curve['n'].max()}"
 
 
-def finding(tables: Mapping[str, pd.DataFrame], settings: RecoverSettings) -> str:
+def finding(tables: Tables, settings: RecoverSettings) -> str:
     """Return a line per model on its parameters, its recognition and its testing effect."""
     lines = []
     confusion = tables["model_recovery"].set_index(["generated_by", "best_fit"])["share"]
@@ -41,7 +41,7 @@ def finding(tables: Mapping[str, pd.DataFrame], settings: RecoverSettings) -> st
     return "\n".join(lines)
 
 
-def recover_page(tables: Mapping[str, pd.DataFrame], settings: RecoverSettings, n_real: int) -> Page:
+def recover_page(tables: Tables, settings: RecoverSettings, n_real: int) -> Page:
     """Return the report. `n_real` counts the real people whose early trials were used."""
     page = Page(
         "Recovery and power", finding(tables, settings).replace("\n", "\n\n"), _methods(settings, n_real), [CHEN]

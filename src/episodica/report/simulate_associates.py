@@ -9,9 +9,10 @@ import pandas as pd
 from episodica.associates.models import Model
 from episodica.circuits.associates_network import AssociatesNetwork
 from episodica.report import fit_figures
-from episodica.report.fit_text import CHEN, FILTERS, Tables, of_experiment, points, ranking
-from episodica.report.intervals import LEABRA, LIU, ZHENG, points_and_interval
-from episodica.report.page import GREEN, PINK, Page, format_p
+from episodica.report.citations import CHEN, LEABRA, LIU, ZHENG
+from episodica.report.fit_text import FILTERS, of_experiment, points, ranking
+from episodica.report.intervals import points_and_interval
+from episodica.report.page import GREEN, PINK, Page, Tables, format_p
 from episodica.stats.paired import one_sample_t
 
 MEASURES = {

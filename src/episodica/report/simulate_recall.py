@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from episodica.report.citations import KRAGEL, LEABRA, ZHENG
 from episodica.report.decode_figures import DECODED, add_encoding, add_reinstatement, network_colours
-from episodica.report.intervals import LEABRA, ZHENG
-from episodica.report.page import BLACK, BLUE, GREEN, GREY, VERMILION, Page
-from episodica.report.recall import KRAGEL, add_exclusions, draw_curves, draw_subjects
+from episodica.report.intervals import points_beside_interval
+from episodica.report.page import BLACK, BLUE, GREEN, GREY, VERMILION, Page, Tables
+from episodica.report.recall import add_exclusions, draw_curves
 from episodica.report.simulate_recall_text import (
     BEHAVIOUR,
     INTACT,
     PATIENTS,
     PEOPLE,
     PHASES,
-    Tables,
     behaviour_means,
     condition,
     decoding_tests,
@@ -144,5 +144,5 @@ def _lesioned_decoding(page: Page, decoding: pd.DataFrame, phase: str, colours: 
 
 def _by_condition(ax: Any, values: pd.Series, conditions: pd.Series, colours: Mapping[str, str]) -> None:
     for place, (name, colour) in enumerate(colours.items()):
-        draw_subjects(ax, place, values[conditions == name], GREY if name == PEOPLE else colour)
+        points_beside_interval(ax, place, values[conditions == name], GREY if name == PEOPLE else colour)
     ax.set_xticks(range(len(colours)), list(colours), rotation=40, ha="right", rotation_mode="anchor")

@@ -6,11 +6,10 @@ from typing import Any
 import pandas as pd
 
 from episodica.report.decode_figures import DECODED
-from episodica.report.intervals import subjects
+from episodica.report.page import Tables
 from episodica.report.recall import recall_finding
+from episodica.report.synthetic import simulated_subjects
 from episodica.stats.paired import one_sample_t
-
-Tables = Mapping[str, pd.DataFrame]
 
 INTACT, PEOPLE = "intact", "people"
 BEHAVIOUR = {
@@ -130,9 +129,10 @@ def _lesion_finding(effects: pd.DataFrame) -> str:
 def methods(tables: Tables, settings: Mapping[str, Any]) -> str:
     circuit, electrodes, models = (settings[group] for group in ("circuit", "electrodes", "models"))
     text = (
-        f"We ran {subjects(tables['recall']['subject'].nunique())} with Episodica, each a hippocampus after Zheng et "
-        "al. (2022), changed to learn in one showing. Its entorhinal input had 7 pools of 49 units with 10 active: two "
-        f"for a word's form, two for its features (its category's, but for {circuit['category_flips']} units a "
+        f"We ran {simulated_subjects(tables['recall']['subject'].nunique())} with Episodica, each a hippocampus "
+        "after Zheng et al. (2022), changed to learn in one showing. Its entorhinal input had 7 pools of 49 units "
+        "with 10 active: two for a word's form, two for its features (its category's, but for "
+        f"{circuit['category_flips']} units a "
         f"pool) and three for context, in which {circuit['drift']} units a pool changed with each item and of which "
         f"{circuit['onset_pools']} restarted with each list and recall period. It studied {settings['lists']} "
         f"lists laid out as in Kragel et al. (2021), each followed by {settings['distractors']} distractors and "

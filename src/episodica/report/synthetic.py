@@ -20,3 +20,7 @@ def truth_page(title: str, summary: str, methods: str, citations: Sequence[str],
     page.note(SYNTHETIC)
     page.table(truth, "What was planted. truth.csv has all rows.", max_rows=15)
     return page
+
+
+def simulated_subjects(count: int) -> str:
+    return f"{count} simulated subject{'s' * (count != 1)}"

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.report.intervals import LEABRA, LIU, ZHENG, points_and_interval, subjects
-from episodica.report.page import BLUE, GREY, ORANGE, PALETTE, Page, format_p
+from episodica.report.citations import LEABRA, LIU, ZHENG
+from episodica.report.intervals import points_and_interval
+from episodica.report.page import BLUE, GREY, ORANGE, PALETTE, Page, Tables, format_p
+from episodica.report.synthetic import simulated_subjects
 
 CELL = ["model", "distance", "relatedness", "delay"]
-Tables = Mapping[str, pd.DataFrame]
 _EFFECT = "Nontarget minus control (d′)"
 _DELAYS = {"wake": ORANGE, "sleep": BLUE}
 _ORDERS = {"blocked": "far words as two lists, nontargets first", "alternating": "the two words alternating"}
@@ -26,7 +27,8 @@ def _finding(tables: Tables) -> str:
     model = tables["scores"]["model"].iloc[0]
     effects, count = tables["effects"].query("model == @model"), tables["scores"]["run"].nunique()
     agree = np.sign(effects["effect"]) == [_human_sign(*cell) for cell in effects[CELL[1:]].to_numpy()]
-    text = f"In {subjects(count)} ({model}), {agree.sum()} of {len(effects)} effects have the sign found in people"
+    text = f"In {simulated_subjects(count)} ({model}), "
+    text += f"{agree.sum()} of {len(effects)} effects have the sign found in people"
     if count == 1:
         return f"{text}. One subject gives no interval or test."
     text += f", {(agree & (effects['p'] < 0.05)).sum()} of them at p < .05."
@@ -70,7 +72,7 @@ def _methods(settings: Mapping[str, Any], changed: Mapping[str, Any], count: int
         "were tested at once and after sleep. In the teach model sleep replayed all pairs once, and the practised "
         "pairs {extra_sleep_epochs} more times. Recall was cued by scene and first letter, and scored as d′ in the "
         "word's pool of the output layer, with the log-linear correction. Tests changed nothing in the network."
-    ).format(**settings, subjects=subjects(count), order=_ORDERS[settings["far_study_order"]])
+    ).format(**settings, subjects=simulated_subjects(count), order=_ORDERS[settings["far_study_order"]])
     others = ", ".join(f"{name} = {value}" for name, value in changed.items() if name not in ("runs", "seed"))
     return f"{text} Settings other than the defaults: {others}." if others else text
 

@@ -3,12 +3,14 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from episodica.errors import InputError, RunError
 from episodica.files import checksum, inside, writing
+from episodica.runs.folder import lock_folder
 from episodica.runs.progress import progress
 from episodica.runs.provenance import STATE_FOLDER
 
@@ -40,18 +42,12 @@ class Downloaded:
 
 def download(files: Iterable[Download], folder: Path | str) -> Downloaded:
     """Bring `files` into `folder`. A finished file is not fetched again, and a broken one goes on where it stopped."""
-    import filelock
     import requests
 
     files, folder = list(files), Path(folder).expanduser()
     paths = [inside(folder, file.name) for file in files]
-    with writing(folder):
-        (folder / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(folder / STATE_FOLDER / "lock").acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(f"another run is using {folder}. Wait for it, or choose another --out.") from None
-    with lock, requests.Session() as session:
+    with ExitStack() as held, requests.Session() as session:
+        held.callback(lock_folder(folder).release)
         wanted = [(file, path) for file, path in zip(files, paths, strict=True) if not _is_there(file, path)]
         total = sum(file.size or 0 for file, _ in wanted) if all(file.size for file, _ in wanted) else None
         with progress("download", total, in_bytes=True) as advance:

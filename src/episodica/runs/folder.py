@@ -41,6 +41,23 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
+def lock_folder(path: Path) -> Any:
+    """Make the folder, and return its lock, which is held. One that another run holds is refused."""
+    import filelock
+
+    lock = filelock.FileLock(path / STATE_FOLDER / "lock", timeout=0, thread_local=False)
+    with writing(path):
+        try:
+            (path / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise InputError(f"cannot use {path} as a folder ({error.strerror}). Choose another --out.") from None
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"another run is using {path}. Wait for it, or choose another --out.") from None
+    return lock
+
+
 class Folder:
     """The files of one run. The ledger lists the name and checksum of each file before it is written."""
 
@@ -52,23 +69,9 @@ class Folder:
 
     def open(self) -> dict[str, Any] | None:
         """Lock the folder, and return the record of the run that it holds, if any."""
-        import filelock
-
-        self._lock = filelock.FileLock(self._state / "lock", timeout=0, thread_local=False)
+        self._lock = lock_folder(self.path)
         try:
             with writing(self.path):
-                try:
-                    self._state.mkdir(parents=True, exist_ok=True)
-                except (FileExistsError, NotADirectoryError, PermissionError) as error:
-                    raise InputError(
-                        f"cannot use {self.path} as a folder ({error.strerror}). Choose another --out."
-                    ) from None
-                try:
-                    self._lock.acquire()
-                except filelock.Timeout:
-                    raise InputError(
-                        f"another run is using {self.path}. Wait for it, or choose another --out."
-                    ) from None
                 self._read_ledger()
             self.check_free("report.html")
             return read_record(self.path) if (self.path / RECORD).exists() else None

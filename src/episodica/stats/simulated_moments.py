@@ -4,30 +4,30 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, special
 from threadpoolctl import threadpool_limits
 
-Array = NDArray[np.float64]
+from episodica.arrays import FloatArray
+
 _EFFECT_LEVEL = 0.01
 
 
 class Moments(NamedTuple):
     """Observed means, and the covariance of their sampling errors."""
 
-    means: Array
-    covariance: Array
+    means: FloatArray
+    covariance: FloatArray
 
     @property
-    def errors(self) -> Array:
+    def errors(self) -> FloatArray:
         return np.sqrt(np.diag(self.covariance))
 
-    def distance(self, simulated: Array) -> float:
+    def distance(self, simulated: FloatArray) -> float:
         """Return the root mean square difference, in standard errors. A missing proportion is as far off as can be."""
         return float(np.sqrt(np.mean((np.nan_to_num(simulated - self.means, nan=1) / self.errors) ** 2)))
 
 
-def search(loss: Callable[[Array], float], size: int, evaluations: int, seed: int) -> Array:
+def search(loss: Callable[[FloatArray], float], size: int, evaluations: int, seed: int) -> FloatArray:
     """Return the point at which PyBADS, starting from the centre, finds a noisy loss to be lowest."""
     from pybads import BADS
 
@@ -45,11 +45,13 @@ def search(loss: Callable[[Array], float], size: int, evaluations: int, seed: in
         return BADS(loss, ones / 2, 0 * ones, ones, 0.05 * ones, 0.95 * ones, options=options).optimize()["x"].ravel()
 
 
-def box_around(point: Array, reach: float) -> tuple[Array, Array]:
+def box_around(point: FloatArray, reach: float) -> tuple[FloatArray, FloatArray]:
     return np.clip(point - reach, 0, 1), np.clip(point + reach, 0, 1)
 
 
-def refine(points: Array, values: Array, centre: Array, reach: float, observed: Moments) -> tuple[Array, Array]:
+def refine(
+    points: FloatArray, values: FloatArray, centre: FloatArray, reach: float, observed: Moments
+) -> tuple[FloatArray, FloatArray]:
     """Return the best point within `reach` of `centre`, and its standard errors.
 
     A search sees only how far each simulation missed. This also uses the direction: it regresses each measure on the

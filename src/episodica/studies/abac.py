@@ -14,9 +14,9 @@ from episodica.leabra import Simulator
 from episodica.leabra.weights import stream
 from episodica.report.hippocampus import DESIGN, abac_page, abac_summary
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, Settings, resolve
+from episodica.settings import Config, Runs, Seed, Settings, resolve
 from episodica.studies.published import published
-from episodica.studies.subjects import Runs, Seed, memory_for, stack, subject_seed
+from episodica.studies.subjects import memory_for, stack, subject_seed
 
 Pairs = Annotated[int, Field(ge=1, le=1000)]
 

@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
+from episodica.arrays import FloatArray
 from episodica.associates.design import PRACTICE, Design
 from episodica.associates.items import item_table
 from episodica.associates.reading import Dataset, Inputs, read_trials
@@ -19,7 +20,7 @@ from episodica.runs import Results, Run, Scheduler
 from episodica.runs.progress import progress
 from episodica.settings import Config, SettingsError, resolve
 from episodica.stats import simulated_moments
-from episodica.stats.simulated_moments import Array, Moments
+from episodica.stats.simulated_moments import Moments
 from episodica.studies.calibrate_settings import CalibrateSettings, Target
 from episodica.studies.participants import person_means, simulate_people, simulated_items, trial_orders
 from episodica.studies.subjects import stack
@@ -122,7 +123,7 @@ def _targets(people: pd.DataFrame, settings: CalibrateSettings) -> tuple[list[tu
     return targets, Moments(np.nanmean(values, axis=0), covariance)
 
 
-def _by_target(people: pd.DataFrame, targets: Sequence[tuple[str, str]]) -> Array:
+def _by_target(people: pd.DataFrame, targets: Sequence[tuple[str, str]]) -> FloatArray:
     return np.column_stack([people[measure].where(people["experiment"] == name) for name, measure in targets])
 
 
@@ -135,10 +136,10 @@ class _Simulations:
     def __init__(self, settings: CalibrateSettings, targets: list[tuple[str, str]]) -> None:
         self.settings, self.targets = settings, targets
         self.people: list[pd.DataFrame] = []
-        self.points: list[Array] = []
+        self.points: list[FloatArray] = []
         self.evaluations: list[dict[str, float]] = []
 
-    def simulate(self, run: Run, stage: str, step: int, points: Sequence[Array], orders: Orders) -> pd.DataFrame:
+    def simulate(self, run: Run, stage: str, step: int, points: Sequence[FloatArray], orders: Orders) -> pd.DataFrame:
         """Return the means of one new person for each point and experiment, who takes a real person's trials."""
         networks = [self.settings.network_at(point) for point in points]
         people, places = {}, {}
@@ -156,10 +157,10 @@ class _Simulations:
         self.people.append(means.join(values).assign(stage=stage, step=step + 1))
         return means
 
-    def search(self, run: Run, orders: Orders, observed: Moments) -> Array:
+    def search(self, run: Run, orders: Orders, observed: Moments) -> FloatArray:
         settings = self.settings
 
-        def loss(point: Array) -> float:
+        def loss(point: FloatArray) -> float:
             people = self.simulate(run, "search", len(self.evaluations), [point.copy()] * settings.runs, orders)
             distance = observed.distance(pd.DataFrame(_by_target(people, self.targets)).mean().to_numpy())
             self.evaluations.append(
@@ -171,7 +172,7 @@ class _Simulations:
         with progress("search", settings.evaluations) as advance:
             return simulated_moments.search(loss, len(settings.parameters), settings.evaluations, settings.seed)
 
-    def refine(self, run: Run, orders: Orders, observed: Moments, best: Array) -> tuple[Array, Array]:
+    def refine(self, run: Run, orders: Orders, observed: Moments, best: FloatArray) -> tuple[FloatArray, FloatArray]:
         errors, rng = np.full(len(best), np.nan), np.random.default_rng(self.settings.seed)
         for step in range(_REFINING_ROUNDS if self.settings.refine_runs else 0):
             around = rng.uniform(*simulated_moments.box_around(best, _REACH), (self.settings.refine_runs, len(best)))
@@ -181,7 +182,7 @@ class _Simulations:
         return best, errors
 
 
-def _parameters(settings: CalibrateSettings, found: Array, best: Array, errors: Array) -> pd.DataFrame:
+def _parameters(settings: CalibrateSettings, found: FloatArray, best: FloatArray, errors: FloatArray) -> pd.DataFrame:
     points = {
         "value": best,
         "ci_low": np.clip(np.nan_to_num(best - 1.96 * errors), 0, 1),

@@ -1,16 +1,15 @@
 """What `calibrate` fits, to what, and for how long."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from episodica.associates.settings import DataSettings, ItemFilter, Label
 from episodica.circuits.associates_network import AssociatesNetwork
 from episodica.errors import InputError, unknown_name
-from episodica.settings import SettingsError
-from episodica.studies.subjects import Seed
-from episodica.studies.sweep import Range, SweepSettings
+from episodica.settings import Seed, SettingsError
+from episodica.studies.sweep_settings import Range, Ranges
 
 Target = Literal["study", "test_correct", "test_incorrect", "pretest", "practice", "final"]
 USUAL_RANGES = {
@@ -32,7 +31,7 @@ class CalibrateSettings(DataSettings):
         "feedback_attention",
     )
     """What to fit: settings of `network`, or any parameter of a layer or projection, such as `CA3.inhibition.gi`."""
-    ranges: dict[str, Range] = Field(default_factory=dict)
+    ranges: Ranges = Field(default_factory=dict)
     """Where to search, by parameter. One of a layer or projection needs a range; the others have usual ones."""
     network: AssociatesNetwork = AssociatesNetwork()
     """The network's settings that stay fixed."""
@@ -56,11 +55,6 @@ class CalibrateSettings(DataSettings):
     """Simulated people, with fresh seeds, who take each experiment with the final settings."""
     seed: Seed = 0
     """The seed of the search and of every simulated person."""
-
-    @field_validator("ranges", mode="before")
-    @classmethod
-    def _dotted_ranges(cls, given: Any) -> Any:
-        return SweepSettings._dotted_ranges(given)
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:

@@ -64,6 +64,8 @@ def run_decode(
     """
     resolved = resolve(DecodeSettings, config, **settings)
     require_extra("ieeg", "mne")
+    if cache and Path(cache).expanduser().is_file():
+        raise InputError(f"{cache} is a file, but the cache is a folder.")
     outlines = {
         name: network_vertices(areas, resolved.networks.surface) for name, areas in resolved.networks.areas.items()
     }

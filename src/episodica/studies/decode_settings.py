@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from episodica.decoding.settings import ModelSettings
 from episodica.ieeg.settings import ConnectivitySettings, NetworkSettings, PowerSettings
 from episodica.recall.settings import ScoringSettings, TrialSettings
-from episodica.settings import Settings, SettingsError
+from episodica.settings import Seed, Settings, SettingsError
 
 
 class GroupSettings(Settings):
@@ -31,7 +31,7 @@ class GroupSettings(Settings):
 class DecodeSettings(Settings):
     """The settings of `episodica decode`."""
 
-    seed: int = Field(0, ge=0)
+    seed: Seed = 0
     """The seed of the folds, draws and permutations."""
     embeddings: str | Path = "one-hot"
     """The content model's predictors: one-hot, a word2vec or CSV file, or a sentence encoder's name or folder."""

@@ -13,8 +13,8 @@ from episodica.circuits.teach import Circuit
 from episodica.errors import InputError, unknown_name
 from episodica.report.experiment import experiment_page, experiment_summary
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, resolve
-from episodica.studies.subjects import Runs, Seed, memory_for, stack, subject_seed, t_tests
+from episodica.settings import Config, Runs, Seed, resolve
+from episodica.studies.subjects import memory_for, stack, subject_seed, t_tests
 
 _FEW_LEVELS = 6
 

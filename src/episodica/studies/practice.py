@@ -10,10 +10,10 @@ from episodica.circuits.hippocampus import TRISYNAPTIC, Size, hippocampus, mossy
 from episodica.leabra.weights import stream
 from episodica.report.hippocampus import practice_page, practice_summary
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, Settings, resolve
+from episodica.settings import Config, Runs, Seed, Settings, resolve
 from episodica.studies.abac import Pairs
 from episodica.studies.published import published
-from episodica.studies.subjects import Runs, Seed, memory_for, stack, subject_seed, t_tests
+from episodica.studies.subjects import memory_for, stack, subject_seed, t_tests
 
 
 class PracticeSettings(Settings):

@@ -9,13 +9,13 @@ from pydantic import model_validator
 from episodica.associates.design import MAX_TRIALS, Design, schedule
 from episodica.associates.items import analysable, cell_means
 from episodica.associates.reading import Dataset, Inputs, read_trials
-from episodica.associates.settings import DataSettings, ItemFilter, Label, ModelSettings
+from episodica.associates.settings import DataSettings, ItemFilter, Label, LearningModelSettings
 from episodica.circuits.associates_network import AssociatesNetwork, Learning
 from episodica.errors import InputError, unknown_name
 from episodica.leabra.weights import stream
 from episodica.report.simulate_associates import simulation_page, simulation_summary
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, SettingsError, resolve
+from episodica.settings import Config, Runs, SettingsError, resolve
 from episodica.studies.fit import run_fit
 from episodica.studies.participants import (
     RATING_RANGE,
@@ -24,12 +24,12 @@ from episodica.studies.participants import (
     simulated_items,
     trial_orders,
 )
-from episodica.studies.subjects import Runs, stack, subject_seed
+from episodica.studies.subjects import stack, subject_seed
 
 _FROM_FIT = ("participants", "fits", "comparison", "predictive_checks")
 
 
-class SimulateAssociatesSettings(DataSettings, ModelSettings):
+class SimulateAssociatesSettings(DataSettings, LearningModelSettings):
     """The settings of `episodica simulate associates`. Those that it shares with `fit` say how to read a table of
     trial orders, and which models to fit."""
 
@@ -128,7 +128,9 @@ def _simulate(run: Run, settings: SimulateAssociatesSettings, kind: str, orders:
 
 def _fitted(run: Run, settings: SimulateAssociatesSettings, trials: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """Return what `fit` makes of each group, and notes on what it could not do."""
-    shared = {name: getattr(settings, name) for name in (*ModelSettings.model_fields, "item_filter", "min_accuracy")}
+    shared = {
+        name: getattr(settings, name) for name in (*LearningModelSettings.model_fields, "item_filter", "min_accuracy")
+    }
     found: list[Results] = []
     notes = []
     for kind, table in trials.items():

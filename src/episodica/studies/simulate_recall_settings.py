@@ -14,10 +14,9 @@ from episodica.decoding.analysis import MIN_LISTS
 from episodica.decoding.settings import ModelSettings
 from episodica.recall.lists import WORD_POOL, make_lists
 from episodica.recall.scoring import fold_word
-from episodica.settings import SettingsError
+from episodica.settings import Runs, Seed, SettingsError
 from episodica.studies.decode_settings import GroupSettings
 from episodica.studies.recall import RecallSettings
-from episodica.studies.subjects import Runs, Seed
 
 MAX_WORDS = 1000  # beyond this, forms of 10 units in 49 can no longer be kept apart
 MAX_LISTS = 1_000_000

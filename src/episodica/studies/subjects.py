@@ -1,17 +1,13 @@
 """What the studies that simulate subjects share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from episodica.leabra import NetworkSpec
 from episodica.stats.paired import one_sample_t
-
-Runs = Annotated[int, Field(ge=1, le=100_000)]
-Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 def subject_seed(seed: int, run: int) -> np.random.SeedSequence:

@@ -5,7 +5,7 @@ from typing import Any
 
 from episodica.associates.jspsych import to_screens
 from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
-from episodica.report.fit_text import CHEN
+from episodica.report.citations import CHEN
 from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run, Scheduler
 from episodica.settings import Config, resolve

@@ -16,12 +16,12 @@ from episodica.errors import InputError, require_extra
 from episodica.ieeg.synthetic import WORD_SECONDS, Effect, Planted, pair_voltages, place_electrodes
 from episodica.recall.lists import WORD_POOL
 from episodica.recall.synthetic import Rememberer, simulate_session
-from episodica.report.recall import KRAGEL
+from episodica.report.citations import KRAGEL
 from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run, Scheduler
 from episodica.runs.progress import progress
 from episodica.runs.run import Content
-from episodica.settings import Config, Settings, SettingsError, resolve
+from episodica.settings import Config, Seed, Settings, SettingsError, resolve
 from episodica.studies.synth_recall import synthetic_name
 
 MAX_RECORDING_BYTES = 1.5e9
@@ -60,7 +60,7 @@ class SynthIeegSettings(Settings):
     """Bipolar pairs in the two networks together. By default patients have from 14 to 20."""
     rate: int | None = Field(None, ge=400, le=5000)
     """Sampling rate in Hz. By default patients have 500, 512 or 1000."""
-    seed: int = Field(0, ge=0)
+    seed: Seed = 0
     """The seed of everything random."""
 
     @model_validator(mode="after")

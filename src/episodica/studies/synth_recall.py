@@ -9,10 +9,10 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from episodica.recall.synthetic import Rememberer, simulate_session
-from episodica.report.recall import KRAGEL
+from episodica.report.citations import KRAGEL
 from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, Settings, SettingsError, resolve
+from episodica.settings import Config, Seed, Settings, SettingsError, resolve
 
 MAX_LISTS = 200_000
 
@@ -26,7 +26,7 @@ class SynthRecallSettings(Settings):
     """Sessions for each subject."""
     lists: int = Field(12, ge=1, le=1000)
     """Lists of 12 words in each session."""
-    seed: int = Field(0, ge=0)
+    seed: Seed = 0
     """The seed of everything random."""
 
     @model_validator(mode="after")

@@ -12,10 +12,10 @@ from episodica.circuits.teach import Circuit
 from episodica.circuits.teach_design import TeachDesign
 from episodica.report.teach import CELL, teach_page, teach_summary
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, resolve
+from episodica.settings import Config, Runs, Seed, resolve
 from episodica.stats.anova import anova
 from episodica.studies.published import published
-from episodica.studies.subjects import Runs, Seed, memory_for, stack, subject_seed, t_tests
+from episodica.studies.subjects import memory_for, stack, subject_seed, t_tests
 
 PAPER_TEXT = {
     "cortex_inputs": "words",

@@ -17,9 +17,9 @@ from episodica.leabra import TRAIN, Probe, Simulator, TrialKind, encode
 from episodica.leabra.emergent_patterns import patterns_for, read_patterns
 from episodica.report.viewer import Viewer
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, Settings, SettingsError, resolve
+from episodica.settings import Config, Seed, Settings, SettingsError, resolve
 from episodica.studies.experiment import ExperimentSettings
-from episodica.studies.subjects import Seed, subject_seed
+from episodica.studies.subjects import subject_seed
 from episodica.studies.teach import TeachSettings
 
 MAX_SHOWN_VALUES = 100_000_000  # of activity, and of weights; the page takes up to a byte for each
