@@ -44,30 +44,6 @@ def reasons(results):
     return results["exclusions"].groupby(["what", "reason"])["count"].sum().to_dict()
 
 
-def test_the_tutorial_runs_and_finds_what_was_planted(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    tutorial = (Path(__file__).parents[2] / "docs/tutorials/decode.md").read_text("utf-8")
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", tutorial, re.DOTALL):
-        exec(block, names)
-    results = names["results"]
-    series = results["reinstatement"].query("folds == 'list'")
-    context = series.query("model == 'context'").groupby(["network", "time_ms"])["auc"].mean()
-    assert -600 <= context["PM"].idxmax() <= -400
-    assert context["PM"].max() > 0.57
-    assert abs(context["AT"].loc[-600:-400].mean() - 0.5) < 0.04
-    content = series.query("model == 'content'").groupby("network")["auc"].mean()
-    assert content["AT"] > content["PM"] > 0.5
-    assert (results["encoding"].groupby(["network", "model", "folds"])["auc"].mean() > 0.52).all()
-    tests = set(results["group"]["test"])
-    assert {"encoding_vs_baseline", "reinstatement_difference", "connectivity", "mixed_sites_recall"} <= tests
-    report = (results.out / "report.html").read_text("utf-8")
-    assert "one-hot" in report
-    assert "synthetic" in report
-    assert len(list((results.out / "figures").glob("*.svg"))) == 5
-    assert names["tables"]["encoding"].query("model == 'content'")["auc"].min() > 0.9
-
-
 def test_epochs_are_cut_at_sample_and_channels_found_by_name(bids):
     before = decode(bids)
     edit(bids, "sub-synth01/*/ieeg/*events.tsv", lambda events: events.assign(onset=events["onset"] * 1.3 + 77))

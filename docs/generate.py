@@ -1,0 +1,210 @@
+"""A MkDocs hook that writes the look-up pages from the code, so that they cannot fall behind it."""
+
+import inspect
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App, Argument
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from pygments.formatters import HtmlFormatter
+
+from episodica.cli import build_app
+from episodica.leabra import NetworkSpec, Probe, TrialKind
+from episodica.leabra.emergent_names import LAYER_NAMES, PROJECTION_NAMES
+from episodica.studies import STUDIES, study_settings
+
+Schema = Mapping[str, Any]
+ROOT = Path(__file__).parents[1]
+API = {
+    "episodica": None,  # None stands for all that the package exports
+    "episodica.leabra": ["Simulator", "Recording", "fit_patterns"],
+    "episodica.leabra.emergent_weights": ["read_weights", "write_weights"],
+    "episodica.leabra.emergent_patterns": ["read_patterns", "write_patterns", "patterns_for"],
+    "episodica.leabra.emergent_names": ["translate"],
+    "episodica.studies.view": ["record_trial", "view_network"],
+    "episodica.associates": None,
+    "episodica.decoding.analysis": ["Activity", "decode_subject"],
+    "episodica.decoding.trials": ["Words", "standardise"],
+    "episodica.runs": ["Run"],
+    "episodica.settings": ["Settings", "resolve"],
+    "episodica.tables": ["Column", "read_table", "write_table"],
+    "episodica.report.page": ["Page"],
+}
+_WORDS = {"integer": "whole number", "number": "number", "string": "text", "boolean": "true or false"}
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    pages = {
+        "reference/commands.md": commands_page(),
+        "reference/settings.md": settings_page(),
+        "reference/network.md": network_page(),
+        "reference/api.md": api_page(),
+        "reference/emergent-names.md": emergent_page(),
+    }
+    for path, parts in pages.items():
+        files.append(File.generated(config, path, content="\n\n".join(parts)))
+    for name in ("CONTRIBUTING.md", "CHANGELOG.md"):
+        text = (ROOT / name).read_text("utf-8").replace("](docs/", "](")
+        files.append(File.generated(config, name.lower(), content=text))
+    files.append(File.generated(config, "code.css", content=HtmlFormatter().get_style_defs(".highlight")))
+    return files
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(" ".join(cell.split()) for cell in line) + " |" for line in lines)
+
+
+def commands() -> Iterator[tuple[str, App]]:
+    for name in _subcommands(build_app()):
+        command = build_app([name])[name]
+        children = _subcommands(command)
+        yield from ((f"{name} {child}", command[child]) for child in children)
+        if not children:
+            yield name, command
+
+
+def _subcommands(app: App) -> list[str]:
+    return [name for name in app if not name.startswith("-")]
+
+
+def commands_page() -> Iterator[str]:
+    sections, common = [], []
+    for name, command in commands():
+        arguments = [
+            argument for argument in command.assemble_argument_collection(parse_docstring=True) if argument.show
+        ]
+        own = [_option(argument) for argument in arguments if not argument.keys]
+        common = [_option(argument) for argument in arguments if argument.keys] or common
+        about = inspect.getdoc(command.default_command).partition("\nParameters\n")[0]
+        sections += [f"## {name}", about, table(["Argument", "Meaning"], own) if own else ""]
+        if name.replace(" ", "_") in STUDIES:
+            sections.append(f"[All settings of `{name}`](settings.md#{name.replace(' ', '-')})")
+    yield "# Commands"
+    yield "`episodica COMMAND --help` prints the same text. All but `check` and `fetch` also take these options."
+    yield table(["Option", "Meaning"], common)
+    yield from sections
+
+
+def _option(argument: Argument) -> list[str]:
+    names = argument.names if argument.is_flag() else argument.names[:1]
+    return [", ".join(f"`{name}`" for name in names), argument.parameter.help or ""]
+
+
+class Fields:
+    """Tables of settings. A group's fields get dotted names, and the items of a list or a choice get a section."""
+
+    def __init__(self) -> None:
+        self.definitions: dict[str, Schema] = {}
+        self.mentioned: list[str] = []
+
+    def of(self, settings: Any) -> str:
+        schema = settings.model_json_schema()
+        self.definitions |= schema.get("$defs", {})
+        return self._table(schema)
+
+    def parts(self, level: str) -> Iterator[str]:
+        for name in self.mentioned:  # grows as the parts mention others
+            schema = self.definitions[name]
+            yield from (f"{level} {name} {{#part-{name.lower()}}}", schema.get("description", ""), self._table(schema))
+
+    def _table(self, schema: Schema) -> str:
+        return table(["Name", "Default", "Takes", "Meaning"], self._rows(schema, "", {}))
+
+    def _rows(self, schema: Schema, prefix: str, defaults: Mapping[str, Any]) -> Iterator[list[str]]:
+        for name, field in schema["properties"].items():
+            default = defaults.get(name, field.get("default"))
+            if "$ref" in field:
+                group = self.definitions[field["$ref"].rpartition("/")[2]]
+                yield [f"**`{prefix}{name}`**", "", "group", field.get("description") or group.get("description", "")]
+                yield from self._rows(group, f"{prefix}{name}.", default or {})
+            else:
+                shown = "required" if name in schema.get("required", ()) and not defaults else _default(default)
+                yield [f"`{prefix}{name}`", shown, self._kind(field), field.get("description", "")]
+
+    def _kind(self, field: Schema) -> str:
+        if "$ref" in field:
+            name = field["$ref"].rpartition("/")[2]
+            self.mentioned += [name] * (name not in self.mentioned)
+            return f"[{name}](#part-{name.lower()})"
+        if members := field.get("anyOf") or field.get("oneOf"):
+            return " or ".join(self._kind(member) for member in members if member.get("type") != "null")
+        if "enum" in field or "const" in field:
+            return ", ".join(f"`{word}`" for word in field.get("enum") or [field["const"]])
+        if "prefixItems" in field:
+            return f"list of {len(field['prefixItems'])}: {self._kind(field['prefixItems'][0])}"
+        if field.get("type") == "array":
+            return f"list: {self._kind(field['items'])}"
+        if field.get("type") == "object":
+            values = field.get("additionalProperties")
+            return f"table: {self._kind(values)}" if isinstance(values, Mapping) else "table"
+        bounds = [f"{sign}&nbsp;{field[key]:,}" for key, sign in _BOUNDS.items() if key in field and field[key] < 1e15]
+        return ", ".join(["path" if field.get("format") == "path" else _WORDS.get(field.get("type"), "any"), *bounds])
+
+
+def _default(value: Any) -> str:
+    if value is None or value in ([], {}):
+        return ""
+    if isinstance(value, dict) and "kind" in value:
+        value = value["kind"]
+    text = json.dumps(value, ensure_ascii=False)
+    return f"`{text}`" if len(text) <= 90 else f"`{text[:60].rpartition(',')[0]}`, …"
+
+
+def settings_page() -> Iterator[str]:
+    yield "# Settings"
+    yield (
+        "A setting has one name in a TOML file (`--config`), after `--set`, and as a keyword in Python. A dot reaches "
+        "into a group. Where no default is shown, the setting is empty, or is worked out as its meaning says."
+    )
+    fields = Fields()
+    for study in STUDIES:
+        yield from (f"## {study.replace('_', ' ')}", fields.of(study_settings(study)))
+    yield "## Parts of settings"
+    yield from fields.parts("###")
+
+
+def network_page() -> Iterator[str]:
+    yield "# Network parameters"
+    yield (
+        "These classes of `episodica.leabra` describe a network for [the engine](../engine.md). `spec.changed` and the "
+        "`changes` of a study put a layer's or projection's name in front, as in `CA3.inhibition.gi`. The defaults "
+        "here are the engine's, and each circuit sets its own."
+    )
+    fields = Fields()
+    for part in (NetworkSpec, TrialKind, Probe):
+        yield from (f"## {part.__name__}", inspect.getdoc(part), fields.of(part))
+        if part is NetworkSpec:
+            yield from fields.parts("##")
+
+
+def api_page() -> Iterator[str]:
+    yield "# Python API"
+    yield (
+        "Each study is one function, whose keywords are its [settings](settings.md). All take the same "
+        "[`config`, `out`, `workers` and `scheduler`](../long-runs.md#options-that-every-study-takes). The classes "
+        "that describe a network are under [network parameters](network.md)."
+    )
+    for path, names in API.items():
+        module = import_module(path)
+        yield f"## {path}"
+        for name in names or sorted(module.__all__, key=lambda name: not name.startswith("run_")):
+            member = getattr(module, name)
+            if callable(member):
+                yield f"::: {member.__module__}.{name}"
+
+
+def emergent_page() -> Iterator[str]:
+    yield "# Emergent's parameter names"
+    yield (
+        "[Coming from Emergent](../emergent.md#names) covers types, methods and the parameters that do not map one to "
+        "one. [Network parameters](network.md) gives each default and meaning."
+    )
+    for heading, names in (("Layers", LAYER_NAMES), ("Projections", PROJECTION_NAMES)):
+        rows = [[f"`{theirs}`", f"`{ours}`" + " (the opposite)" * (ours == "frozen")] for theirs, ours in names.items()]
+        yield from (f"## {heading}", table(["Emergent", "Episodica"], sorted(rows)))
