@@ -36,7 +36,7 @@ def require_format(where: object, found: object, supported: int) -> None:
     if type(found) is int and found > supported:
         raise InputError(
             f"{where} has format version {found}, and this release of Episodica reads version {supported}. "
-            "Open it with a newer release."
+            "Upgrade Episodica to open it."
         )
     if type(found) is not int or found != supported:
         raise InputError(f"{where} has no valid format version, so it is damaged or was not written by Episodica.")

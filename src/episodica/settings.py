@@ -253,9 +253,14 @@ def _explained(given: object) -> Iterator[None]:
         yield
     except ValidationError as error:
         # Each member of a union complains. The one that got furthest is the one that was meant.
-        problems = [_problem(details, given) for details in error.errors()]
+        problems = [_problem(details, given) for details in sorted(error.errors(), key=_is_too_short, reverse=True)]
         first = problems[0].path[:1]
         raise max((p for p in problems if p.path[:1] == first), key=lambda p: len(p.path)) from None
+
+
+def _is_too_short(details: ErrorDetails) -> bool:
+    """Tell whether a list lacks values. That is the fault to name in "0-100", and not that it is no number."""
+    return details["type"] == "missing" and isinstance(details["loc"][-1], int)
 
 
 def _problem(details: ErrorDetails, given: object) -> SettingsError:
@@ -266,7 +271,7 @@ def _problem(details: ErrorDetails, given: object) -> SettingsError:
         return SettingsError(cause.problem, [*path, *cause.path])
     if isinstance(cause, Exception):
         return SettingsError(str(cause), path)
-    if kind == "missing" and isinstance(details["loc"][-1], int):
+    if _is_too_short(details):
         return SettingsError(f"has too few values in {found}. Put commas between them, as in 1,7.", path[:-1])
     if kind == "missing":
         return SettingsError("is needed, but was not given.", path)

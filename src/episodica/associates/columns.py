@@ -87,7 +87,7 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered
         columns += [Column(f"option{n}", allow_missing=True) for n in range(1, len(others) + 1)]
     elif not listed:
         columns += _OPTIONS[:11] if jspsych else _OPTIONS + _FOILS
-    remedy = "Or name yours, as in --columns cue=prompt."
+    remedy = "Or name yours with the setting columns, as in --columns cue=prompt."
     rows = read_table(source, columns, rename=own, allow_empty=True, remedy=remedy)
     if rows.empty:
         return rows

@@ -71,7 +71,8 @@ def _read_long_table(
     source: Path | pd.DataFrame, subjects: Sequence[str], columns: Mapping[str, str] | None
 ) -> RecallData:
     name = source_name(source)
-    table = read_table(source, TABLE_COLUMNS, rename=columns, remedy="Or name yours, as in --columns subject=ID.")
+    remedy = "Or name yours with the setting columns, as in --columns subject=ID."
+    table = read_table(source, TABLE_COLUMNS, rename=columns, remedy=remedy)
     table = table.assign(subject=table["subject"].str.removeprefix("sub-"), session=table.get("session", ""))
     table["category"] = _fold_categories(table)
     table = table[table["subject"].isin(choose_subjects(subjects, table["subject"].unique()))]
