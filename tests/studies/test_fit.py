@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+import episodica
 from episodica import InputError, load_results, run_fit, run_synth_associates
 from episodica.tables import write_table
 
@@ -131,3 +132,13 @@ def test_check_reads_what_synth_writes(cli, tmp_path, layout):
     assert "8 tested, 2 studied; counterbalanced" in found
     assert "Options: 3." in found
     assert len(pd.read_csv(tmp_path / "data" / "truth.csv")) == 5
+
+
+def test_simulated_people_are_labelled_and_real_ones_are_not():
+    trials = episodica.run_synth_associates(subjects=2, design={"items": 10})["trials"]
+    groups = [
+        trials.assign(experiment=name, participant=trials["participant"].str.replace("synthetic", name))
+        for name in ("network", "lab")
+    ]
+    summary = episodica.run_fit(groups, models="1", min_accuracy=0, scheduler="inline").summary
+    assert "Experiment network are synthetic or simulated" in summary and summary.count("synthetic") == 1
