@@ -143,7 +143,9 @@ class Fields:
         if field.get("type") == "object":
             values = field.get("additionalProperties")
             return f"table: {self._kind(values)}" if isinstance(values, Mapping) else "table"
-        bounds = [f"{sign}&nbsp;{field[key]:,}" for key, sign in _BOUNDS.items() if key in field and field[key] < 1e15]
+        bounds = [
+            f"{sign}&nbsp;{field[key]:,.15g}" for key, sign in _BOUNDS.items() if key in field and field[key] < 1e15
+        ]
         return ", ".join(["path" if field.get("format") == "path" else _WORDS.get(field.get("type"), "any"), *bounds])
 
 

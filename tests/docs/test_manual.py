@@ -118,7 +118,7 @@ def test_the_architecture_page(run_page):
 
 def commands_in(text):
     """Yield each command's words, and whether it is a whole line rather than a mention in a sentence."""
-    for line in re.findall(r"^(?:\S*/)?episodica (.*)", text.replace("\\\n", " "), re.MULTILINE):
+    for line in re.findall(r"(?:^|&& )(?:\S*/)?episodica (.*)", text.replace("\\\n", " "), re.MULTILINE):
         yield shlex.split(line.partition(" && ")[0], comments=True), True
     for mention in re.findall(r"`episodica ([a-z][^`]*)`", text):
         yield shlex.split(re.sub(r"--\S+\s[A-Z]+\b", "", mention)), False  # as in --seed SEED
