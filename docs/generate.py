@@ -13,6 +13,7 @@ from mkdocs.structure.files import File, Files
 from pygments.formatters import HtmlFormatter
 
 from episodica.cli import build_app
+from episodica.cli.options import COMMON
 from episodica.leabra import NetworkSpec, Probe, TrialKind
 from episodica.leabra.emergent_names import LAYER_NAMES, PROJECTION_NAMES
 from episodica.studies import STUDIES, study_settings
@@ -79,8 +80,8 @@ def commands_page() -> Iterator[str]:
         arguments = [
             argument for argument in command.assemble_argument_collection(parse_docstring=True) if argument.show
         ]
-        own = [_option(argument) for argument in arguments if not argument.keys]
-        common = [_option(argument) for argument in arguments if argument.keys] or common
+        own = [_option(argument) for argument in arguments if not _is_common(argument)]
+        common = [_option(argument) for argument in arguments if _is_common(argument)] or common
         about = inspect.getdoc(command.default_command).partition("\nParameters\n")[0]
         sections += [f"## {name}", about, table(["Argument", "Meaning"], own) if own else ""]
         if name.replace(" ", "_") in STUDIES:
@@ -91,8 +92,12 @@ def commands_page() -> Iterator[str]:
     yield from sections
 
 
+def _is_common(argument: Argument) -> bool:
+    return bool(argument.keys) and hasattr(COMMON, argument.keys[0])
+
+
 def _option(argument: Argument) -> list[str]:
-    names = argument.names if argument.is_flag() else argument.names[:1]
+    names = [name for name in argument.names if not name.startswith("--empty-")]
     return [", ".join(f"`{name}`" for name in names), argument.parameter.help or ""]
 
 
