@@ -75,7 +75,7 @@ def test_overrides_win_and_only_a_files_mistakes_name_the_file(tmp_path):
     path.write_text("runs = 1.5")
     with pytest.raises(InputError, match=r"s\.toml, runs: should be a valid integer"):
         resolve(Study, path)
-    path.write_text("a." * 2000 + "b = 1")
+    path.write_text("a." * 200 + "b = 1")
     with pytest.raises(InputError, match="nested more than"):
         resolve(Study, path)
     path.write_text("size = small")
