@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import shutil
+import ssl
 import subprocess
 import warnings
 from collections.abc import Callable, Sequence
@@ -92,7 +93,7 @@ class Slurm(Settings):
             cluster = SLURMCluster(
                 **self._job_options(),
                 log_directory=str(folder),
-                security=True,
+                security=_keys(),
                 shared_temp_directory=str(folder),
                 scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             )
@@ -100,6 +101,23 @@ class Slurm(Settings):
             raise InputError(f"cannot start a scheduler for SLURM: {error}") from None
         cluster.adapt(minimum=0, maximum_jobs=self.jobs)
         return cluster
+
+
+def _keys() -> Any:
+    """Return temporary TLS keys, for connections that take a peer's abrupt end as an ordinary one.
+
+    Otherwise OpenSSL answers it with an alert, that write fails, and Python 3.13+ raises the stale error on the
+    thread's other connections (CPython issue 148594). Dask's messages state their length, so a cut one is still seen.
+    """
+    from distributed.security import Security
+
+    class Keys(Security):
+        def _get_tls_context(self, *arguments: Any) -> ssl.SSLContext:
+            context: ssl.SSLContext = super()._get_tls_context(*arguments)
+            context.options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
+            return context
+
+    return Keys.temporary()
 
 
 class _ClusterFile(Settings):
