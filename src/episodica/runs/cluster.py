@@ -107,7 +107,7 @@ def _keys() -> Any:
     """Return temporary TLS keys, for connections that take a peer's abrupt end as an ordinary one.
 
     Otherwise OpenSSL answers it with an alert, that write fails, and Python 3.13+ raises the stale error on the
-    thread's other connections (CPython issue 148594). Dask's messages state their length, so a cut one is still seen.
+    thread's other connections (CPython gh-148594). Dask's messages state their length, so a cut one is still seen.
     """
     from distributed.security import Security
 
