@@ -18,7 +18,7 @@ def truth_page(title: str, summary: str, methods: str, citations: Sequence[str],
     """Return the page that shows what was planted."""
     page = Page(title, summary, methods, citations)
     page.note(SYNTHETIC)
-    page.table(truth, "What was planted. truth.csv has all rows.", max_rows=15)
+    page.table(truth.iloc[:, :11], "What was planted. truth.csv has all rows and columns.", max_rows=15)
     return page
 
 
