@@ -83,8 +83,7 @@ class Simulator:
                 f"the probes would record {len(rows) * width:,} values, but the limit is {MAX_RECORDED_VALUES:,}. "
                 "Record fewer trials in one call, or less often."
             )
-        if kind.learning != ():
-            self._make_linear(parameters.projections["learns"])
+        self._make_linear(parameters.projections["learns"])
         memory, records = self._memory, np.empty((len(rows), width), np.float32)
         saved, counters = (None, None) if kind.leaves_trace else (memory.state.copy(), memory.counters.copy())
         step = max(1, _SYNAPSES_A_CALL // (memory.weights.size + 100 * memory.units.shape[1]))
@@ -155,14 +154,17 @@ class Simulator:
     def _step(self, *steps: Sequence[int]) -> None:
         self._memory.execute(self._parameters, encode.program(*steps))
 
+    def _step_with(self, patterns: Mapping[str, ArrayLike], *steps: Sequence[int]) -> None:
+        rows = side_by_side(self.spec, {name: np.asarray(pattern)[None] for name, pattern in patterns.items()})
+        self._memory.execute(self._parameters, encode.program(*steps), rows)
+
     def clear_patterns(self) -> None:
         """Take away all inputs and targets."""
         self._step((OP.clear_patterns,))
 
     def present(self, **patterns: ArrayLike) -> None:
         """Give each named layer one pattern, which it treats as its role says."""
-        rows = side_by_side(self.spec, {name: np.asarray(pattern)[None] for name, pattern in patterns.items()})
-        self._memory.execute(self._parameters, encode.program(*encode.present_steps(self.spec, list(patterns))), rows)
+        self._step_with(patterns, *encode.present_steps(self.spec, list(patterns)))
 
     def start_trial(self, update_averages: bool = True) -> None:
         """Move the slow averages, scale the projections, let activity decay and clamp the input layers."""
@@ -170,10 +172,8 @@ class Simulator:
 
     def clamp(self, **patterns: ArrayLike) -> None:
         """Start a trial with these patterns and no others."""
-        side_by_side(self.spec, {name: np.asarray(pattern)[None] for name, pattern in patterns.items()})
-        self.clear_patterns()
-        self.present(**patterns)
-        self.start_trial()
+        presenting = encode.present_steps(self.spec, list(patterns))
+        self._step_with(patterns, (OP.clear_patterns,), *presenting, (OP.start_trial, True))
 
     def settle(self, cycles: int | None = None) -> None:
         """Run some cycles, or by default the four quarters of a trial, with their ends."""
