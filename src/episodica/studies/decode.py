@@ -25,7 +25,8 @@ from episodica.runs import Results, Run, Scheduler
 from episodica.runs.provenance import STATE_FOLDER
 from episodica.settings import Config, resolve
 from episodica.studies.decode_group import brain_and_behaviour, decoding_group_tests
-from episodica.studies.decode_patient import Patient, analyse_patient
+from episodica.studies.decode_patient import analyse_patient
+from episodica.studies.decode_session import Patient
 from episodica.studies.decode_settings import DecodeSettings
 from episodica.tables import Column, read_table
 from episodica.tables.cells import plain_name
