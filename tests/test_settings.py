@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 from typing import Annotated, Literal
 
 import pytest
@@ -81,3 +82,32 @@ def test_overrides_win_and_only_a_files_mistakes_name_the_file(tmp_path):
     path.write_text("size = small")
     with pytest.raises(InputError, match=r"not valid TOML.*line 1"):
         resolve(Study, path)
+
+
+class Source(Settings):
+    table: Path | None = None
+    model: str | Path = "one-hot"
+
+
+class Sources(Source):
+    title: str = ""
+    more: tuple[Path, ...] = ()
+    by_site: dict[str, Path] = {}
+    groups: tuple[Source, ...] = ()
+
+
+def test_every_path_in_a_file_is_relative_to_that_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (sub := Path("sub")).mkdir()
+    for name in ("sub/beside.vec", "here.vec"):
+        Path(name).touch()
+    (sub / "s.toml").write_text(
+        'Table = "a.csv"\ntitle = "a.csv"\nmore = "b.csv, ~/c.csv"\nby_site.x = "../d.csv"\nmodel = "lab/encoder"\n'
+        f'groups = [{{table = "{tmp_path.as_posix()}/e.csv", model = "beside.vec"}}, {{model = "here.vec"}}]'
+    )
+    found = resolve(Sources, "sub/s.toml")
+    assert (found.table, found.title, found.model) == (sub / "a.csv", "a.csv", "lab/encoder")
+    assert (found.more, found.by_site) == ((sub / "b.csv", Path.home() / "c.csv"), {"x": sub / "../d.csv"})
+    assert found.groups == (Source(table=tmp_path / "e.csv", model=sub / "beside.vec"), Source(model=sub / "here.vec"))
+    assert found.replace(title="again").table == resolve(Sources, found).table == sub / "a.csv"
+    assert resolve(Sources, "sub/s.toml", **parse_assignments(["table=a.csv"])).table == Path("a.csv")

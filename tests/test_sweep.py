@@ -8,7 +8,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import episodica.studies
-from episodica import InputError, run_sweep
+from episodica import InputError, load_results, run_sweep
+from episodica.files import checksum
 from episodica.runs.run import FailedTasksWarning
 from episodica.studies.sweep import plan_sweep
 
@@ -98,3 +99,19 @@ def test_a_mistake_is_named(changes, message):
 def test_the_example_is_valid():
     sweep, points = plan_sweep(Path(__file__).parents[1] / "examples/sleep-sweep.toml")
     assert list(sweep.grid) == ["extra_sleep_epochs", "context_overlap"] and len(points) == 12
+
+
+@pytest.mark.parametrize("given", ['pairs = "pairs.csv"\n[grid]\nseed = [0]', '[grid]\npairs = ["pairs.csv"]'])
+def test_points_read_the_files_beside_the_sweep_and_checksum_them(cli, tmp_path, given):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "pairs.csv").write_text("cue,word\nbell,garden\ncat,kitchen\n")
+    (pairs := tmp_path / "sub/pairs.csv").write_text("cue,word\na,b\nc,d\n")
+    fixed = 'study = "experiment"\ntable = "scores"\n[settings]\nruns = 1\nstages = [{do = "test"}]\n'
+    (tmp_path / "sub/sweep.toml").write_text(fixed + given)
+    command = ["sweep", "sub/sweep.toml", "--out", "out", "--scheduler", "inline"]
+    assert cli(*command).status == 0
+    results = load_results("out")
+    assert set(results["sweep"]["cue"]) == {"a", "c"}
+    assert results.record["inputs"] == [{"path": str(Path("sub/pairs.csv")), "sha256": checksum(pairs)}]
+    pairs.write_text("cue,word\na,b\ne,f\n")
+    assert "pairs.csv is new or has changed" in cli(*command).err

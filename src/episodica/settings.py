@@ -1,5 +1,6 @@
 """Frozen, validated settings and descriptions, and how a file and a caller's overrides combine into them."""
 
+import os
 import re
 import tomllib
 import typing
@@ -36,10 +37,17 @@ class SettingsError(InputError):
         return f"{where}: {self.problem}" if where else self.problem
 
 
+class _FileText(str):
+    """Text from a settings file. It knows that file's folder, so a path in it leads there wherever it is passed on."""
+
+    folder: Path
+
+
 class Settings(BaseModel):
     """Base of all settings and descriptions: frozen, finite, and with no unknown keys.
 
-    A list setting also takes one value, or text with commas. A validator may raise `SettingsError` to point at a field.
+    A list setting also takes one value, or text with commas. A `Path` that was written in a settings file is relative
+    to that file. A validator may raise `SettingsError` to point at a field.
     """
 
     model_config = ConfigDict(
@@ -79,12 +87,15 @@ class Settings(BaseModel):
             kind = _kinds(cls)[name]
             if kind in (int, float) and isinstance(value, bool):
                 raise SettingsError(f"should be a number, but is {value}.", [name])
+            folder = getattr(value, "folder", None) if isinstance(value, str) else None
             if kind is list and isinstance(value, str):
                 value = [part.strip() for part in value.split(",")]
             elif kind is list and isinstance(value, int | float):
                 value = [value]
             if choices := _choices(cls).get(name):
                 value = _chosen(value, choices)
+            if Path in _types(cls).get(name, ()):
+                value = _located(value, folder, cls.model_fields[name].annotation)
             values[name] = value
         return values
 
@@ -150,7 +161,50 @@ def read_toml(path: Path | str) -> dict[str, Any]:
             f'{path} is not valid TOML: {error}. Write one setting a line, as in runs = 20 or size = "small", with '
             "straight quotes, a decimal point, and / in paths."
         ) from None
-    return _shallow(values, path)
+    return _from_folder(_shallow(values, path), Path(path).expanduser().parent)
+
+
+def _from_folder(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _from_folder(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_from_folder(item, folder) for item in value]
+    if isinstance(value, str):
+        value = _FileText(value)
+        value.folder = folder
+    return value
+
+
+def _located(value: Any, folder: Path | None, kind: Any) -> Any:
+    """Return `value` with whatever its type `kind` takes for a path as seen from the working folder."""
+    options = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, UnionType) else (kind,)
+    if isinstance(value, str | Path) and Path in options:
+        given = os.path.expanduser(value)  # noqa: PTH111  (pathlib's raises for an unknown user)
+        path = Path(getattr(value, "folder", folder or ""), given)
+        # Where a name will do too, such as a model's, text is a path only if there is such a file.
+        is_name = str in options and isinstance(value, str) and not any(map(os.path.exists, (path, given)))
+        return value if is_name else path
+    for option in options:
+        origin, inner = typing.get_origin(option), typing.get_args(option)
+        if origin is Annotated:
+            value = _located(value, folder, inner[0])
+        elif origin in (dict, Mapping) and isinstance(value, Mapping):
+            value = {key: _located(item, folder, inner[1]) for key, item in value.items()}
+        elif origin in (list, tuple, Sequence, frozenset) and isinstance(value, list | tuple):
+            value = [_located(item, folder, inner[0]) for item in value]
+    return value
+
+
+def values_in(value: Any) -> Iterator[Any]:
+    """Yield each group of settings and each single value within `value`, however deep."""
+    if isinstance(value, BaseModel):
+        yield value
+        value = dict(value)
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from values_in(item)
+    else:
+        yield value
 
 
 def _shallow(values: dict[str, Any], source: object) -> dict[str, Any]:
@@ -209,16 +263,21 @@ def _kinds(cls: type[Settings]) -> dict[str, object]:
 
 
 @cache
-def _choices(cls: type[Settings]) -> dict[str, dict[str, str]]:
-    """Return, for each field that takes nothing but set words, those words by their plain spelling."""
+def _types(cls: type[Settings]) -> dict[str, list[Any]]:
+    """Return the types and set words that each field's values are made of."""
 
     def leaves(kind: Any) -> list[Any]:
         return [leaf for part in typing.get_args(kind) for leaf in leaves(part)] or [kind]
 
-    found = {name: leaves(field.annotation) for name, field in cls.model_fields.items()}
+    return {name: leaves(field.annotation) for name, field in cls.model_fields.items()}
+
+
+@cache
+def _choices(cls: type[Settings]) -> dict[str, dict[str, str]]:
+    """Return, for each field that takes nothing but set words, those words by their plain spelling."""
     return {
         name: {_spelling(word): word for word in words if isinstance(word, str)}
-        for name, words in found.items()
+        for name, words in _types(cls).items()
         if str not in words
     }
 

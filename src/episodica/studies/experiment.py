@@ -42,11 +42,8 @@ class ExperimentSettings(Circuit, Coding):
     def _rows_of_a_table(cls, given: Any) -> Any:
         return given.to_dict("records") if isinstance(given, pd.DataFrame) else given
 
-    def source(self, config: Config) -> Path | pd.DataFrame:
-        if not isinstance(self.pairs, Path):
-            return pd.DataFrame(list(self.pairs))
-        beside = Path(config).parent / self.pairs if isinstance(config, Path | str) else self.pairs
-        return beside if beside.exists() or not self.pairs.exists() else self.pairs
+    def source(self) -> Path | pd.DataFrame:
+        return self.pairs if isinstance(self.pairs, Path) else pd.DataFrame(list(self.pairs))
 
     def protocol(self, pairs: list[dict[str, str]]) -> Protocol:
         return Protocol(self.stages, pairs, self.size, circuit=self, coding=self)
@@ -94,7 +91,7 @@ def run_experiment(
     Give a TOML file as `config`, or the keywords `pairs` (a file or a DataFrame) and `stages`.
     """
     resolved = resolve(ExperimentSettings, config, **settings)
-    source = resolved.source(config)
+    source = resolved.source()
     pairs = read_pairs(source)
     protocol = resolved.protocol(pairs)
     if not any(isinstance(block, Recall) for way in protocol.conditions for block in way.blocks):

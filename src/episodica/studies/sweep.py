@@ -11,7 +11,7 @@ import pandas as pd
 from episodica.errors import InputError, unknown_name
 from episodica.report.sweep import sweep_finding, sweep_page
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, Settings, SettingsError, merge, resolve
+from episodica.settings import Config, Settings, SettingsError, merge, resolve, values_in
 from episodica.studies import study_function, study_settings, takes_input
 from episodica.studies.sweep_settings import SweepSettings
 
@@ -24,8 +24,6 @@ def plan_sweep(config: Config, **settings: Any) -> tuple[SweepSettings, list[Set
     fixed = {f"settings.{key}": value for key, value in settings.items() if key not in own}
     sweep = resolve(SweepSettings, config, **own, **fixed)
     source = str(config) if isinstance(config, Path | str) else ""
-    if source and "inputs" not in own:
-        sweep = sweep.replace(inputs=[Path(source).parent / path.expanduser() for path in sweep.inputs])
     cls = study_settings(sweep.study)
     seed = {"seed": sweep.seed} if sweep.seed is not None and "seed" in cls.model_fields else {}
     try:
@@ -66,7 +64,7 @@ def run_sweep(
         out=out,
         workers=workers,
         scheduler=scheduler,
-        inputs=sweep.inputs,
+        inputs=dict.fromkeys(path for path in values_in([sweep.inputs, planned]) if isinstance(path, Path)),
         extendable=free,
         growing=["grid"],
     ) as run:
@@ -97,7 +95,7 @@ def run_sweep(
 def _label(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return ",".join(map(str, value))
-    return str(value) if isinstance(value, dict) else value
+    return str(value) if isinstance(value, dict | str) else value
 
 
 def _with_choices(sweep: SweepSettings, results: Results) -> SweepSettings:

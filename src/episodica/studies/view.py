@@ -106,7 +106,7 @@ def _view_experiment(settings: ViewSettings) -> Viewer:
     design: ExperimentSettings | TeachSettings
     if settings.source:
         design = resolve(ExperimentSettings, settings.source, size=settings.size, seed=settings.seed)
-        protocol, title = design.protocol(read_pairs(design.source(settings.source))), design.title
+        protocol, title = design.protocol(read_pairs(design.source())), design.title
     else:
         design = resolve(TeachSettings, size=settings.size or "small", seed=settings.seed)
         protocol, title = design.protocol(), "TEACH"
