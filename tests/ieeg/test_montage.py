@@ -26,7 +26,7 @@ def test_71_patients_match_the_reference(shared, recordings):
     reference = pd.read_csv(shared("reference/catfr/pair_networks.csv"), dtype={"session": str}, keep_default_na=False)
     assert reference["subject"].nunique() == 71
     for key, theirs in reference.groupby(["subject", "session"]):
-        ours = read_montage(recordings[key], SETTINGS).pairs.dropna(subset="x")
+        ours = read_montage(recordings[key], NetworkSettings(include_hippocampus=True)).pairs.dropna(subset="x")
         assert list(ours["pair"]) == list(theirs["pair"])
         measures = ["x", "y", "z", "pair_length_mm", "dist_pm_mm", "dist_at_mm"]
         assert_allclose(ours[measures], theirs[measures], atol=0.02)

@@ -100,10 +100,11 @@ def distance_to_region(points: FloatArray, regions: NDArray[np.str_]) -> FloatAr
     return distances
 
 
-def assign_networks(points: FloatArray, settings: NetworkSettings) -> pd.DataFrame:
-    """Return each point's distance to each network (`dist_NAME_mm`) and its `network`, which is "" for none.
+def assign_networks(points: FloatArray, settings: NetworkSettings, labelled: FloatArray | None = None) -> pd.DataFrame:
+    """Return each point's distance to each network (`dist_NAME_mm`), its `network` ("" for none) and `hippocampal`.
 
     A point joins the nearest network if that is within `within_mm` and every other is beyond `clear_mm`.
+    `labelled` is 1 where a label puts the point in the hippocampus, 0 where elsewhere, and NaN where there is none.
     """
     located = np.isfinite(points).all(axis=1)
     distances = np.full((len(points), len(settings.areas) + 1), np.inf)
@@ -111,7 +112,13 @@ def assign_networks(points: FloatArray, settings: NetworkSettings) -> pd.DataFra
         distances[located, column] = _tree(settings.surface, areas).query(points[located])[0]
     nearest, second = np.sort(distances, axis=1)[:, :2].T
     joins = (nearest <= settings.within_mm) & (second > settings.clear_mm) & (second > nearest)
+    hippocampal = np.zeros(len(points), bool)
+    reach = settings.hippocampus_mm
+    hippocampal[located] = _tree("pial", ("H",)).query(points[located], distance_upper_bound=reach)[0] < reach
+    if labelled is not None:
+        hippocampal = np.where(np.isnan(labelled), hippocampal, labelled == 1)
+    joins &= ~hippocampal | settings.keeps_hippocampus
     distances[~located] = np.nan
-    table = pd.DataFrame(distances[:, :-1], columns=[f"dist_{name.lower()}_mm" for name in settings.areas])
-    names = np.array([*settings.areas, ""])
-    return table.assign(network=names[np.where(joins, distances.argmin(axis=1), -1)])
+    columns = {f"dist_{name.lower()}_mm": distances[:, i] for i, name in enumerate(settings.areas)}
+    network = np.array([*settings.areas, ""])[np.where(joins, distances.argmin(axis=1), -1)]
+    return pd.DataFrame(columns | {"network": network, "hippocampal": hippocampal})

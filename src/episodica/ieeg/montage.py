@@ -82,6 +82,7 @@ def read_montage(recording: Recording, settings: NetworkSettings, epileptic: Col
         | pairs["pair"].str.contains("(?i)micro"),
         "marked as bad": marked("status", "bad") | marked("category", "bad_channel"),
         f"contacts over {settings.max_pair_mm:g} mm apart": pairs["pair_length_mm"] > settings.max_pair_mm,
+        "in the hippocampus": pairs["hippocampal"] & (not settings.keeps_hippocampus),
         "in no network": pairs["network"] == "",
         "epileptic site": pairs["epileptic"] & settings.exclude_epileptic,
     }

@@ -8,13 +8,16 @@ from episodica.settings import Settings, SettingsError
 
 # Areas of HCP-MMP1 (Glasser et al. 2016; Human Connectome Project) whose resting partial correlation with PGp (PM) or
 # TGd (AT) is at least 0.02. Kragel et al. name these seeds but give no list, so this is a reconstruction.
+# The hippocampus (H) passes for AT too, but the networks are cortical.
 _PM = "PCV 7Pm POS1 23c 7Am 7PL MIP IFSa 46 LIPd 6a PHA3 TE1p PHT PH TPOJ3 DVT PGp IP0 PF PGs PHA2 V3CD LO3 31a"
-_AT = "9m 8BL 45 47l 10v 47s Pir EC H PeEc STGa STSda STSdp STSvp TGd TE1a TE2a PGi TGv STSva PI"
+_AT = "9m 8BL 45 47l 10v 47s Pir EC PeEc STGa STSda STSdp STSvp TGd TE1a TE2a PGi TGv STSva PI"
 
 
 class NetworkSettings(Settings):
     """Which bipolar pairs belong to which network."""
 
+    include_hippocampus: bool = False
+    """Keep hippocampal pairs, and add area H to the default AT. Naming H in `areas` keeps them too."""
     areas: dict[str, tuple[str, ...]] = Field(
         default_factory=lambda: {"PM": tuple(_PM.split()), "AT": tuple(_AT.split())}
     )
@@ -27,6 +30,8 @@ class NetworkSettings(Settings):
     """A pair joins the nearest network if it is at most this far from it."""
     clear_mm: float = Field(4, ge=0)
     """Every other network must be farther than this."""
+    hippocampus_mm: float = Field(6, ge=0)
+    """A pair without anatomical labels counts as hippocampal if it is nearer than this to area H."""
     max_pair_mm: float = Field(20, gt=0)
     """Pairs whose contacts lie farther apart are not adjacent, and are dropped."""
     off_cortex_mm: float = Field(15, gt=0)
@@ -44,7 +49,13 @@ class NetworkSettings(Settings):
     def _has_areas(self) -> Self:
         if not self.areas or not all(self.areas.values()):
             raise SettingsError("should name at least one network, each with at least one area.", ["areas"])
+        if self.include_hippocampus and self.areas == NetworkSettings().areas:
+            self.areas["AT"] += ("H",)
         return self
+
+    @property
+    def keeps_hippocampus(self) -> bool:
+        return self.include_hippocampus or any({"H", "L_H", "R_H"} & set(own) for own in self.areas.values())
 
 
 class PowerSettings(Settings):
