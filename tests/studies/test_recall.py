@@ -112,7 +112,7 @@ def test_bids_quirks_are_counted(tmp_path):
     rows = [
         *["0 WORD n/a CAT 1 -1", "1 REC_WORD 1 CAT 1 -1"],  # practice
         *["2 WORD n/a A 1 1", "3 WORD n/a B 2 1", "4 WORD n/a C 3 1", "5 REC_START n/a n/a -999 1"],
-        *["6 REC_WORD 2.5 A 1 1", "7 REC_WORD 1.5 C 3 1", "8 REC_WORD_VV 3 <> -999 1"],  # onsets out of order
+        *["7.5 REC_WORD 2.5 A 1 1", "6.5 REC_WORD 1.5 C 3 1", "8 REC_WORD_VV 3 <> -999 1"],  # rows out of order
         "9 WORD n/a D 1 2",  # abandoned
     ]
     events = "\n".join(["onset trial_type response_time item_name serialpos list", *rows]).replace(" ", "\t")

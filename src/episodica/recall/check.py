@@ -4,7 +4,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from episodica.recall.events import TABLE_COLUMNS, read_recall
+from episodica.recall.events import read_recall
+from episodica.recall.long_table import TABLE_COLUMNS
 from episodica.recall.settings import RecallSettings
 from episodica.settings import Config, resolve
 from episodica.tables import read_header

@@ -1,6 +1,8 @@
 """Matching what was recalled with what was studied."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,7 @@ from episodica.bids import natural_key
 from episodica.recall.settings import ScoringSettings, TrialSettings
 
 LIST_KEY = ["subject", "session", "list"]
+MAX_POSITION = 1000
 OUTCOMES = ["correct", "repeat", "prior_list_intrusion", "extra_list_intrusion"]
 
 
@@ -29,6 +32,16 @@ class Scored:
 def fold_word(word: object) -> str:
     """Return the form in which words are compared: without case or spaces."""
     return "".join(unicodedata.normalize("NFKC", str(word)).casefold().split())
+
+
+def fold_label(label: object) -> str:
+    """Return the form in which ids are compared: without case, spaces or the zeros that lead a number."""
+    return re.sub(r"(?<![\d.])0+(?=\d)", "", fold_word(label))
+
+
+def in_lists_with(events: pd.DataFrame, trial_type: str, key: Sequence[str] = LIST_KEY) -> pd.Series:
+    """Return which rows share a list, or another `key`, with a row of this type."""
+    return (events["trial_type"] == trial_type).groupby([events[name] for name in key]).transform("any")
 
 
 def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scored:
@@ -51,6 +64,8 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
 
     spelling, spellings = pd.factorize(np.asarray(events["item"], object), size_hint=2000)
     folded = np.array([*map(fold_word, spellings), ""], object)  # a missing item has the code -1
+    if "0" in "".join(folded):
+        folded = _without_leading_zeros(folded, np.unique(spelling[study]))
     item = pd.factorize(folded)[0][spelling]
     in_list, in_session = list_id * len(folded) + item, sitting * len(folded) + item
     counted = ~pd.Index(in_list[study]).duplicated(settings.studied_twice)
@@ -69,6 +84,13 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
             list_id=list_id[recall], outcome=pd.Categorical.from_codes(outcome, OUTCOMES), word_row=word_row
         ),
     )
+
+
+def _without_leading_zeros(words: NDArray[np.object_], studied: IndexArray) -> NDArray[np.object_]:
+    """Let 7 stand for 007, as a spreadsheet saves it, unless the zeros tell two studied items apart."""
+    bare = np.array([*map(fold_label, words)], object)
+    forms = pd.Series(words[studied]).groupby(bare[studied]).nunique()
+    return np.where(pd.Index(bare).isin(forms.index[forms > 1]), words, bare)
 
 
 def factorize_runs(labels: pd.Series) -> tuple[IndexArray, NDArray[np.object_]]:

@@ -1,0 +1,217 @@
+"""Reading free recall from the events files of a BIDS folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from episodica.bids import Session, companions, read_json
+from episodica.errors import InputError, unknown_name
+from episodica.recall.clocks import time_responses
+from episodica.recall.exclusions import Exclusion, counted, without
+from episodica.recall.labels import fold_categories, mark_sounds
+from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with
+from episodica.tables import Column, read_table
+from episodica.tables.cells import plain_name
+
+_TYPES = {
+    "word": "study",
+    "recstart": "cue",
+    "recword": "recall",
+    "recwordvv": "vocalisation",
+    "practiceword": "practice",
+}
+_COLUMNS = (
+    Column("trial_type", allow_missing=True),
+    Column("list", "integer", required=False, allow_missing=True),
+    Column("trial", required=False, allow_missing=True),
+    Column("item", aliases=("item_name", "word"), allow_missing=True),
+    Column("position", "integer", aliases=("serialpos", "serial_position"), required=False, allow_missing=True),
+    *(Column(name, "number", required=False, allow_missing=True) for name in ("onset", "sample", "response_time")),
+    *(Column(name, required=False, allow_missing=True) for name in ("category", "stim_file")),
+)
+_OUR_NAMES = {"item_name": "item", "serialpos": "position"}
+_PER_SECOND = {
+    **dict.fromkeys(["", "na", "s", "sec", "second"], 1),
+    **dict.fromkeys(["ms", "msec", "millisecond"], 1000),
+    **dict.fromkeys(["us", "μs", "microsecond"], 1_000_000),
+}
+_NO_LIST = -99  # this or less, such as -999, stands for a gap
+_SESSION = LIST_KEY[:2]
+
+
+def read_sessions(
+    sessions: Sequence[Session],
+    columns: Mapping[str, str],
+    first_list: int | None,
+    exclusions: list[Exclusion],
+    notes: list[str],
+) -> pd.DataFrame:
+    """Return the events of all usable lists. What is left out goes to `exclusions`, and what was mended to `notes`."""
+    rename = {_OUR_NAMES.get(name, name): header for name, header in columns.items()}
+    for name in sorted(rename.keys() - (known := {column.name for column in _COLUMNS})):
+        raise unknown_name("column of BIDS events", name, sorted(known))
+    tables = {}
+    for session in sessions:
+        try:
+            tables[session.subject, session.label] = _read_session(session, rename)
+        except InputError as error:
+            reason = " ".join(str(error).replace(str(session.events), "the events file").split())
+            exclusions.append(Exclusion(session.subject, session.label, "session", 1, reason))
+    if not tables:
+        raise InputError(
+            f"{sessions[0].root} has no free-recall events. Sought: rows whose trial_type is WORD, REC_START or "
+            "REC_WORD, with the columns list (or trial) and item_name, in *_events.tsv or *_beh.tsv.\n"
+            f"Found: {len(sessions)} session(s), with {sum(len(s.recordings) for s in sessions)} recording(s). "
+            f"In the first, {exclusions[0].reason.rstrip('.')}."
+        )
+    events = pd.concat(tables, names=[*_SESSION, "row"]).reset_index()
+    events = events.reindex(columns=[*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial")])
+    events["trial_type"] = events["trial_type"].map({own: _kind(own) for own in events["trial_type"].unique()})
+    events = _in_order(events[events["trial_type"].notna()].astype({"list": float, "position": float}))
+    events["category"] = fold_categories(events)
+    language = events.pop("stim_file").astype("str").str.extract(r"_([A-Z]{2})\.txt$", expand=False)
+    events["language"] = language.fillna("")
+
+    events = _real_lists(events, first_list, exclusions)
+    blank = events["item"].isna() & (events["trial_type"] == "study")
+    events = without(events, blank, "words", "the item is empty", exclusions)
+    events["item"] = events["item"].fillna("")  # a response that nobody could make out is an intrusion
+    events["trial_type"] = mark_sounds(events)
+    events = _last_attempts(events, exclusions)
+    events = without(events, ~in_lists_with(events, "study"), "lists", "no WORD rows", exclusions)
+    never_cued = ~in_lists_with(events, "cue", _SESSION) & in_lists_with(events, "recall", _SESSION)
+    tested = in_lists_with(events, "cue") | in_lists_with(events, "recall") | never_cued
+    events = without(events, ~tested, "lists", "abandoned before recall", exclusions)
+    events = _placed_in_lists(events, notes)
+    confused = (events["trial_type"] == "study") & (
+        events.duplicated([*LIST_KEY, "trial_type", "position"]) | (events["position"] > MAX_POSITION)
+    )
+    reason = f"a serial position comes twice or is over {MAX_POSITION}"
+    events = without(events, _by(confused, events, LIST_KEY).transform("any"), "lists", reason, exclusions)
+    left = set(events[_SESSION].drop_duplicates().itertuples(index=False, name=None))
+    exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
+    return _without_copies(events, exclusions)
+
+
+def sidecars(session: Session) -> list[Path]:
+    """Return the JSON files that describe the columns of a session's events."""
+    events = session.events
+    return companions(session.root, events, f"{events.stem.rpartition('_')[2]}.json") if events else []
+
+
+def _kind(trial_type: object) -> str | None:
+    return _TYPES.get(plain_name(str(trial_type)))
+
+
+def _by(values: pd.Series, events: pd.DataFrame, key: Sequence[str]) -> "pd.api.typing.SeriesGroupBy":
+    return values.groupby([events[name] for name in key], sort=False)
+
+
+def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
+    """Return a session's rows, with the list numbers in `list` and times in seconds."""
+    if session.events is None:
+        raise InputError("there is no events file")
+    remedy = "Or name yours, as in --columns item=Word."
+    table = read_table(session.events, _COLUMNS, rename=rename, remedy=remedy)
+    studied = table["trial_type"].isin([own for own in table["trial_type"].unique() if _kind(own) == "study"])
+    if not studied.any():
+        raise InputError(f"{session.events} has no row whose trial_type is WORD")
+    if "list" not in rename and "trial" in table and not ("list" in table and (table["list"][studied] >= 0).any()):
+        table["list"] = pd.to_numeric(table["trial"], errors="coerce").round()
+    if "list" not in table or table["list"][studied].isna().all():
+        raise InputError("no WORD row has a number in list or trial. Name the column, as in --columns list=block")
+
+    sidecar = {plain_name(k): v for k, v in read_json(*sidecars(session)).items()}
+    for clock in table.columns.intersection(["onset", "response_time"]):
+        described = sidecar.get(plain_name(rename.get(clock, clock)))
+        units = plain_name(str(described.get("Units") or "")) if isinstance(described, dict) else ""
+        if not (per_second := _PER_SECOND.get(units) or _PER_SECOND.get(units.removesuffix("s"))):
+            raise InputError(f'the sidecar gives {clock} the Units "{units}", but only s, ms and us are known')
+        table[clock] /= per_second
+    return table
+
+
+def _in_order(events: pd.DataFrame) -> pd.DataFrame:
+    """Blank the onsets that are only placeholders, and sort by onset the sessions whose rows are not in time order."""
+    onsets = _by(events["onset"], events, _SESSION)
+    events = events.assign(onset=events["onset"].where(onsets.transform("max") > onsets.transform("min")))
+    shown = events[events["trial_type"].isin(["study", "cue"])]
+    backwards = (_by(shown["onset"], shown, _SESSION).diff() < 0).astype(float).reindex(events.index)
+    shuffled = _by(backwards, events, _SESSION).transform("mean") > 0.15
+    session = events.groupby(_SESSION, sort=False).ngroup()
+    return events.iloc[np.lexsort([events["onset"].where(shuffled, 0), session])]
+
+
+def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[Exclusion]) -> pd.DataFrame:
+    """Number the rows that have no list by the word before them, and leave out practice."""
+    kind = events["trial_type"]
+    shown, cue = kind.isin(["study", "practice"]), kind == "cue"
+    number = events["list"].where(events["list"] > _NO_LIST).mask(kind == "practice", -1)
+    current = _by(number.fillna(np.inf).where(shown), events, _SESSION).ffill().replace(np.inf, np.nan)
+    cues_since = cue.groupby(shown.cumsum()).cumsum()  # a second cue opens another test, such as final free recall
+    number = number.fillna(current.where(cues_since <= 1))
+    other_test = cue & (cues_since > 1) & (number != current)
+
+    # Where practice has a row type of its own, a list 0 of ordinary rows is real.
+    first = 1 - in_lists_with(events, "practice", _SESSION) if first_list is None else first_list
+    practice = number < np.where(kind == "practice", 0, first)
+    events = events.assign(list=number)[
+        ~other_test & ((number.notna() & ~practice) | ~(cue | (kind == "vocalisation")))
+    ]
+    events = without(events, practice & (events["list"] == 0), "lists", "list 0 was taken for practice", exclusions)
+    events = without(events, practice, "words and recalls", "practice", exclusions)
+    events = without(events, number.isna(), "words and recalls", "no list number", exclusions)
+    return events.astype({"list": "int64"})
+
+
+def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
+    """Leave out what came before a list was begun again: its positions start anew, or words follow its cue."""
+    kind, in_list = events["trial_type"], events.groupby(LIST_KEY, sort=False).ngroup()
+    studied = kind == "study"
+    position = events["position"].where(studied & (events["position"] >= 0))
+    first = position == position.groupby(in_list).transform("min")
+    cues = (kind == "cue").groupby(in_list).cumsum()
+    after_cue = cues[studied].groupby(in_list[studied]).diff().reindex(events.index) > 0
+    starts = (first & (first.groupby(in_list).cumsum() > 1)) | (after_cue & position.isna())
+    attempt = starts.groupby(in_list).cumsum()
+    earlier = attempt < attempt.groupby(in_list).transform("max")
+    reason = "begun again under the same number; the last attempt is scored"
+    return without(events, earlier & (studied | (cues > 0)), "lists", reason, exclusions)
+
+
+def _placed_in_lists(events: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Give each row its list's cue and its position, and each response its time since that cue."""
+    studied, is_cue = (events["trial_type"] == kind for kind in ("study", "cue"))
+    words = events[studied]
+    pace = _by(words["sample"], words, _SESSION).diff() / _by(words["onset"], words, _SESSION).diff()
+    period = _by(events["onset"].where(studied), events, _SESSION).bfill() - events["onset"]
+    answered = _by(~studied & ~is_cue, events, LIST_KEY).cummax()
+    # A list's cue is the last before its first response. Later ones open other tests.
+    cues = events.assign(period=period.where(period > 0), early=~answered)[is_cue].sort_values("early", kind="stable")
+    cues = cues.drop_duplicates(LIST_KEY, keep="last").set_index(LIST_KEY)
+    events = events.assign(rate=_by(pace.reindex(events.index), events, _SESSION).transform("median"))[~is_cue]
+    events = events.join(cues[["onset", "sample"]].add_prefix("cue_").assign(period=cues["period"]), on=LIST_KEY)
+
+    studied = studied[~is_cue]
+    timed = time_responses(events[~studied])
+    if count := len(events.loc[timed.index[timed["wrong"]], _SESSION].drop_duplicates()):
+        notes.append(f"In {counted(count, 'session')}, the other clocks contradict response_time, and overrule it.")
+    rank = _by(timed["turn"].reindex(events.index, fill_value=0), events, [*LIST_KEY, "trial_type"]).rank("first")
+    position = events["position"].where(studied & (events["position"] >= 0), rank).astype("int64")
+    return events.drop(columns=["rate", "period"]).assign(position=position, response_time=timed["response_time"])
+
+
+def _without_copies(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
+    """Drop a session whose lists, recalls and response times are all those of an earlier one."""
+    content = pd.util.hash_pandas_object(
+        events[["list", "trial_type", "position", "item", "response_time"]], index=False
+    )
+    digests = content.groupby([events["subject"], events["session"]], sort=False).sum()
+    first: dict[tuple[str, int], str] = {}
+    for (subject, session), digest in digests.items():
+        if (original := first.setdefault((subject, digest), session)) != session:
+            exclusions.append(Exclusion(subject, session, "session", 1, f"a copy of session {original}"))
+            events = events[(events["subject"] != subject) | (events["session"] != session)]
+    return events

@@ -1,0 +1,47 @@
+"""Labels as people write them: ids and categories in several spellings, and the marks for sounds."""
+
+import re
+
+import pandas as pd
+
+from episodica.recall.scoring import LIST_KEY, fold_label, fold_word
+
+_NOISE = "vv+|vocali[sz]ation"
+_BRACKETED = rf"{_NOISE}|noise|sound|(cough|laugh|sigh|breath|sneez|sniff|yawn|throat|clear)\w*|u[hm]+|h?m+|er+m?"
+_SOUND = re.compile(rf"[^\w?]+|\W*({_NOISE})\W*|[<\[({{*]({_BRACKETED})[>\])}}*]")
+
+
+def mark_sounds(events: pd.DataFrame) -> pd.Series:
+    """Return the trial types, with "vocalisation" for a recall whose item marks a sound and was never studied."""
+    kind, item = events["trial_type"], events["item"]
+    marks = [text for text in item[kind == "recall"].dropna().unique() if _SOUND.fullmatch(fold_word(text))]
+    studied = set(map(fold_word, item[kind == "study"].unique())) if marks else set()
+    return kind.mask((kind == "recall") & item.isin([m for m in marks if fold_word(m) not in studied]), "vocalisation")
+
+
+def fold_categories(events: pd.DataFrame) -> pd.Series | str:
+    """Give one name, in upper case, to spellings that differ only in case, spaces and leading zeros."""
+    if "category" not in events:
+        return ""
+    category = events["category"].astype("str").where(events["trial_type"] == "study").fillna("")
+    names: dict[str, str] = {}
+    return category.map({own: names.setdefault(fold_label(own), own.upper()) for own in sorted(category.unique())})
+
+
+def one_spelling(events: pd.DataFrame, column: str) -> pd.Series:
+    """Return the subjects or sessions, with one spelling for labels that differ only in case, spaces or leading zeros.
+
+    Spellings stay apart if each has its own word at the same place of the same list, since they are then two.
+    """
+    labels = events[column]
+    spellings = pd.Series({own: fold_label(own) for own in labels.unique()})
+    alike = spellings[spellings.duplicated(keep=False)]
+    if alike.empty:
+        return labels
+    rows = events[labels.isin(alike.index)].sort_values("trial_type", ascending=False, kind="stable")  # study first
+    rows = rows.assign(folded=rows[column].map(alike), session_key=rows["session"].map(fold_label))
+    same = ["folded", *LIST_KEY[: LIST_KEY.index(column)]]
+    words = rows[rows["trial_type"] == "study"].drop_duplicates([*LIST_KEY, "position"])
+    clash = words.duplicated([*same, "session_key", "list", "position"]).reindex(rows.index, fill_value=False)
+    apart = clash.groupby([rows[key] for key in same]).transform("any")
+    return rows.groupby(same)[column].transform("first")[~apart].reindex(events.index).fillna(labels)
