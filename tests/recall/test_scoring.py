@@ -131,3 +131,10 @@ def test_lists_follow_the_task():
         blocks = "".join("ABC"[code] for code in pd.factorize(words["category"])[0])
         assert blocks[::2] == blocks[1::2]
         assert blocks[::2] in LAYOUTS
+
+
+@pytest.mark.parametrize("categories", ["XXXX", "WXYZ"])
+def test_lists_that_cannot_show_category_clustering_do_not_dilute_it(categories):
+    mixed, other = table(("abcd", "ac"), categories="XYXY"), table(("efgh", "efg"), categories=categories)
+    assert factor(pd.concat([mixed, other.assign(list=2)]))["category_factor"] == 1
+    assert np.isnan(factor(other)["category_factor"])

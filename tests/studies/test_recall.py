@@ -48,6 +48,17 @@ def test_80_patients_match_psifr_and_the_reference_nulls(shared):
     ]
 
 
+@pytest.mark.parametrize("dataset", ["ds004395", "ds004865", "ds005411", "ds005489"])
+def test_other_data_sets_match_psifr_with_no_options(shared, dataset):
+    results = run_recall(shared(f"data/openneuro/{dataset}"), permutations=2, scheduler="inline")
+    theirs = pd.read_csv(shared("reference/behaviour/openneuro.csv"), index_col=["dataset", "subject"]).loc[dataset]
+    ours = results["subjects"].set_index("subject")
+    assert list(ours.index) == list(theirs.index)
+    assert_allclose(ours[theirs.columns], theirs, atol=1e-8)
+    named = "Nearly all recalls of R1531T (session 0) belong to other lists" in results.summary
+    assert named == ("other lists" in results.summary) == (dataset == "ds005411")
+
+
 def test_clean_recalls_match_the_reference(shared):
     expected = pd.read_csv(shared("reference/catfr/behaviour.csv"), index_col="subject")["n_clean_recalls"][:25]
     events = read_recall(shared("data/catfr"), subjects=list(expected.index)).events

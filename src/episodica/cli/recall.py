@@ -11,6 +11,7 @@ def command(
     /,
     *,
     permutations: int | None = None,
+    first_list: int | None = None,
     reading: RecallReading = RecallReading(),
     common: Common = COMMON,
 ) -> int:
@@ -25,5 +26,7 @@ def command(
         and perhaps session and category.
     permutations
         Random recall sequences behind each adjusted score. The default is 1000.
+    first_list
+        The number of the first real list, 0 or 1, where the files do not show whether list 0 is practice.
     """
-    return common.run("recall", path, permutations=permutations, **reading.settings())
+    return common.run("recall", path, permutations=permutations, first_list=first_list, **reading.settings())

@@ -26,12 +26,13 @@ _COLUMNS = (
     Column("trial_type", allow_missing=True),
     Column("list", "integer", required=False, allow_missing=True),
     Column("trial", required=False, allow_missing=True),
-    Column("item", aliases=("item_name", "word"), allow_missing=True),
-    Column("position", "integer", aliases=("serialpos", "serial_position"), required=False, allow_missing=True),
+    Column("item_name", aliases=("item", "word"), required=False, allow_missing=True),
+    Column("serialpos", "integer", aliases=("serial_position",), required=False, allow_missing=True),
     *(Column(name, "number", required=False, allow_missing=True) for name in ("onset", "sample", "response_time")),
     *(Column(name, required=False, allow_missing=True) for name in ("category", "stim_file")),
 )
 _OUR_NAMES = {"item_name": "item", "serialpos": "position"}
+_BIDS_NAMES = {ours: theirs for theirs, ours in _OUR_NAMES.items()}
 _PER_SECOND = {
     **dict.fromkeys(["", "na", "s", "sec", "second"], 1),
     **dict.fromkeys(["ms", "msec", "millisecond"], 1000),
@@ -49,7 +50,7 @@ def read_sessions(
     notes: list[str],
 ) -> pd.DataFrame:
     """Return the events of all usable lists. What is left out goes to `exclusions`, and what was mended to `notes`."""
-    rename = {_OUR_NAMES.get(name, name): header for name, header in columns.items()}
+    rename = {_BIDS_NAMES.get(name, name): header for name, header in columns.items()}
     for name in sorted(rename.keys() - (known := {column.name for column in _COLUMNS})):
         raise unknown_name("column of BIDS events", name, sorted(known))
     tables = {}
@@ -68,6 +69,7 @@ def read_sessions(
         )
     events = pd.concat(tables, names=[*_SESSION, "row"]).reset_index()
     events = events.reindex(columns=[*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial")])
+    events = events.rename(columns=_OUR_NAMES)
     events["trial_type"] = events["trial_type"].map({own: _kind(own) for own in events["trial_type"].unique()})
     events = _in_order(events[events["trial_type"].notna()].astype({"list": float, "position": float}))
     events["category"] = fold_categories(events)
@@ -113,11 +115,12 @@ def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
     """Return a session's rows, with the list numbers in `list` and times in seconds."""
     if session.events is None:
         raise InputError("there is no events file")
-    remedy = "Or name yours, as in --columns item=Word."
-    table = read_table(session.events, _COLUMNS, rename=rename, remedy=remedy)
+    table = read_table(session.events, _COLUMNS, rename=rename, remedy="Or name yours with --columns.")
     studied = table["trial_type"].isin([own for own in table["trial_type"].unique() if _kind(own) == "study"])
     if not studied.any():
         raise InputError(f"{session.events} has no row whose trial_type is WORD")
+    if "item_name" not in table:
+        raise InputError("the words are not in item_name. Name the column, as in --columns item=stimulus")
     if "list" not in rename and "trial" in table and not ("list" in table and (table["list"][studied] >= 0).any()):
         table["list"] = pd.to_numeric(table["trial"], errors="coerce").round()
     if "list" not in table or table["list"][studied].isna().all():
@@ -156,11 +159,12 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
 
     # Where practice has a row type of its own, a list 0 of ordinary rows is real.
     first = 1 - in_lists_with(events, "practice", _SESSION) if first_list is None else first_list
-    practice = number < np.where(kind == "practice", 0, first)
+    practice = number < first
     events = events.assign(list=number)[
         ~other_test & ((number.notna() & ~practice) | ~(cue | (kind == "vocalisation")))
     ]
-    events = without(events, practice & (events["list"] == 0), "lists", "list 0 was taken for practice", exclusions)
+    reason = "list 0 is taken for practice, unless --first-list is 0"
+    events = without(events, practice & (events["list"] == 0), "lists", reason, exclusions)
     events = without(events, practice, "words and recalls", "practice", exclusions)
     events = without(events, number.isna(), "words and recalls", "no list number", exclusions)
     return events.astype({"list": "int64"})
@@ -177,7 +181,7 @@ def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.Data
     starts = (first & (first.groupby(in_list).cumsum() > 1)) | (after_cue & position.isna())
     attempt = starts.groupby(in_list).cumsum()
     earlier = attempt < attempt.groupby(in_list).transform("max")
-    reason = "begun again under the same number; the last attempt is scored"
+    reason = "broken off and begun again"
     return without(events, earlier & (studied | (cues > 0)), "lists", reason, exclusions)
 
 

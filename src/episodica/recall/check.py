@@ -21,10 +21,13 @@ def recognises(path: Path) -> bool:
 def describe(path: Path, config: Config = None, **settings: Any) -> str:
     """Return what was sought and found, and what would be left out."""
     from episodica.recall.curves import subject_counts
+    from episodica.recall.doubts import doubts
     from episodica.recall.scoring import score
 
     chosen = resolve(RecallSettings, config, **settings)
-    data = read_recall(path, subjects=chosen.subjects, task=chosen.task, columns=chosen.columns)
+    data = read_recall(
+        path, subjects=chosen.subjects, task=chosen.task, columns=chosen.columns, first_list=chosen.first_list
+    )
     scored = score(data.events, chosen)
     total = subject_counts(scored).sum(numeric_only=True).astype(int)
     lengths = scored.words.groupby("list_id").size()
@@ -46,5 +49,6 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
             f"  Recalls: {total['n_correct']:,} correct, {total['n_repeats']:,} repeats, "
             f"{total['n_intrusions']:,} intrusions.",
             *(f"  Left out: {count:,} {what} ({reason})" for (what, reason), count in left_out.items()),
+            *(f"  {note}" for note in [*data.notes, *doubts(scored)]),
         ]
     )

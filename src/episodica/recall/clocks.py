@@ -16,7 +16,7 @@ def time_responses(said: pd.DataFrame) -> pd.DataFrame:
     `period` is the time from the cue to the next word shown, and `rate` the samples per second of onset.
 
     Where a list's response times and onsets disagree, the one with fewer faults is used: first in the list, then in the
-    session. A draw goes to the onsets, unless they are only shifted. Then the response times stay, so that a check of
+    session. A draw goes to the onsets, unless all are shifted alike. Then the response times stay, so that a check of
     the samples finds that the recalls are on another clock than their cues.
     """
     in_list, in_session = (said.groupby(key, sort=False).ngroup() for key in (LIST_KEY, LIST_KEY[:2]))
@@ -45,7 +45,8 @@ def time_responses(said: pd.DataFrame) -> pd.DataFrame:
     against_stated = backwards(stated).astype(int) + (differs & outside(stated))
     against_onset = backwards(said["onset"]).astype(int) + (differs & outside(since_cue)) + 2 * outvoted
     here, overall = (over(group, against_stated - against_onset, "sum") for group in (in_list, in_session))
-    shifted = over(in_session, offset.where(disputed).groupby(in_list).diff().abs(), "max") <= _TOLERANCE
+    change = offset[disputed].groupby(in_session[disputed]).diff().abs().reindex(said.index)
+    shifted = over(in_session, change, "max") <= _TOLERANCE
     verdict = here.where(here != 0, overall).replace(0, np.nan).fillna(0.5 - shifted)
     unreliable = (overall > 0) & (over(in_session, backwards(stated), "mean") > _OFTEN)
     wrong = (disputed & (verdict > 0)).where(over(in_list, offset.notna(), "any"), (here > 0) | unreliable)

@@ -47,7 +47,8 @@ class Sequences:
 
     position: IndexArray
     category: IndexArray
-    """Numbered within each list by first appearance; -1 throughout a list without categories."""
+    """Numbered within each list by first appearance; -1 throughout a list that can show no category clustering, since a
+    word has no category, or all words share one, or no two do."""
     turn: IndexArray
     """As in `Transitions`, but ranked within the subject, so that nothing here depends on who else is in the table."""
     list_bounds: IndexArray
@@ -64,8 +65,10 @@ def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]
     named = np.append(labels != "", False)[label]
     block = pd.factorize(list_id * (len(labels) + 1) + label + 1, size_hint=4 * len(bounds))[0]
     sizes = np.diff(bounds)
-    categorised = np.repeat(np.logical_and.reduceat(named, bounds[:-1]), sizes)
-    category = np.where(categorised, block - np.repeat(block[bounds[:-1]], sizes), -1)
+    category = block - np.repeat(block[bounds[:-1]], sizes)
+    n_categories = np.maximum.reduceat(category, bounds[:-1]) + 1
+    telling = np.logical_and.reduceat(named, bounds[:-1]) & (n_categories > 1) & (n_categories < sizes)
+    category = np.where(np.repeat(telling, sizes), category, -1)
     position = words["position"].to_numpy(np.intp).copy()
     all_moves = np.column_stack([moves.source, moves.target, moves.first, moves.stop])
 

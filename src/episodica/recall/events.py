@@ -1,16 +1,19 @@
 """Reading free recall, from a table or from BIDS events, into one checked table of events."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from episodica.bids import Session, find_sessions
+from episodica.bids import Session, choose_subjects, entities, find_sessions
 from episodica.errors import InputError
 from episodica.recall.bids_events import read_sessions, sidecars
 from episodica.recall.exclusions import Exclusion, exclusion_table, losses
+from episodica.recall.labels import count_from_one
 from episodica.recall.long_table import read_long_table
+from episodica.tables import source_name
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,16 @@ def read_recall(
     first_list: int | None = None,
 ) -> RecallData:
     """Read a BIDS folder, a table in psifr's long format, or a folder that holds such a table as recall.csv."""
-    if not isinstance(source, pd.DataFrame) and (source := Path(source).expanduser()).is_dir():
+    source = source if isinstance(source, pd.DataFrame) else Path(source).expanduser()
+    if isinstance(source, Path) and source.is_dir():
         if not (source / "recall.csv").is_file():
             return _read_folder(source, subjects, task, columns, first_list)
         source /= "recall.csv"
+    if task is not None:
+        raise InputError(f"--task chooses among the tasks of a BIDS folder, but {source_name(source)} is a table.")
     exclusions: list[Exclusion] = []
-    return RecallData(
-        read_long_table(source, subjects, columns, exclusions).reset_index(drop=True), exclusions, [source]
-    )
+    events = read_long_table(source, subjects, columns, first_list, exclusions)
+    return RecallData(count_from_one(events).reset_index(drop=True), exclusions, [source])
 
 
 def read_bids_events(
@@ -59,10 +64,56 @@ def read_bids_events(
         raise InputError(f"{sessions[0].root} has no list that was studied and tested, outside practice. {lost}")
     inputs: list[Path | pd.DataFrame] = [s.events for s in sessions if s.events and s.events.is_file()]
     inputs += dict.fromkeys(path for session in sessions for path in sidecars(session))
-    return RecallData(events.reset_index(drop=True), exclusions, inputs, sessions, notes)
+    return RecallData(count_from_one(events).reset_index(drop=True), exclusions, inputs, sessions, notes)
 
 
 def _read_folder(
     root: Path, subjects: Sequence[str], task: str | None, columns: Mapping[str, str] | None, first_list: int | None
 ) -> RecallData:
-    return read_bids_events(find_sessions(root, subjects, task), columns, first_list)
+    """Read every task, or the one named, and count the subjects of whom nothing is left."""
+    by_task = _sessions_by_task(root, task)
+    wanted = choose_subjects(subjects, [session.subject for own in by_task.values() for session in own])
+    uses = Counter((session.subject, session.label) for own in by_task.values() for session in own)
+    tasks = {
+        replace(session, label=f"{session.label}_task-{name}".lstrip("_"))
+        if uses[session.subject, session.label] > 1
+        else session: name
+        for name, own in by_task.items()
+        for session in own
+        if session.subject in wanted
+    }
+    data = read_bids_events(list(tasks), columns, first_list)
+    kept = set(data.events[["subject", "session"]].drop_duplicates().itertuples(index=False, name=None))
+    if not subjects and task is None:
+        wanted |= {folder.name.removeprefix("sub-") for folder in root.glob("sub-*/")}
+    for subject in sorted(wanted - {subject for subject, _ in kept}):
+        reason = "no usable session" if any(subject == own for own, _ in uses) else "no events file"
+        data.exclusions.append(Exclusion(subject, "", "subject", 1, reason))
+    pooled = sorted({name for session, name in tasks.items() if (session.subject, session.label) in kept})
+    note = f"The tasks {', '.join(pooled)} are pooled; --task chooses one."
+    return replace(data, notes=[*data.notes, note]) if len(pooled) > 1 else data
+
+
+def _sessions_by_task(root: Path, task: str | None) -> dict[str, list[Session]]:
+    """Return the sessions of each task that has events, also where they are only beside scalp EEG, MEG or MRI."""
+    files = [
+        path
+        for folder in ("sub-*/*", "sub-*/ses-*/*")
+        for ending in ("events", "beh")
+        for path in sorted(root.glob(f"{folder}/sub-*_{ending}.tsv"))
+    ]
+    tasks = sorted({entities(path).get("task", "") for path in files})
+    if task not in tasks and (task is not None or not tasks):
+        return {task or "": find_sessions(root, task=task)}  # which says what is amiss
+    by_task = {}
+    for name in tasks if task is None else [task]:
+        own = [path for path in files if entities(path).get("task", "") == name]
+        usual = [path for path in own if path.parent.name in ("ieeg", "beh")]
+        sessions = find_sessions(root, task=name or None) if usual else []
+        visits = {path.parent.parent for path in usual}
+        for path in (path for path in own if path.parent.parent not in visits):
+            parts = entities(path)
+            label = "_".join(filter(None, [parts.get("ses"), f"run-{parts['run']}" if "run" in parts else ""]))
+            sessions.append(Session(root, parts["sub"], label, path, ()))
+        by_task[name] = list({(session.subject, session.label): session for session in sessions}.values())
+    return by_task

@@ -45,3 +45,12 @@ def one_spelling(events: pd.DataFrame, column: str) -> pd.Series:
     clash = words.duplicated([*same, "session_key", "list", "position"]).reindex(rows.index, fill_value=False)
     apart = clash.groupby([rows[key] for key in same]).transform("any")
     return rows.groupby(same)[column].transform("first")[~apart].reindex(events.index).fillna(labels)
+
+
+def count_from_one(events: pd.DataFrame) -> pd.DataFrame:
+    """Where only some sessions count study positions from 0, move theirs up, so that the curves line up."""
+    studied = events["trial_type"] == "study"
+    if not (zero := studied & (events["position"] == 0)).any():
+        return events
+    from_zero = zero.groupby([events["subject"], events["session"]]).transform("any")
+    return events if from_zero.all() else events.assign(position=events["position"] + (studied & from_zero))

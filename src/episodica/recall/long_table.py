@@ -27,7 +27,11 @@ TABLE_COLUMNS = (
 
 
 def read_long_table(
-    source: Path | pd.DataFrame, subjects: Sequence[str], columns: Mapping[str, str] | None, exclusions: list[Exclusion]
+    source: Path | pd.DataFrame,
+    subjects: Sequence[str],
+    columns: Mapping[str, str] | None,
+    first_list: int | None,
+    exclusions: list[Exclusion],
 ) -> pd.DataFrame:
     """Return the checked events, and count in `exclusions` what is left out."""
     name = source_name(source)
@@ -38,6 +42,9 @@ def read_long_table(
         table[label] = one_spelling(table, label)
     table["category"] = fold_categories(table)
     table = table[table["subject"].isin(choose_subjects(subjects, table["subject"].unique()))]
+
+    if first_list is not None:
+        table = without(table, table["list"] < first_list, "lists", "practice", exclusions)
 
     studied = table["trial_type"] == "study"
     if not studied.any():

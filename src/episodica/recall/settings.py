@@ -30,9 +30,12 @@ class RecallSettings(ScoringSettings):
     subjects: tuple[str, ...] = ()
     """The subjects to analyse. The default is all."""
     task: str | None = None
-    """The BIDS task, if the folder holds several."""
+    """One task of a BIDS folder. The default is all."""
     columns: dict[str, str] = Field(default_factory=dict)
-    """A table's own headers, by our names, as in {subject = "Participant ID"}."""
+    """Your own headers, by our names, as in {subject = "Participant ID"}."""
+    first_list: int | None = Field(None, ge=0, le=1)
+    """The number of the first real list; lower ones are practice. By default a table has no practice, and in BIDS it is
+    1, or 0 in a session whose practice has a row type of its own."""
     fdr: Literal["bh", "by"] = "bh"
     """Correction within the positions and within the categories: Benjamini-Hochberg or Benjamini-Yekutieli."""
 

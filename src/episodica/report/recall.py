@@ -1,11 +1,12 @@
 """The report of `episodica recall`, and the curves that other reports draw too."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from episodica.recall.exclusions import counted, losses
 from episodica.report.citations import KRAGEL, POLYN
 from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLUE, GREY, Page, Tables, format_p
@@ -16,13 +17,12 @@ _MAX_LAG = 5
 _MAX_CATEGORIES = 40
 
 
-def recall_finding(tables: Tables) -> str:
-    """Return the result in a few plain sentences."""
+def recall_finding(tables: Tables, notes: Sequence[str] = ()) -> str:
+    """Return the result in a few plain sentences, and then what was left out and the `notes`."""
     subjects, tests = tables["subjects"], tables["group"].set_index("test")
     who = f"{len(subjects)} {'synthetic ' * is_synthetic(subjects['subject'])}subject{'s' * (len(subjects) != 1)}"
-    sentences = [
-        f"{who} recalled {subjects['recall_rate'].mean():.1%} of the words in {subjects['n_lists'].sum():,} lists."
-    ]
+    lists = counted(subjects["n_lists"].sum(), "list")
+    sentences = [f"{who} recalled {subjects['recall_rate'].mean():.1%} of the words in {lists}."]
     for kind, how in [("temporal", "by order of study"), ("category", "by category")]:
         if f"{kind}_factor" not in tests.index:
             continue
@@ -36,14 +36,14 @@ def recall_finding(tables: Tables) -> str:
             )
             test = f"t({z['df']:.0f}) = {z['statistic']:.1f}, {format_p(z['p'])}"
             sentences.append(f"Recall {verdict} {how} ({factor}; adjusted z {z['mean']:.2f}, {test}).")
-    lost = tables["exclusions"].query("what == 'session'")["count"].sum() if "exclusions" in tables else 0
-    return " ".join(sentences + [f"Sessions left out: {lost} (see exclusions.csv)."] * bool(lost))
+    lost = losses(tables["exclusions"]) if "exclusions" in tables else ""
+    return "\n\n".join(filter(None, [" ".join(sentences), lost, " ".join(notes)]))
 
 
-def recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
+def recall_page(tables: Tables, settings: Mapping[str, Any], finding: str) -> Page:
     """Return the report."""
     subjects = tables["subjects"]
-    page = Page("Free recall", recall_finding(tables), _methods(settings), [KRAGEL, POLYN])
+    page = Page("Free recall", finding, _methods(settings), [KRAGEL, POLYN])
     if is_synthetic(subjects["subject"]):
         page.note(SYNTHETIC)
     page.section("What was recalled, and in what order")
@@ -147,6 +147,7 @@ def _methods(settings: Mapping[str, Any]) -> str:
         "intrusion from an earlier list of the session or from elsewhere. A word shown twice in a list was credited to "
         f"its {settings['studied_twice']} presentation. Temporal and category factors (Polyn et al. 2009) used "
         f"transitions between correct recalls, {errors} repeats and intrusions, averaged over {settings['average']}. "
+        "The category factor used the lists that mix categories. "
         f"Each factor was expressed as z against {settings['permutations']:,} random sequences that keep the other "
         "kind of clustering (after Kragel et al. 2021): for the temporal factor by permuting words within categories, "
         f"and for the category factor by {layouts}. Group tests are two-sided t tests over subjects, with the "

@@ -10,6 +10,7 @@ import pandas as pd
 
 from episodica.recall import curves
 from episodica.recall.clustering import Sequences, adjusted_factors, sequences
+from episodica.recall.doubts import doubts
 from episodica.recall.events import read_recall
 from episodica.recall.exclusions import exclusion_table
 from episodica.recall.group import group_tests
@@ -38,13 +39,15 @@ def run_recall(
     `first_recall`, `lag_crp`, `categories`, `group` and `exclusions`. See `RecallSettings` for the settings.
     """
     resolved = resolve(RecallSettings, config, **settings)
-    data = read_recall(path, subjects=resolved.subjects, task=resolved.task, columns=resolved.columns)
+    data = read_recall(
+        path, subjects=resolved.subjects, task=resolved.task, columns=resolved.columns, first_list=resolved.first_list
+    )
     with Run("recall", resolved, out=out, workers=workers, scheduler=scheduler, inputs=data.inputs) as run:
-        tables = recall_tables(score(data.events, resolved), resolved, run)
+        scored = score(data.events, resolved)
+        tables = recall_tables(scored, resolved, run)
         tables["exclusions"] = exclusion_table(data.exclusions)
-        return run.finish(
-            tables, summary=recall_finding(tables), page=partial(recall_page, tables, resolved.model_dump())
-        )
+        finding = recall_finding(tables, [*doubts(scored), *data.notes])
+        return run.finish(tables, summary=finding, page=partial(recall_page, tables, resolved.model_dump(), finding))
 
 
 def recall_tables(scored: Scored, settings: RecallSettings, run: Run) -> dict[str, pd.DataFrame]:

@@ -45,7 +45,9 @@ def run_simulate_recall(
     scoring, conditions = resolved.scoring, resolved.conditions
     data = None
     if people is not None:
-        data = read_recall(people, subjects=scoring.subjects, task=scoring.task, columns=scoring.columns)
+        data = read_recall(
+            people, subjects=scoring.subjects, task=scoring.task, columns=scoring.columns, first_list=scoring.first_list
+        )
     inputs = data.inputs if data else ()
     with Run("simulate_recall", resolved, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
         tasks = {simulated_name(number): (resolved, number) for number in range(resolved.runs)}

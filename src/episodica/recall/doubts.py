@@ -1,0 +1,54 @@
+"""What a reader should know before trusting the scores: signs that the files are wrong, and lists that tell nothing."""
+
+import pandas as pd
+
+from episodica.recall.exclusions import counted
+from episodica.recall.scoring import Scored, fold_label
+
+_SESSION = ["subject", "session"]
+_MAX_NAMED = 5
+
+
+def doubts(scored: Scored) -> list[str]:
+    """Return a sentence for each kind of doubt that applies."""
+    words, recalls = scored.words, scored.recalls
+    folded = {item: fold_label(item) for item in {*words["item"].unique(), *recalls["item"].unique()}}
+    studied, said = (
+        pd.MultiIndex.from_arrays([rows["subject"], rows["item"].map(folded)]) for rows in (words, recalls)
+    )
+    own = recalls["word_row"] >= 0
+    counts = recalls[_SESSION].assign(said=1, own=own, other=~own & said.isin(studied)).groupby(_SESSION).sum()
+    counts = counts.reindex(pd.MultiIndex.from_frame(words[_SESSION].drop_duplicates()), fill_value=0)
+
+    sentences = []
+    unmatched = counts[(counts["said"] >= 4) & (counts["own"] <= 0.1 * counts["said"])]
+    misfiled = unmatched["other"] > unmatched["said"] / 2
+    if misfiled.any():
+        total = unmatched[misfiled].sum()
+        sentences.append(
+            f"{'Nearly all' if total['other'] >= 0.75 * total['said'] else 'Most'} recalls of "
+            f"{_named(unmatched[misfiled])} belong to other lists ({total['other']:,} of {total['said']:,}). "
+            "They are scored as filed: check the list numbers."
+        )
+    if len(foreign := unmatched[~misfiled & (unmatched["said"] >= 10)]):
+        sentences.append(f"Hardly any recall of {_named(foreign)} is a word of its list: check the items.")
+    if len(silent := counts[counts["said"] == 0]):
+        sentences.append(f"There is no recall at all for {_named(silent)}, and those lists count as zero.")
+
+    if (named := words["category"] != "").any():
+        lists = words["category"].groupby(words["list_id"]).agg(["nunique", "size"])
+        reasons = {"a word has no category": ~named.groupby(words["list_id"]).all()}
+        reasons["all words share a category, or none do"] = ~reasons["a word has no category"] & (
+            (lists["nunique"] == 1) | (lists["nunique"] == lists["size"])
+        )
+        sentences += [
+            f"The category scores leave out {counted(left.sum(), 'list')} in which {reason}."
+            for reason, left in reasons.items()
+            if left.any()
+        ]
+    return sentences
+
+
+def _named(sessions: pd.DataFrame) -> str:
+    names = [subject + (f" (session {session})" if session else "") for subject, session in sessions.index]
+    return ", ".join(names[:_MAX_NAMED]) + (f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else "")
