@@ -109,11 +109,11 @@ def _sessions_by_task(root: Path, task: str | None) -> dict[str, list[Session]]:
     for name in tasks if task is None else [task]:
         own = [path for path in files if entities(path).get("task", "") == name]
         usual = [path for path in own if path.parent.name in ("ieeg", "beh")]
-        sessions = find_sessions(root, task=name or None) if usual else []
+        sessions = find_sessions(root, task=name) if usual else []
         visits = {path.parent.parent for path in usual}
         for path in (path for path in own if path.parent.parent not in visits):
             parts = entities(path)
-            label = "_".join(filter(None, [parts.get("ses"), f"run-{parts['run']}" if "run" in parts else ""]))
-            sessions.append(Session(root, parts["sub"], label, path, ()))
-        by_task[name] = list({(session.subject, session.label): session for session in sessions}.values())
+            rest = [f"{key}-{value}" for key, value in parts.items() if key not in ("sub", "ses", "task")]
+            sessions.append(Session(root, parts["sub"], "_".join([parts.get("ses", ""), *rest]).strip("_"), path, ()))
+        by_task[name] = sessions
     return by_task
