@@ -1,5 +1,6 @@
 import contextlib
 import json
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from episodica.errors import InputError
-from episodica.leabra import Layer, NetworkSpec, Projection
+from episodica.leabra import Layer, NetworkSpec, Projection, Simulator
+from episodica.leabra.emergent_names import LAYER_NAMES, PROJECTION_NAMES, translate
 from episodica.leabra.emergent_patterns import patterns_for, read_patterns, write_patterns
 from episodica.leabra.emergent_weights import read_weights, write_weights
 
@@ -57,9 +59,74 @@ def test_a_weights_file_brings_its_connections_and_names_what_is_unsupported(tmp
     assert simulator.state("Hidden", "act_p_avg_eff") == pytest.approx(0.1398)
 
 
-@pytest.mark.parametrize("name", ["a.wts", "a.wts.gz"])
-def test_weights_survive_to_four_digits(trained, tmp_path, name):
-    write_weights(trained, tmp_path / name)
+def test_a_file_of_emergent_v2_has_paths(tmp_path):
+    path = weights_file(tmp_path / "a.wts")
+    path.write_text(path.read_text().replace("Prjns", "Paths"))
+    assert_allclose(read_weights(SPEC, path).weight_matrix("InputToHidden")[:, 0], [0.5123, np.nan, np.nan, 1.2e-05])
+
+
+@pytest.mark.parametrize(("form", "keys"), [("v1", ["Prjns"]), ("v2", ["Paths"]), ("both", ["Prjns", "Paths"])])
+def test_each_form_is_written_under_its_key(tmp_path, form, keys):
+    write_weights(Simulator(SPEC), tmp_path / "a.wts", form=form)
+    assert list(json.loads((tmp_path / "a.wts").read_text())["Layers"][1]) == ["Layer", "MetaData", *keys]
+
+
+@pytest.mark.parametrize(
+    ("layer", "message"),
+    [
+        ({"Prjns": None}, "sets no weight"),
+        ({"Prjns": None, "Pathways": [{"From": "Input", "Rs": RECEIVERS}]}, "sets no weight"),
+        ({"Prjns": [{"From": "Input", "Rs": RECEIVERS[1:]}]}, "sets no weight"),
+        ({"Paths": [{"From": "Input", "Rs": RECEIVERS[:1]}]}, "they differ"),
+    ],
+)
+def test_a_file_without_one_set_of_weights_is_refused(tmp_path, layer, message):
+    with pytest.raises(InputError, match=message):
+        read_weights(SPEC, weights_file(tmp_path / "a.wts", **layer))
+
+
+def test_a_file_leaves_out_what_is_off_and_other_gaps_are_named(tmp_path):
+    twice = SPEC.replace(projections=[SPEC.projections[0].replace(label="first", off=True), *SPEC.projections])
+    assert read_weights(twice, weights_file(tmp_path / "a.wts")).weight_matrix("InputToHidden")[3, 0] < 1e-4
+    with pytest.warns(UserWarning, match="random weights: InputToHidden; larger than in the file.*: Hidden"):
+        read_weights(twice.changed({"first.off": False, "Hidden.shape": (1, 3)}), tmp_path / "a.wts")
+
+
+def test_every_parameter_may_be_text_as_in_a_sheet():
+    words = {"nothing": "NoNoise", "gaussian": "Gaussian", "uniform": "Uniform"}
+    chl = SPEC.changed({"InputToHidden.rule.kind": "chl"})
+    for part, prefix, names in (("Hidden", "Layer", LAYER_NAMES), ("InputToHidden", "Path", PROJECTION_NAMES)):
+        for theirs, ours in names.items():
+            spec = chl if theirs.startswith("CHL") else SPEC
+            value = attrgetter(ours)(spec.layers[1] if prefix == "Layer" else spec.projections[0])
+            value = not value if theirs == "Learn.Learn" else value
+            changes = translate({f"{prefix}.{theirs}": words.get(value, str(value).lower())})
+            assert spec.changed({part: changes}) == spec, theirs
+
+
+@pytest.mark.parametrize(
+    ("sheet", "expected"),
+    [
+        ({"Learn.Learn": "false"}, {"frozen": True}),
+        ({"Prjn.Learn.Learn": "0"}, {"frozen": True}),
+        ({"Learn.XCal.SetLLrn": "false", "Learn.XCal.LLrn": "0.5"}, {}),
+        ({"Learn.XCal.SetLLrn": "True", "Learn.XCal.LLrn": ".5"}, {"rule.l_lrn": 0.5}),
+        ({"Act.KNa.On": "false", "Act.Noise.Type": "GeNoise"}, {"noise.on": "ge"}),
+        ({"CHL.On": "false", "CHL.Hebb": "0.1"}, {"rule.kind": "xcal"}),
+    ],
+)
+def test_switches_given_as_text(sheet, expected):
+    assert translate(sheet) == expected
+
+
+def test_a_switch_that_is_neither_true_nor_false_is_refused():
+    with pytest.raises(InputError, match="must be true or false"):
+        translate({"Learn.Learn": "flase"})
+
+
+@pytest.mark.parametrize(("name", "form"), [("a.wts", "v1"), ("a.wts", "v2"), ("a.wts.gz", "both")])
+def test_weights_survive_to_four_digits(trained, tmp_path, name, form):
+    write_weights(trained, tmp_path / name, form=form)
     read = read_weights(trained.spec, tmp_path / name, seed=99)
     for projection in trained.spec.projections:
         assert_allclose(read.weight_matrix(projection.name), trained.weight_matrix(projection.name), rtol=5.1e-4)
@@ -115,7 +182,7 @@ def test_patterns_come_back_exactly(tmp_path_factory, values):
         assert_array_equal(read[name], column, strict=True)
 
 
-@pytest.mark.filterwarnings("ignore:.*not supported")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_damaged_files_give_a_result_or_a_message(tmp_path):
     rng, path, read = np.random.default_rng(0), tmp_path / "a", 0
     for reader, text in ((read_patterns, TABLE), (lambda p: read_weights(SPEC, p), weights_file(path).read_text())):

@@ -40,7 +40,9 @@ def test_forks_run_side_by_side_in_threads(trained, patterns):
 
 def test_a_test_changes_nothing(trained, patterns):
     untested, test = trained.fork(), training().as_test()
-    first, second = (trained.run(test, patterns, SEEN).array("ECout/act_m") for _ in range(2))
+    trained.run(test, patterns, SEEN)
+    with trained.configured({"CA1.noise.on": "nothing"}):
+        first, second = (trained.run(test, patterns, SEEN).array("ECout/act_m") for _ in range(2))
     assert first.max() > 0.5
     assert_array_equal(first, second)
     assert_array_equal(future(trained, patterns), future(untested, patterns))
@@ -97,6 +99,91 @@ def chain(**changes):
     return NetworkSpec(layers=layers, projections=[Projection(sender="a", receiver="b")]).changed(changes)
 
 
+NOISY, NOISE = {"b.noise": {"on": "ge", "spread": 0.05}}, [Probe(layer="b", variable="noise")]
+TESTS = pytest.mark.parametrize("kind", [TEST, TRAIN.replace(learning=())], ids=["traceless", "as in Go"])
+
+
+def noise(simulator, kind, items, **options):
+    return simulator.run(kind, {"a": np.eye(9)[items]}, NOISE, **options).array("b/noise")
+
+
+@TESTS
+def test_every_noisy_test_is_an_independent_draw(kind):
+    simulator = Simulator(chain(**NOISY), seed=1)
+    draws = np.array([noise(simulator, kind, [0, 0, 1]) for _ in range(300)])
+    assert len(np.unique(draws.reshape(900, -1), axis=0)) == 900
+    assert draws.std(axis=0).mean() == pytest.approx(0.05, rel=0.03)
+    neighbours = np.corrcoef([draws[1:, 0].ravel(), *(draws[:-1, row].ravel() for row in range(3))])
+    assert np.abs(neighbours - np.eye(4)).max() < 0.06  # 3.6 standard errors
+
+
+@TESTS
+def test_test_noise_follows_the_seed_and_not_the_order_or_the_calls(kind):
+    together, backwards, singly, other = (Simulator(chain(**NOISY), seed) for seed in (1, 1, 1, 2))
+    expected = noise(together, kind, [0, 1, 2])
+    assert_array_equal(noise(backwards, kind, [2, 1, 0])[::-1], expected)
+    assert_array_equal([noise(singly, kind, [item])[0] for item in (2, 1, 0)][::-1], expected)
+    assert not np.isin(noise(other, kind, [0, 1, 2]), expected).any()
+
+
+@TESTS
+def test_tests_leave_the_noise_of_learning_alone(kind):
+    tested, untested = (Simulator(chain(**NOISY)) for _ in range(2))
+    at_test, in_learning = noise(tested, kind, [0, 1]), noise(untested, TRAIN, [0, 1])
+    assert_array_equal(noise(tested, TRAIN, [0, 1]), in_learning)
+    assert not np.isin(at_test, in_learning).any()
+
+
+def test_forks_and_saved_networks_go_on_with_the_next_test_draw(tmp_path):
+    simulator = Simulator(chain(**NOISY))
+    first = noise(simulator, TEST, [0])
+    simulator.save(tmp_path / "network.npz")
+    copies = simulator.fork(), Simulator.load(tmp_path / "network.npz")
+    second = noise(simulator, TEST, [0])
+    assert not np.isin(first, second).any()
+    assert_array_equal([noise(copy, TEST, [0]) for copy in copies], [second] * 2)
+
+
+def test_a_label_names_a_draw():
+    draws = noise(Simulator(chain(**NOISY)), TEST, [0, 1, 0], draws=["x", "x", "y"])
+    assert (np.array_equal(draws[0], draws[1]), np.array_equal(draws[0], draws[2])) == (True, False)
+
+
+@pytest.mark.parametrize("lesion", ["in the kind", "in the network"])
+def test_a_layer_that_is_off_supplies_no_target(trained, patterns, lesion):
+    assert trained.state("ECin").max() > 0.5
+    kind = training().replace(off=["ECin"] * (lesion == "in the kind"))
+    trained.configure({"ECin.off": lesion == "in the network"})
+    untaught = trained.fork()
+    trained.run(kind, patterns)
+    untaught.run(kind.replace(targets_from={}), patterns)
+    assert_array_equal(trained.weight_matrix("CA1ToECout"), untaught.weight_matrix("CA1ToECout"))
+
+
+@pytest.mark.parametrize("kind", [TRAIN, TEST], ids=["learning", "test"])
+@pytest.mark.parametrize(
+    ("changes", "size"),
+    [
+        ({"b.membrane.integ": 5}, 1),
+        ({"b.membrane.integ": 3}, 1),
+        ({"b.membrane": {"integ": 2, "vm_tau": 1}}, 1),
+        ({"b.clamp.hard": False, "b.role": "hidden"}, 1e38),
+    ],
+)
+def test_a_layer_that_diverges_is_named_and_spoils_no_weight(kind, changes, size):
+    simulator = Simulator(chain(**changes))
+    before = simulator.weight_matrix("aTob")
+    with pytest.raises(InputError, match=r"the layer b (has )?diverge"):
+        simulator.run(kind, {"a": np.eye(9)[:2], "b": size * np.eye(12)[:2]})
+    assert_allclose(simulator.weight_matrix("aTob"), before, atol=1e-6)
+
+
+@pytest.mark.parametrize("pattern", [{"kind": "random", "share": 0.01}, {"sender_pools": []}])
+def test_a_projection_with_no_synapses_is_named(pattern):
+    with pytest.raises(InputError, match="aTob was built with no synapses"):
+        Simulator(chain(**{"aTob.pattern": pattern}))
+
+
 def test_single_steps_equal_a_whole_trial():
     whole, stepped = Simulator(chain(), seed=1), Simulator(chain(), seed=1)
     a, b = np.arange(9) % 3 == 0, np.arange(12) % 4 == 0
@@ -139,6 +226,7 @@ def test_set_weights_keeps_what_is_not_given(trained):
         (lambda s: s.run(TRAIN.replace(targets_from={"b": "a"}), {}), "another number of units"),
         (lambda s: s.state("b", "actm"), 'Did you mean "act_m"'),
         (lambda s: s.configure({"b.shape": (9, 9)}), "cannot change once a network is built"),
+        (lambda s: s.configure({"a.expected_activity.init": 0.5}), "starting averages"),
         (lambda s: s.configure({"b.inhibition.gii": 2}), 'b.inhibition.gii: .*Did you mean "gi"'),
         (lambda s: s.set_weights("aTob", np.full((9, 12), 2)), "between 0 and 1"),
     ],

@@ -1,7 +1,11 @@
 """Emergent's parameter names, and ours for them."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from episodica.errors import InputError, unknown_name
 
@@ -47,24 +51,43 @@ PROJECTION_NAMES = {
     **_group("Learn.WtBal", "rule.balance", "LoGain:lo_gain Targs:targets"),
 }
 _SWITCHES = ("Learn.XCal.SetLLrn", "CHL.On", "Act.KNa.On", "Act.Gbar.K", "Act.Erev.K")
-_WORDS = {"NoNoise": "nothing", "GeNoise": "ge", "VmNoise": "vm", "ActNoise": "act"}
+_WORDS = {"nonoise": "nothing", "genoise": "ge", "vmnoise": "vm", "actnoise": "act", "true": True, "false": False}
+
+
+def _value(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    with suppress(ValueError):
+        return float(given)
+    return _WORDS.get(given.strip().lower(), given.strip().lower())
 
 
 def translate(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Return a layer's or projection's Emergent parameters under our names, ready for `NetworkSpec.changed`.
 
+    As in Emergent's sheets, values may be text, and names may start with `Layer.`, `Prjn.` or `Path.`.
     `Learn.Learn` becomes its opposite, `frozen`. `Learn.XCal.LLrn` counts only together with `Learn.XCal.SetLLrn`.
-    `CHL.On` is left out: to switch it off, choose the XCAL rule.
+    A false `CHL.On` chooses the XCAL rule.
     """
     names = LAYER_NAMES | PROJECTION_NAMES
-    if parameters.get("Act.KNa.On"):
-        raise InputError("Act.KNa.On: adaptation is not supported.")
-    ours = {}
-    for name, value in parameters.items():
-        if name in names:
-            value = _WORDS.get(value, value.lower()) if isinstance(value, str) else value
-            ours[names[name]] = not value if name == "Learn.Learn" else value
-        elif name not in _SWITCHES:
+    theirs = {re.sub(r"^(Layer|Prjn|Path)\.", "", name): _value(value) for name, value in parameters.items()}
+    for name in theirs:
+        if name not in (*names, *_SWITCHES):
             raise unknown_name("supported Emergent parameter", name, names)
+
+    def is_on(name: str, default: bool = False) -> bool:
+        try:
+            return TypeAdapter(bool).validate_python(theirs.get(name, default))
+        except ValidationError:
+            raise InputError(f'{name} must be true or false, but is "{theirs[name]}".') from None
+
+    if is_on("Act.KNa.On"):
+        raise InputError("Act.KNa.On: adaptation is not supported.")
+    chl = is_on("CHL.On", True)
+    ours = {names[name]: value for name, value in theirs.items() if name in names and (chl or name[:4] != "CHL.")}
+    if not chl:
+        ours = {"rule.kind": "xcal"} | ours
+    if "frozen" in ours:
+        ours["frozen"] = not is_on("Learn.Learn")
     l_lrn = ours.pop("rule.l_lrn", 1)
-    return ours | ({"rule.l_lrn": l_lrn} if parameters.get("Learn.XCal.SetLLrn") else {})
+    return ours | ({"rule.l_lrn": l_lrn} if is_on("Learn.XCal.SetLLrn") else {})

@@ -7,21 +7,23 @@ import gzip
 import json
 import warnings
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from episodica.errors import InputError
+from episodica.errors import InputError, unknown_name
 from episodica.files import decode_text, write_atomically
 from episodica.leabra.kernel.layout import Floats
 from episodica.leabra.network import NetworkSpec, Projection
 from episodica.leabra.simulator import Simulator
 
-MAX_BYTES = 1_000_000_000  # unpacked; TEACH at full size takes 300 MB
+MAX_BYTES = 1_000_000_000  # unpacked; TEACH at full size takes 300 MB in each form
 _AVERAGES = {"ActMAvg": "act_m_avg", "ActPAvg": "act_p_avg"}
+_KEYS = {"v1": ["Prjns"], "v2": ["Paths"], "both": ["Prjns", "Paths"]}
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -51,6 +53,7 @@ class _Layer(_Part):
     Layer: str
     MetaData: _Averages | None = None
     Prjns: list[_Projection] | None = None
+    Paths: list[_Projection] | None = None
 
 
 class _File(_Part):
@@ -66,16 +69,24 @@ def four_digits(values: ArrayLike) -> NDArray[np.float64]:
     return np.round(exact * scale) / scale
 
 
-def _incoming(spec: NetworkSpec, layer: str) -> list[Projection]:
-    return [projection for projection in spec.projections if projection.receiver == layer]
+def _in_use(spec: NetworkSpec) -> list[Projection]:
+    return [p for p in spec.projections if not (p.off or spec.layer(p.sender).off or spec.layer(p.receiver).off)]
 
 
-def write_weights(simulator: Simulator, path: str | Path, name: str = "Episodica") -> None:
-    """Write the layers and projections that are on. A name that ends in .gz gives a compressed file."""
+def write_weights(
+    simulator: Simulator, path: str | Path, name: str = "Episodica", form: Literal["both", "v1", "v2"] = "both"
+) -> None:
+    """Write the layers and projections that are on. A name that ends in .gz gives a compressed file.
+
+    Emergent v1 looks for projections under `Prjns`, and v2 under `Paths`. Each passes over the other's key, and would
+    keep its random weights, so by default the file has both.
+    """
+    if form not in _KEYS:
+        raise unknown_name("form", form, _KEYS)
     spec, layers = simulator.spec, []
     for layer in (layer.name for layer in spec.layers if not layer.off):
         projections = []
-        for projection in (p for p in _incoming(spec, layer) if not (p.off or spec.layer(p.sender).off)):
+        for projection in (p for p in _in_use(spec) if p.receiver == layer):
             receivers = []
             for unit, weights in enumerate(four_digits(simulator.weight_matrix(projection.name)).T):
                 senders = np.flatnonzero(~np.isnan(weights))
@@ -85,9 +96,9 @@ def write_weights(simulator: Simulator, path: str | Path, name: str = "Episodica
             scale = {"GScale": str(simulator.projection_state(projection.name, "g_scale"))}
             projections.append({"From": projection.sender, "MetaData": scale, "Rs": receivers})
         averages = {theirs: str(simulator.state(layer, ours)) for theirs, ours in _AVERAGES.items()}
-        layers.append({"Layer": layer, "MetaData": averages, "Prjns": projections or None})
+        layers.append({"Layer": layer, "MetaData": averages} | dict.fromkeys(_KEYS[form], projections or None))
     content = json.dumps({"Network": name, "Layers": layers}, separators=(",", ":")).encode()
-    write_atomically(path, gzip.compress(content, 1, mtime=0) if str(path).endswith(".gz") else content)
+    write_atomically(path, gzip.compress(content, 1, mtime=0) if str(path).lower().endswith(".gz") else content)
 
 
 def _parse(path: Path) -> _File:
@@ -120,29 +131,50 @@ def _matrix(spec: NetworkSpec, projection: Projection, entry: _Projection) -> Fl
     return matrix
 
 
+def _matched(spec: NetworkSpec, layer: _Layer) -> Iterator[tuple[Projection, _Projection]]:
+    """Yield each of a layer's projections in the file, with the network's."""
+    if layer.Prjns and layer.Paths and layer.Prjns != layer.Paths:
+        raise InputError(f"{layer.Layer} has both Prjns and Paths, and they differ. Keep one of them.")
+    entries, receiver = layer.Prjns or layer.Paths or [], spec.layer(layer.Layer).name
+    free = [projection for projection in spec.projections if projection.receiver == receiver]
+    if len(entries) < len(free):  # a file leaves out what is off
+        free.sort(key=lambda projection: projection.off)
+    for entry in entries:
+        projection = next((p for p in free if p.sender == entry.From), None)
+        if projection is None:
+            raise InputError(f"the network lacks the file's projection from {entry.From} to {layer.Layer}.")
+        free.remove(projection)
+        yield projection, entry
+
+
 def read_weights(spec: NetworkSpec, path: str | Path, seed: int = 0) -> Simulator:
-    """Return a simulator of `spec` with the file's connections, weights and expected activities.
+    """Return a simulator of `spec` with the connections, weights and expected activities in a v1 or v2 file.
 
     Projections are matched by their sender, in order. Those that the file lacks are drawn from `seed`. A warning names
-    the fields of later Emergent versions that were passed over.
+    them, the layers that have more units than the file, and the fields that were passed over.
     """
-    file, weights, unsupported = _parse(Path(path).expanduser()), {}, set[str]()
+    file, weights = _parse(Path(path).expanduser()), {}
+    unsupported, larger = set[str](), set[str]()
     try:
         for layer in file.Layers:
-            free = _incoming(spec, spec.layer(layer.Layer).name)
-            for entry in layer.Prjns or ():
-                projection = next((p for p in free if p.sender == entry.From), None)
-                if projection is None:
-                    raise InputError(f"the network lacks the file's projection from {entry.From} to {layer.Layer}.")
-                free.remove(projection)
+            for projection, entry in _matched(spec, layer):
                 weights[projection.name] = _matrix(spec, projection, entry)
                 unsupported.update(*(part.model_extra or () for part in (entry, *(entry.Rs or ()))))
+                if len(entry.Rs or ()) < spec.layer(layer.Layer).size:
+                    larger.add(layer.Layer)
             unsupported.update(*(part.model_extra or () for part in (file, layer, layer.MetaData) if part))
+        if all(np.isnan(matrix).all() for matrix in weights.values()):
+            raise InputError("the file sets no weight. Its layers need projections under Prjns or Paths.")
+        simulator = Simulator(spec, seed, weights)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if unsupported:
-        warnings.warn(f"{path}: not supported, and passed over: {', '.join(sorted(unsupported))}.", stacklevel=2)
-    simulator = Simulator(spec, seed, weights)
+    notes = {
+        "not supported, and passed over": unsupported,
+        "not in the file, and so given random weights": {p.name for p in _in_use(spec)} - weights.keys(),
+        "larger than in the file, so that some units receive nothing": larger,
+    }
+    if said := [f"{note}: {', '.join(sorted(names))}" for note, names in notes.items() if names]:
+        warnings.warn(f"{path}: {'; '.join(said)}.", stacklevel=2)
     for layer in file.Layers:
         for theirs, ours in _AVERAGES.items():
             if (value := getattr(layer.MetaData, theirs, None)) is not None:

@@ -144,6 +144,17 @@ def check_kind(spec: NetworkSpec, kind: TrialKind) -> None:
         raise InputError(f'trial kind "{kind.name}": {error}') from None
 
 
+def check_stable(spec: NetworkSpec) -> None:
+    """Refuse steps so long that conductances swing ever wider, or that activity overshoots its range."""
+    for layer in spec.layers:
+        membrane = layer.membrane
+        if not layer.off and (membrane.integ >= 2 * membrane.g_tau or membrane.integ > membrane.vm_tau):
+            raise InputError(
+                f"the layer {layer.name} diverges with membrane.integ = {membrane.integ:g}. Keep that below twice "
+                f"g_tau ({membrane.g_tau:g}), and no higher than vm_tau ({membrane.vm_tau:g})."
+            )
+
+
 def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Probe] = ()) -> Parameters:
     """Return the network's parameters as they stand during trials of one kind."""
     check_kind(spec, kind)
@@ -238,7 +249,9 @@ def trial_program(
         if quarter < 3 and np.any(scales[:, quarter] != scales[:, quarter + 1]):
             steps += [(OP.rescale, quarter + 1), (OP.resend,)]
         if quarter == 2:
-            steps += [(OP.present_activity, *map(spec.layer_number, pair)) for pair in kind.targets_from.items()]
+            # A layer that is off still holds the activity of its last trial, which must not be taught.
+            pairs = (map(spec.layer_number, pair) for pair in kind.targets_from.items())
+            steps += [(OP.present_activity, target, source) for target, source in pairs if given.layers["on"][source]]
         steps.append((OP.end_quarter, quarter))
         record("quarter")
     record("trial")

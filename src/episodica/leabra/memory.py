@@ -1,12 +1,14 @@
 """A network's changing state in the kernel's layout, and the way between that and plain arrays."""
 
 import copy
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from episodica.errors import InputError
 from episodica.leabra.connections import Mask
 from episodica.leabra.encode import Parameters, Program
 from episodica.leabra.kernel.layout import (
@@ -46,6 +48,8 @@ class Memory:
 
     def __init__(self, spec: NetworkSpec, parameters: Parameters, masks: Sequence[Mask]) -> None:
         self._layers, self._projections = parameters
+        self._names = spec.names
+        self.tested: Counter[int] = Counter()  # by the digest of its patterns, how often a noisy test has been run
         self._lay_out_synapses(masks)
         self._allocate()
         self.units[[U.ext, U.targ]] = np.nan
@@ -118,6 +122,7 @@ class Memory:
     def copy(self, with_momentum: Sequence[bool]) -> Self:
         twin = copy.copy(self)
         twin._allocate()
+        twin.tested = self.tested.copy()
         twin.state[:], twin.weights[:] = self.state, self.weights
         for number, momentum in enumerate(with_momentum):
             synapses = self.synapses_of(number)
@@ -136,7 +141,13 @@ class Memory:
         saved: Floats | None = None,
     ) -> None:
         saved = self.state if saved is None else saved
-        execute((*parameters, *self._arrays), program, patterns, records, self.state, saved)
+        diverged = execute((*parameters, *self._arrays), program, patterns, records, self.state, saved)
+        if diverged >= 0:
+            self.state[:] = saved
+            raise InputError(
+                f"the layer {self._names[diverged]} has diverged: its activity or input grew without bound. "
+                "Use smaller patterns, noise or scales for it."
+            )
 
     def forget_cache(self) -> None:
         self.rows["cache"], self.wiring["cached"] = NOT_CACHED, 0

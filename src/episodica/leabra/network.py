@@ -30,7 +30,7 @@ class Layer(Settings):
     """A pattern clamps an input or hidden layer throughout and a target in the last quarter. A compare layer is only
     scored against it."""
     off: bool = False
-    """Whether the layer is out of action, with all of its projections. Its state stays as it is."""
+    """Whether the layer is out of action, with all of its projections. Its state stays, and is no layer's target."""
     inhibition: p.FFFB = p.FFFB()
     pool_inhibition: p.FFFB = p.FFFB(on=False)
     self_inhibition: p.SelfInhibition = p.SelfInhibition()
@@ -132,6 +132,10 @@ class NetworkSpec(Settings):
     def names(self) -> list[str]:
         """The names of all layers, then of all projections."""
         return [layer.name for layer in self.layers] + [projection.name for projection in self.projections]
+
+    @property
+    def noisy(self) -> bool:
+        return any(layer.noise.on != "nothing" for layer in self.layers)
 
     def layer_number(self, name: str) -> int:
         return _number("layer", name, [layer.name for layer in self.layers])

@@ -1,6 +1,7 @@
 """The simulator, which owns a network's changing state."""
 
 import copy
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,11 +71,21 @@ class Simulator:
 
     # Whole trials
 
-    def run(self, kind: TrialKind, patterns: Mapping[str, ArrayLike], probes: Sequence[Probe] = ()) -> Recording:
+    def run(
+        self,
+        kind: TrialKind,
+        patterns: Mapping[str, ArrayLike],
+        probes: Sequence[Probe] = (),
+        *,
+        draws: Sequence[str] | None = None,
+    ) -> Recording:
         """Run one trial for each row of `patterns`, in order, and return what the probes recorded.
 
         `patterns` gives each layer an array of shape (trials, units) or (trials, *the layer's shape). NaN leaves a unit
         free. The result maps ``"layer/variable"`` to a labelled array.
+
+        A trial in which nothing learns gets its noise from its patterns and from how often they have been tested, or
+        from its label in `draws`. Each repeat is thus a new draw, whatever the order, and learning's stream stays put.
         """
         rows = side_by_side(self.spec, patterns)
         parameters, program, places, width = self._plan(kind, tuple(patterns), tuple(probes))
@@ -85,13 +96,26 @@ class Simulator:
             )
         self._make_linear(parameters.projections["learns"])
         memory, records = self._memory, np.empty((len(rows), width), np.float32)
-        saved, counters = (None, None) if kind.leaves_trace else (memory.state.copy(), memory.counters.copy())
-        step = max(1, _SYNAPSES_A_CALL // (memory.weights.size + 100 * memory.units.shape[1]))
-        for start in range(0, len(rows), step):
-            memory.execute(parameters, program, rows[start : start + step], records[start : start + step], saved)
-        if counters is not None:
-            memory.counters[:] = counters
+        saved = None if kind.leaves_trace else memory.state.copy()
+        if kind.learning == () and self.spec.noisy:
+            streams = memory.counters[1:].copy()
+            try:
+                for row, label in enumerate(self._next_draws(rows) if draws is None else _one_each(draws, rows)):
+                    memory.counters[1:] = streams ^ np.uint64(_digest(label.encode()))
+                    memory.execute(parameters, program, rows[row : row + 1], records[row : row + 1], saved)
+            finally:
+                memory.counters[1:] = streams
+        else:
+            step = max(1, _SYNAPSES_A_CALL // (memory.weights.size + 100 * memory.units.shape[1]))
+            for start in range(0, len(rows), step):
+                memory.execute(parameters, program, rows[start : start + step], records[start : start + step], saved)
         return Recording({probe: records[:, place] for probe, place in places.items()})
+
+    def _next_draws(self, rows: Floats) -> Iterator[str]:
+        for row in rows:
+            key = _digest(row.tobytes())
+            self._memory.tested[key] += 1
+            yield f"{key}/{self._memory.tested[key]}"
 
     def _plan(
         self, kind: TrialKind, layers: tuple[str, ...], probes: tuple[Probe, ...]
@@ -100,6 +124,7 @@ class Simulator:
         if key not in self._plans:
             if len({probe.name for probe in probes}) < len(probes):
                 raise InputError("two probes record the same variable of the same layer. Keep the more frequent one.")
+            encode.check_stable(self.spec)
             parameters = encode.parameters(self.spec, kind, probes)
             program, recorded = encode.trial_program(self.spec, kind, parameters, layers, probes)
             places: dict[Probe, list[Any]] = {probe: [] for probe in probes}
@@ -177,6 +202,7 @@ class Simulator:
 
     def settle(self, cycles: int | None = None) -> None:
         """Run some cycles, or by default the four quarters of a trial, with their ends."""
+        encode.check_stable(self.spec)
         if cycles is None:
             quarter = OP.cycles, self.spec.cycles_per_quarter
             self._step(*(step for number in range(4) for step in (quarter, (OP.end_quarter, number))))
@@ -289,21 +315,35 @@ class Simulator:
             memory.forget_cache()
 
 
+def _digest(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
+
+
+def _one_each(draws: Sequence[str], rows: Floats) -> Sequence[str]:
+    if len(draws) != len(rows):
+        raise InputError(f"there are {len(rows)} trials, but {len(draws)} labels in `draws`.")
+    return draws
+
+
 def check_same_structure(old: NetworkSpec, new: NetworkSpec) -> None:
     """Refuse changes that the state of a built network cannot follow."""
 
     def structure(spec: NetworkSpec) -> dict[str, Any]:
-        parts: dict[str, Any] = {layer.name: (layer.shape, inhibition_groups(layer)) for layer in spec.layers}
+        parts: dict[str, Any] = {}
+        for layer in spec.layers:
+            expected = None if layer.name in fixed else layer.expected_activity.init
+            parts[layer.name] = (layer.shape, inhibition_groups(layer), layer.averages.init, layer.avg_l.init, expected)
         for p in spec.projections:
             momentum = not isinstance(p.rule, Fixed) and p.rule.momentum.on
             parts[p.name] = (p.sender, p.receiver, p.pattern, p.weights, p.contrast, p.rule.kind, momentum)
         return parts
 
+    fixed = {layer.name for layer in (*old.layers, *new.layers) if layer.expected_activity.fixed}
     before, after = structure(old), structure(new)
     changed = [name for name in before | after if before.get(name) != after.get(name)]
     if changed or list(before) != list(after):
         raise InputError(
-            f"{', '.join(changed) or 'the order of the parts'}: shapes, connections, first weights, contrast, the kind "
-            "of rule, and whether pool inhibition and momentum are on, cannot change once a network is built. "
-            "Make this change in the description that the network is built from."
+            f"{', '.join(changed) or 'the order of the parts'}: shapes, connections, first weights, starting averages, "
+            "contrast, the kind of rule, and whether pool inhibition and momentum are on, cannot change once a network "
+            "is built. Make this change in the description that the network is built from."
         )

@@ -4,6 +4,7 @@ Format 1 has these arrays:
 
 header                    `format`, `format_version`, `network`, and the order of the variables
 counters                  updates since the last weight balance; each layer's random stream
+tested                    if any test had noise: the digest of each one's patterns, and how often it has run
 units/i, layer/i, pools/i the variables of layer i
 mask/i                    the synapses of projection i, senders by receivers, as packed bits
 weights/i                 one value a synapse; also moments/i and pending/i where they are in use
@@ -31,6 +32,7 @@ from episodica.leabra.network import NetworkSpec
 
 FORMAT, FORMAT_VERSION = "episodica-network", 1
 _MAX_HEADER_BYTES = 50_000_000
+_MAX_TESTED_BYTES = 500_000_000
 
 
 def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
@@ -40,6 +42,8 @@ def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         "counters": memory.counters,
     }
+    if memory.tested:
+        arrays["tested"] = np.array(list(memory.tested.items()), np.uint64)
     for i in range(len(spec.layers)):
         arrays[f"units/{i}"] = memory.units[:, memory.unit_numbers(i)]
         arrays[f"layer/{i}"], arrays[f"pools/{i}"] = memory.layer_state[i], memory.pools_of(i)
@@ -115,6 +119,8 @@ def _read(archive: zipfile.ZipFile) -> tuple[NetworkSpec, Memory]:
         masks.append(np.unpackbits(bits, count=senders * receivers).view(bool).reshape(senders, receivers))
     memory = Memory(spec, encode.parameters(spec), masks)
     memory.counters[:] = array("counters", memory.counters.shape, np.uint64)
+    if "tested.npy" in archive.namelist():
+        memory.tested.update(dict(_array(archive, "tested", _MAX_TESTED_BYTES).astype(np.uint64).tolist()))
     for i, layer in enumerate(spec.layers):
         memory.units[:, memory.unit_numbers(i)] = array(f"units/{i}", (len(U), layer.size))
         memory.layer_state[i] = array(f"layer/{i}", (len(LAYER_VARIABLES),))

@@ -30,7 +30,7 @@ class TrialKind(Settings):
     relative_scale: dict[str, Scale] = {}
     """By projection, one value or one for each quarter."""
     targets_from: dict[str, str] = {}
-    """For a target layer, the layer whose activity at the end of the third quarter it is clamped to."""
+    """For a target layer, the layer whose activity at the end of the third quarter it is clamped to, unless off."""
     update_weights: Literal["at-end", "at-next-start"] = "at-end"
     """When a trial's weight changes are applied. Postponed ones wait for the projection's next learning trial."""
     update_averages: bool = True

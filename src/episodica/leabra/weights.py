@@ -50,6 +50,11 @@ def initial_weights(spec: NetworkSpec, seed: np.random.SeedSequence, given: Mapp
     """Return each projection's effective weights, (senders, receivers), with NaN where there is no synapse."""
     matrices = {name: checked_weights(spec, name, weights) for name, weights in given.items()}
     matrices |= {p.name: _draw(spec, p, seed) for p in spec.projections if p.name not in given}
+    for projection in spec.projections:
+        matrix = matrices[projection.name]
+        if not projection.off and all(np.isnan(row).all() for row in matrix):
+            remedy = "Give it some weights" if projection.name in given else "Widen its pattern or its layers"
+            raise InputError(f"{projection.name} was built with no synapses. {remedy}, or set its `off` to true.")
     for forward in spec.projections:
         back = next((p for p in spec.projections if (p.receiver, p.sender) == (forward.sender, forward.receiver)), None)
         if back is None or back.name in given or not (forward.weights.symmetric and back.weights.symmetric):

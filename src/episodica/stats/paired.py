@@ -26,7 +26,7 @@ def one_sample_t(values: ArrayLike, null: float = 0) -> TTest:
     if sample.size < 2:
         return TTest(float(sample[0]) if sample.size else np.nan)
     mean, sd, df = float(sample.mean()), float(sample.std(ddof=1)), sample.size - 1
-    if np.ptp(sample) == 0:
+    if np.ptp(sample) <= 1e-12 * abs(mean):  # a spread that is only rounding would give a huge t
         return TTest(mean, mean, mean, df=df)
     error = sd / sample.size**0.5
     t, margin = (mean - null) / error, float(special.stdtrit(df, 0.975)) * error

@@ -22,8 +22,11 @@ entry_point = compiled(uses=sorted(Path(__file__).parent.glob("*.py")), _nrt=Fal
 @entry_point
 def execute(
     arrays: tuple[Any, ...], program: NDArray[np.int64], patterns: Floats, records: Floats, state: Floats, saved: Floats
-) -> None:
-    """Run `program`, rows of (OP, a, b, c), for each row of `patterns`, and fill that row of `records`."""
+) -> int:
+    """Run `program`, rows of (OP, a, b, c), for each row of `patterns`, and fill that row of `records`.
+
+    Return -1, or stop before anything is learned from a layer that has diverged and return its number.
+    """
     net = Network(*arrays)
     for trial in range(len(patterns)):
         recorded = 0
@@ -70,11 +73,13 @@ def execute(
                     elif op == OP.start_trial:
                         start_trial(net, number, a != 0)
                     elif op == OP.end_quarter:
-                        end_quarter(net, number, a)
+                        if not end_quarter(net, number, a):
+                            return number
                     elif op == OP.rescale:
                         rescale(net, number, a)
                     elif op == OP.resend:
                         resend(net.units, net.layers[number])
+    return -1
 
 
 class _Announcer(event.Listener):

@@ -27,6 +27,7 @@ from episodica.leabra.kernel.simd import (
 _DECAYING = (U.act, U.ge, U.act_lrn, U.avg_ss, U.avg_s, U.avg_m, U.gi_syn, U.gi_self)
 _SNAPSHOTS = (U.act_q1, U.act_q2, U.act_m, U.act_p)
 _SSE_TOLERANCE = 0.5
+_DIVERGED = 1e9  # far above any conductance that valid scales give, and far below float32's overflow
 
 
 @inlined
@@ -131,13 +132,15 @@ def _compare_phases(units: Floats, layer: Record, state: Floats) -> None:
 
 
 @routine
-def end_quarter(net: Network, number: int, quarter: int) -> None:
-    layer, state, units = net.layers[number], net.layer_state[number], net.units
+def end_quarter(net: Network, number: int, quarter: int) -> bool:
+    """Store a layer's activity, and tell whether its state is still sound."""
+    layer, state, units, sizes = net.layers[number], net.layer_state[number], net.units, fill(0)
     # Silent units decay towards denormal numbers, which are slow. One quarter cannot take them there from here.
     for variable in _DECAYING:
         for unit in range(layer.start, layer.stop, LANES):
             value = load(units[variable], unit)
             store(units[variable], unit, where(magnitude(value) < 1e-12, 0, value))
+            sizes += magnitude(value)
     for unit in range(layer.start, layer.stop, LANES):
         store(units[_SNAPSHOTS[quarter]], unit, load(units[U.act], unit))
     if quarter == 2:
@@ -149,3 +152,4 @@ def end_quarter(net: Network, number: int, quarter: int) -> None:
     elif quarter == 3:
         state[L.act_p_mean] = state[L.act_mean]
         _compare_phases(units, layer, state)
+    return total(sizes) < _DIVERGED * layer.size
