@@ -9,7 +9,7 @@ import numpy as np
 from timing import Row, cpu_seconds
 
 from episodica.circuits import lists
-from episodica.circuits.hippocampus import Shapes, hippocampus, testing, training
+from episodica.circuits.hippocampus import Shapes, blueprint, testing, training
 from episodica.circuits.protocol import Protocol
 from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
 from episodica.circuits.teach_design import TARGETS, TeachDesign
@@ -87,7 +87,7 @@ def theremin_rows() -> list[Row]:
     rng, rows = np.random.default_rng(SEED), []
     pairs = lists.word_list(lists.vocabulary(20, rng), lists.vocabulary(20, rng), lists.vocabulary(1, rng)[0], rng)
     for size, (go_training, go_test) in GO_THEREMIN.items():
-        network, method = lists.pretrained(hippocampus(size), SEED, [pairs], rng), "20 pairs, after 3 epochs"
+        network, method = lists.pretrained(blueprint(size), SEED, [pairs], rng), "20 pairs, after 3 epochs"
         network.run(training(), {"Input": np.tile(lists.whole(pairs), (3, 1))})
         seconds = trial_seconds(network, training(), {"Input": lists.whole(pairs)}, repeats=5)
         rows.append(Row(f"Theremin {size}, training trial", seconds, GO, go_training, False, method=method))

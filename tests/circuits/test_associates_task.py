@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from episodica.circuits import associates_task as task
-from episodica.circuits.associates_network import CORTICAL, PLASTIC, STUDY, AssociatesNetwork
+from episodica.circuits.associates_network import CORTICAL, PLASTIC, AssociatesNetwork
 from episodica.errors import InputError
 from episodica.leabra import Simulator
 
@@ -82,7 +82,7 @@ def test_only_hebbian_learning_makes_the_cortex_learn_a_word_that_is_on_show(lea
     spec = AssociatesNetwork(learning=learning, hebbian_scale=1, cortical_rate=0.2).spec()
     network, pair = Simulator(spec), (np.arange(147) % 5 == 0)[None]
     before = network.weight_matrix(CORTICAL, linear=True)
-    network.run(STUDY, {"Input": pair, "Output": pair})
+    network.run(AssociatesNetwork().blueprint().kinds["study"], {"Input": pair, "Output": pair})
     change = np.nanmax(network.weight_matrix(CORTICAL, linear=True) - before)
     assert change > 0.1 if learning == "hebbian" else change < 0.03
     assert all(getattr(spec.projection(name).rule, "hebb", 0) == 1 for name in PLASTIC) == (learning == "hebbian")

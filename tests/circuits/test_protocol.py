@@ -87,10 +87,60 @@ def test_lesions_freezes_and_changes_last_for_their_stage():
     assert changed_by(Practice(feedback=True)) == [True, True, True, False]
 
 
-def test_a_changed_scale_replaces_the_schedules():
-    protocol = Protocol([], PAIRS, TINY)
-    assert "DGToCA3" in protocol.kind(Sleep()).relative_scale
-    assert "DGToCA3" not in protocol.kind(Sleep(changes={"DGToCA3.relative_scale": 2})).relative_scale
+def test_a_stages_scale_wins_and_multiplies_the_circuits_own_schedule():
+    protocol = Protocol([], PAIRS, TINY, Circuit(changes={"DGToCA3.relative_scale": 0}))
+    assert protocol.kind(Sleep()).relative_scale["DGToCA3"] == (0, 0, 0, 0)
+    assert protocol.kind(Sleep(changes={"DGToCA3.relative_scale": 2})).relative_scale["DGToCA3"] == (0, 2, 2, 2)
+
+
+@pytest.mark.parametrize("stage", [Practice(off=["ECout"], epochs=3), Sleep(changes={"ECout.off": True}, epochs=3)])
+def test_a_lesioned_ecout_does_not_teach_the_cortex_its_last_pair(stage):
+    subject = Protocol([], PAIRS, TINY).subject(SEED)
+    network = subject.new_network()
+    subject.train(network, Study())
+    other = network.fork()
+    other.set_state("ECout", "act", 0.95 - network.state("ECout"))
+    for each in (network, other):
+        subject.train(each, stage)
+    assert np.array_equal(*(each.weight_matrix("CortexToOutput") for each in (network, other)), equal_nan=True)
+
+
+def test_noisy_tests_differ_but_not_with_order_or_other_branches():
+    noisy = {f"{layer}.noise": {"on": "ge", "spread": 0.1} for layer in ("CA1", "Output")}
+    first, second = (Recall(name=name, changes=noisy) for name in ("first", "second"))
+
+    def scores(*stages):
+        table = Protocol([Study(epochs=2), *stages], PAIRS, TINY).subject(SEED).scores()
+        return table.sort_values("item").groupby("test")["dprime"].agg(list).to_dict()
+
+    both = scores(Fork(branches={"a": [first], "b": [second]}))
+    assert both["first"] != both["second"] == scores(second.replace(order="shuffled"))["second"]
+
+
+TARGETS, OTHERS = Study(where={"role": "target"}), Study(where={"role": "nontarget"})
+
+
+@pytest.mark.parametrize(
+    ("stages", "replayed"),
+    [
+        ([TARGETS, Sleep()], ["ab_0 ab_1"]),
+        ([TARGETS, Sleep(where={"cue": "S0"})], ["ab_0"]),
+        ([TARGETS, Sleep(unstudied=True)], ["ab_0 ac_0 ab_1 ac_1"]),
+        ([Fork(branches={"a": [TARGETS], "b": [OTHERS], "c": []}), Sleep()], ["ab_0 ab_1", "ac_0 ac_1", ""]),
+        ([Fork(branches={"a": [TARGETS], "b": [OTHERS]}), Sleep(where=OTHERS.where)], ["", "ac_0 ac_1"]),
+        ([Pretrain(), Practice(), Study(epochs=0), Study(show=["word"]), Recall(), Sleep(), Study()], [""]),
+        ([Practice(feedback=True, where={"cue": "S1"}), Sleep()], ["ab_1 ac_1"]),
+    ],
+)
+def test_sleep_replays_what_its_branch_has_studied(stages, replayed):
+    sleeps = ([b for b in way.blocks if isinstance(b, Sleep)] for way in Protocol(stages, PAIRS, TINY).conditions)
+    assert [" ".join(pair["item"] for b in blocks for pair in b.choose(PAIRS)) for blocks in sleeps] == replayed
+
+
+def test_a_stages_context_is_the_tables_whatever_its_case():
+    subject = Protocol([Study(context=" First")], PAIRS, TINY).subject(SEED)
+    spelt, exact = (next(subject.trials(Study(context=name)))[2]["Input"] for name in (" First", "first"))
+    assert np.array_equal(spelt, exact)
 
 
 SWITCHES = [
@@ -122,6 +172,8 @@ def test_each_switch_changes_the_result(switch):
         ([Sleep(frozen=["CA3ToCA"])], 'Did you mean "CA3ToCA'),
         ([Recall(), Recall()], "two tests"),
         ([Recall(off=["Output"])], "cannot be off"),
+        ([Recall(changes={"Output.off": True})], "cannot be off"),
+        ([TARGETS, Sleep(where=OTHERS.where)], "unstudied = true"),
         ([Fork(branches={"a": []}), Fork(branches={"b": []})], "two forks"),
         ([Fork(factor="role", branches={"a": []})], 'two columns "role"'),
         ([Fork(factor=f"f{i}", branches={"a": [], "b": []}) for i in range(30)], "limit of 1,000"),

@@ -54,6 +54,7 @@ def test_first_weights_are_uniform_and_symmetric():
     assert np.nanquantile(weights, [0, 0.25, 0.5, 1]) == pytest.approx([0.25, 0.375, 0.5, 0.75], abs=0.015)
 
 
+@pytest.mark.filterwarnings("ignore:.*no synapses")
 @given(SHAPES, SHAPES, PATTERNS, st.booleans())
 def test_every_layout_holds_and_sends_its_weights(sender, receiver, pattern, fixed):
     projection = Projection(sender="a", receiver="b", pattern=pattern, **{"rule": Fixed()} if fixed else {})

@@ -182,6 +182,8 @@ def test_a_layer_that_diverges_is_named_and_spoils_no_weight(kind, changes, size
 def test_a_projection_with_no_synapses_is_named(pattern):
     with pytest.raises(InputError, match="aTob was built with no synapses"):
         Simulator(chain(**{"aTob.pattern": pattern}))
+    with pytest.warns(UserWarning, match="aTob was built with no synapses"):
+        Simulator(chain(), weights={"aTob": np.full((9, 12), np.nan)})
 
 
 def test_single_steps_equal_a_whole_trial():

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import episodica
-from episodica.circuits.stages import Fork, Recall, Study
+from episodica.circuits.stages import Fork, Recall, Sleep, Study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -45,6 +45,46 @@ def test_an_experiment_in_python_with_a_lesion():
     means = episodica.run_experiment(pairs=pairs, stages=stages, runs=1, scheduler="inline")["means"]
     intact, lesioned = means["dprime"]
     assert intact > lesioned + 1.5
+
+
+PAIRS = pd.DataFrame({"cue": list("abcd"), "word": list("wxyz")})
+QUICK = {"runs": 2, "scheduler": "inline", "changes": {"DG.shape": (20, 20), "CA3.shape": (12, 12)}}
+
+
+def test_sleep_does_not_teach_pairs_that_were_never_studied():
+    pairs, stages = PAIRS.assign(set=list("xxyy")), [Study(epochs=6, where={"set": "x"}), Sleep(epochs=4), Recall()]
+    dprime = episodica.run_experiment(pairs=pairs, stages=stages, **QUICK)["means"].set_index("set")["dprime"]
+    assert dprime["y"] < 0.5 < dprime["x"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "factor", "groups"),
+    [
+        (["effect", "p", "mean"], "d", ["own_effect", "own_p", "mean", "test", "own_d"]),
+        (["run", "dprime", "own_run"], "test", ["own_own_run", "own_dprime", "own_run", "test", "own_test"]),
+    ],
+)
+def test_a_column_may_have_the_name_of_one_of_ours(columns, factor, groups, tmp_path):
+    pairs = PAIRS.assign(**dict.fromkeys(columns, tuple("uuvv")), t=list("llll"))
+    stages = [Study(where={columns[0]: "u"}), Fork(factor=factor, branches={"a": [], "b": [Study()]}), Recall()]
+    results = episodica.run_experiment(pairs=pairs, stages=stages, out=tmp_path / "o", **QUICK)
+    assert list(results["contrasts"]) == [*groups, "effect", "ci_low", "ci_high", "t", "df", "p", "d"]
+    assert results["contrasts"][groups[0]].tolist() == ["u", "v"]
+    assert {*groups, "t"} < {*results["scores"]}
+
+
+def test_a_test_before_a_fork_counts_once_and_is_each_branchs_baseline():
+    fork = Fork(factor="delay", branches={"wake": [], "sleep": [Sleep()]})
+    unused = Fork(factor="afterwards", branches={"a": [], "b": []})
+    stages = [Study(epochs=2), Recall(name="before"), fork, Recall(name="after"), unused]
+    results = episodica.run_experiment(pairs=PAIRS, stages=stages, **QUICK)
+    means = results["means"].fillna({"delay": ""}).set_index(["test", "delay"])["dprime"].to_dict()
+    assert (list(means), len(results["scores"])) == ([("before", ""), ("after", "wake"), ("after", "sleep")], 2 * 3 * 4)
+    gain = means["after", "sleep"] - means["before", ""]
+    assert gain != 0
+    assert results["contrasts"].set_index(["test", "delay"])["effect"].to_dict() == pytest.approx(
+        {("after − before", "wake"): 0, ("after − before", "sleep"): gain, ("after", "sleep − wake"): gain}
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 This is our own extension of Theremin and TEACH. `docs/simulate-associates.md` states each assumption.
 """
 
+from functools import cache
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from episodica.circuits import hippocampus
+from episodica.circuits.changes import Blueprint, differences
 from episodica.circuits.hippocampus import TRISYNAPTIC, Shapes, relay
 from episodica.errors import InputError
 from episodica.leabra import (
@@ -31,14 +33,17 @@ PLASTIC = (*TRISYNAPTIC, CORTICAL)
 
 Learning = Literal["error-driven", "hebbian"]
 
-PRETRAIN = hippocampus.pretraining().replace(off=("DG", "CA3", "Cortex", "Output"))
-# The word is on show from the start, so Output has nothing to predict.
-STUDY = hippocampus.training().replace(roles={"Output": "input"}, learning=PLASTIC)
-RECALL = hippocampus.testing().as_test()
-# Three quarters of recall, then the right word.
-FEEDBACK = hippocampus.testing().replace(name="feedback", roles={}, learning=PLASTIC, update_averages=True)
-# As in TEACH's practice, the cortex alone predicts, and learns, the answer that the whole network gave.
-OWN_ANSWER = TrialKind(name="own-answer", off=("ECin", "ECout", "CA1", "DG", "CA3"), learning=(CORTICAL,))
+_KINDS = {
+    "pretraining": hippocampus.pretraining().replace(off=("DG", "CA3", "Cortex", "Output")),
+    # The word is on show from the start, so Output has nothing to predict.
+    "study": hippocampus.training().replace(roles={"Output": "input"}, learning=PLASTIC),
+    "recall": hippocampus.testing().as_test(),
+    # Three quarters of recall, then the right word.
+    "feedback": hippocampus.testing().replace(name="feedback", roles={}, learning=PLASTIC, update_averages=True),
+    # As in TEACH's practice, the cortex alone predicts, and learns, the answer that the whole network gave.
+    "own-answer": TrialKind(name="own-answer", off=("ECin", "ECout", "CA1", "DG", "CA3"), learning=(CORTICAL,)),
+}
+_NOT_HEBBIAN = ("kind", "hebb", "minus_q1", "m_lrn", "l_lrn", "d_rev", "d_thr", "lrn_thr")  # parameters of a rule
 
 
 class AssociatesNetwork(Settings):
@@ -69,6 +74,8 @@ class AssociatesNetwork(Settings):
             raise SettingsError("must rise from first to last.", ["rating_criteria"])
         if self.changes:
             try:
+                if self.learning == "hebbian" and (dropped := self._changes()[1]):
+                    raise InputError(f"Hebbian learning replaces the rule, so {dropped[0]} would do nothing.")
                 spec = self.spec()
             except InputError as error:
                 raise SettingsError(str(error), ["changes"]) from None
@@ -77,22 +84,42 @@ class AssociatesNetwork(Settings):
                     raise SettingsError(f"{name} holds the words, so its shape cannot change.", ["changes"])
         return self
 
+    def _changes(self) -> tuple[dict[str, Any], list[str]]:
+        """Return the changes that hold under Hebbian learning too, and the names of the others."""
+        own = _circuit()
+        changes = differences(own, own.changed(self.changes))
+        paths = (f"{name}.rule.{field}" for name in PLASTIC for field in _NOT_HEBBIAN)
+        dropped = [path for path in paths if changes.get(path, "fixed") != "fixed"]
+        return {path: value for path, value in changes.items() if path not in dropped}, dropped
+
+    def with_learning(self, learning: Learning) -> Self:
+        """Return the same network with this kind of learning, less any changes to the rules that it replaces."""
+        kept, dropped = self._changes()
+        return self.replace(learning=learning, changes=kept if dropped and learning == "hebbian" else self.changes)
+
     def spec(self, strength: float = 1) -> NetworkSpec:
-        """Return the network's description, with the learning rates of the task multiplied by `strength`."""
-        spec = _circuit().changed(self.changes)
-        hebbian = self.learning == "hebbian"
-        rules = {}
+        return self.blueprint(strength).network
+
+    def blueprint(self, strength: float = 1) -> Blueprint:
+        """Return the network and its trials, with the learning rates of the task multiplied by `strength`."""
+        own, hebbian = _circuit(), self.learning == "hebbian"
+        if hebbian:
+            for name in PLASTIC:
+                kept = own.projection(name).rule.model_dump(include={"learning_rate", "balance"})
+                own = own.changed({f"{name}.rule": CHL(hebb=1, s_avg_cor=1, **kept)})
+        spec, kinds = Blueprint(own, _KINDS).changed(self.changes)
+        rates = {}
         for name in PLASTIC:
             rule = spec.projection(name).rule
-            if isinstance(rule, Fixed):
-                continue
-            rate = rule.learning_rate * strength * (self.cortical_rate if name == CORTICAL else self.hippocampal_rate)
-            if hebbian:
-                rule, rate = CHL(hebb=1, s_avg_cor=1, balance=rule.balance), rate * self.hebbian_scale
-            rules[f"{name}.rule"] = rule.replace(learning_rate=rate)
-        return spec.changed(rules)
+            if not isinstance(rule, Fixed):
+                rate = (
+                    rule.learning_rate * strength * (self.cortical_rate if name == CORTICAL else self.hippocampal_rate)
+                )
+                rates[f"{name}.rule.learning_rate"] = rate * (self.hebbian_scale if hebbian else 1)
+        return Blueprint(spec.changed(rates), kinds)
 
 
+@cache
 def _circuit() -> NetworkSpec:
     core = hippocampus.hippocampus(SHAPES)
     cortex = Layer(

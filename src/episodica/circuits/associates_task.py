@@ -5,16 +5,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.circuits.associates_network import (
-    CUE_POOLS,
-    FEEDBACK,
-    OWN_ANSWER,
-    PRETRAIN,
-    RECALL,
-    STUDY,
-    WORD_POOL,
-    AssociatesNetwork,
-)
+from episodica.circuits.associates_network import CUE_POOLS, WORD_POOL, AssociatesNetwork
 from episodica.circuits.lists import ACTIVE, POOL_SIZE, vocabulary, whole
 from episodica.leabra import Probe, Simulator
 from episodica.leabra.kernel.layout import Floats
@@ -75,19 +66,19 @@ def take_task(
     chosen, ratings = targets.copy(), np.full(len(steps), TOP_RATING)
 
     def answer(trials: Integers) -> None:
-        # Recall leaves no trace, so a cue that comes again brings the same activity.
-        _, first, again = np.unique(cues[trials], return_index=True, return_inverse=True)
-        output = brain.run(RECALL, {"Input": cued[trials[first]]}, [_OUTPUT]).array(_OUTPUT.name)[again]
+        # Recall leaves no trace, so without noise a cue that comes again brings the same activity.
+        _, first, again = np.unique(trials if spec.noisy else cues[trials], return_index=True, return_inverse=True)
+        output = brain.run(kinds["recall"], {"Input": cued[trials[first]]}, [_OUTPUT]).array(_OUTPUT.name)[again]
         noisy = evidence(output[:, -POOL_SIZE:], words, options[trials]) + noise[trials]
         places, ratings[trials] = decide(noisy, network.rating_criteria)
         chosen[trials] = options[trials, places]
 
     def study(trials: Integers) -> None:
-        brain.run(STUDY, dict.fromkeys(("Input", "Output"), pairs[trials]))
+        brain.run(kinds["study"], dict.fromkeys(("Input", "Output"), pairs[trials]))
 
-    brain = _pretrained(network, seed)
+    brain, (spec, kinds) = _pretrained(network, seed), network.blueprint()
     study(stream(seed, "exposure").permutation(np.unique(cues, return_index=True)[1]))
-    brain.configure(network.spec())
+    brain.configure(spec)
     for step, alike in groupby(range(len(steps)), steps.__getitem__):
         block = np.array(list(alike))
         if step == RESTUDY:
@@ -97,15 +88,16 @@ def take_task(
         else:
             for trial in block[:, None]:
                 answer(trial)
-                brain.run(OWN_ANSWER, {"Input": cued[trial], "Output": with_word(trial, chosen[trial])})
+                brain.run(kinds["own-answer"], {"Input": cued[trial], "Output": with_word(trial, chosen[trial])})
                 if step == TEST_WITH_FEEDBACK and attended[trial].item():
-                    brain.run(FEEDBACK, {"Input": cued[trial], "ECout": pairs[trial], "Output": pairs[trial]})
+                    brain.run(kinds["feedback"], {"Input": cued[trial], "ECout": pairs[trial], "Output": pairs[trial]})
     return chosen, ratings
 
 
 def _pretrained(network: AssociatesNetwork, seed: np.random.SeedSequence) -> Simulator:
     """Return a network whose loop through CA1 can pass on any word, and that has met none of the task's."""
-    brain = Simulator(network.spec(network.exposure_strength), seed)
+    spec, kinds = network.blueprint(network.exposure_strength)
+    brain = Simulator(spec, seed)
     ranks = stream(seed, "pretraining").random((_PRETRAINING_TRIALS, WORD_POOL + 1, POOL_SIZE)).argsort()
-    brain.run(PRETRAIN, {"Input": whole((ranks < ACTIVE).astype(np.float32))})
+    brain.run(kinds["pretraining"], {"Input": whole((ranks < ACTIVE).astype(np.float32))})
     return brain

@@ -44,6 +44,8 @@ class Electrodes:
         count = settings.sites * settings.channels
         for name in layers:
             units = spec.layer(name).size
+            if spec.layer(name).off:
+                raise InputError(f"{name} is off, so there is nothing to record. Leave it out of `layers`.")
             if units < count:
                 raise InputError(f"{name} has {units} units, too few for {count} channels. Use fewer electrodes.sites.")
             channel = stream(seed, f"electrodes/{name}").permutation(units) % count

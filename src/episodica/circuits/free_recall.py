@@ -99,7 +99,7 @@ def take_session(
 
     The same seed gives the same contexts, distractors and noise under every lesion.
     """
-    network, (study, attempt) = rested.fork(), circuit.trial_kinds()
+    network, kinds = rested.fork(), circuit.blueprint().kinds
     first_weights = {name: rested.weight_matrix(name, linear=True) for name in TRISYNAPTIC}
     at_study, at_recall = lesion.spared("study", seed), lesion.spared("recall", seed)
     rng, probes = stream(seed, "session"), (_OUTPUT, _ENGRAM, *electrodes.recall_probes)
@@ -121,7 +121,7 @@ def take_session(
         items[: len(words), : CONTEXT.start] = lexicon.patterns[words]
         for item in items:
             item[CONTEXT], context = context, drifted(context)
-        recording = network.run(study, {"Input": lists.whole(items * at_study)}, electrodes.study_probes)
+        recording = network.run(kinds["study"], {"Input": lists.whole(items * at_study)}, electrodes.study_probes)
         studied.append(electrodes.at_study(recording, len(words)))
 
         # The only cue from outside is the present context. Everything else comes back from ECout.
@@ -129,7 +129,8 @@ def take_session(
         cue[CONTEXT], tired = context, np.zeros(network.spec.layer("CA3").size, np.float32)
         for turn in range(1, task.attempts + 1):
             current = circuit.noise * rng.standard_normal(tired.size) - circuit.fatigue * tired
-            recording = network.run(attempt, {"Input": (cue * at_recall).reshape(1, -1), "CA3": current[None]}, probes)
+            given = {"Input": (cue * at_recall).reshape(1, -1), "CA3": current[None]}
+            recording = network.run(kinds["attempt"], given, probes, draws=[f"{number}/{turn}"])
             tired = np.maximum(circuit.fatigue_left * tired, recording.array(_ENGRAM.name)[0])
             output = recording.array(_OUTPUT.name).reshape(POOLS, POOL_SIZE)
             word, match = lexicon.nearest(output)

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from episodica.circuits.changes import Blueprint
 from episodica.leabra import (
     CHL,
     FFFB,
@@ -128,3 +129,8 @@ def testing(variant: Variant = "theremin") -> TrialKind:
         relative_scale=scale,
         update_averages=False,
     )
+
+
+def blueprint(size: Size | Shapes = "small", variant: Variant = "theremin") -> Blueprint:
+    kinds = pretraining(), training(variant), testing(variant)
+    return Blueprint(hippocampus(size, variant), {kind.name: kind for kind in kinds})

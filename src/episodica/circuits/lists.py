@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.circuits.hippocampus import EC_CA1_LOOP, pretraining
-from episodica.leabra import NetworkSpec, Probe, Simulator, TrialKind
+from episodica.circuits.changes import Blueprint
+from episodica.circuits.hippocampus import EC_CA1_LOOP
+from episodica.leabra import Probe, Simulator, TrialKind
 from episodica.leabra.emergent_weights import four_digits
 from episodica.leabra.kernel.layout import Floats
 
@@ -51,16 +52,16 @@ def without_words(pairs: Floats) -> Floats:
 
 
 def pretrained(
-    spec: NetworkSpec, seed: np.random.SeedSequence, lists: Sequence[Floats], rng: np.random.Generator
+    circuit: Blueprint, seed: np.random.SeedSequence, lists: Sequence[Floats], rng: np.random.Generator
 ) -> Simulator:
     """Return a new network, but for what the authors' weights file keeps from pretraining the loop through CA1."""
-    trained = Simulator(spec, seed)
+    trained = Simulator(circuit.network, seed)
     network = trained.fork()
     for _ in range(_PRETRAINING_EPOCHS):
-        trained.run(pretraining(), {"Input": rng.permutation(whole(np.concatenate(lists)))})
+        trained.run(circuit.kinds["pretraining"], {"Input": rng.permutation(whole(np.concatenate(lists)))})
     for name in EC_CA1_LOOP:
         network.set_weights(name, four_digits(trained.weight_matrix(name)))
-    for layer in spec.layers:
+    for layer in circuit.network.layers:
         for variable in ("act_m_avg", "act_p_avg", "act_p_avg_eff"):
             network.set_state(layer.name, variable, trained.state(layer.name, variable))
     return network

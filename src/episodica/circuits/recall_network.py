@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from episodica.circuits import lists
-from episodica.circuits.hippocampus import TRISYNAPTIC, Shapes, hippocampus, mossy, training
+from episodica.circuits.changes import Blueprint
+from episodica.circuits.hippocampus import TRISYNAPTIC, Shapes, hippocampus, mossy, pretraining, training
 from episodica.circuits.lists import ACTIVE, POOL_SIZE
 from episodica.leabra import CHL, NetworkSpec, Simulator, TrialKind
 from episodica.leabra.kernel.layout import Floats
@@ -70,16 +71,18 @@ class RecallCircuit(Settings):
     """Changes to any parameter of the network, as in `{"CA3.inhibition.gi" = 3.0}`."""
 
     def network(self) -> NetworkSpec:
-        return hippocampus(_SHAPES).changed(_ONE_SHOWING).changed(self.changes)
+        return self.blueprint().network
 
-    def trial_kinds(self) -> tuple[TrialKind, TrialKind]:
-        """Return the trial that studies a word, and one attempt at recall, in which CA1 hears CA3 and not the cue."""
-        strength = self.network().projection("DGToCA3").relative_scale
+    def blueprint(self) -> Blueprint:
+        """Return the network and its trials. In an attempt at recall, CA1 hears CA3 and not the cue."""
+        own = hippocampus(_SHAPES).changed(_ONE_SHOWING)
+        strength = own.projection("DGToCA3").relative_scale
         study = training().replace(learning=TRISYNAPTIC, relative_scale=mossy(0, strength))
         attempt = TrialKind(
             roles={"ECout": "compare"}, absolute_scale={"ECinToCA1": 0}, relative_scale=mossy(0, self.recall_mossy)
         )
-        return study, attempt.as_test()
+        kinds = {"pretraining": pretraining(), "study": study, "attempt": attempt.as_test()}
+        return Blueprint(own, kinds).changed(self.changes)
 
 
 @dataclass(frozen=True)
@@ -120,4 +123,4 @@ def literate_network(circuit: RecallCircuit, lexicon: Lexicon, seed: np.random.S
     rng = stream(seed, "pretraining")
     rows = random_pools(rng, max(len(lexicon.patterns), 300), POOLS)  # a small lexicon needs as much practice
     rows[: len(lexicon.patterns), : CONTEXT.start] = lexicon.patterns
-    return lists.pretrained(circuit.network(), seed, [rows], rng)
+    return lists.pretrained(circuit.blueprint(), seed, [rows], rng)

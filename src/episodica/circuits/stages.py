@@ -51,7 +51,8 @@ class Block(Settings):
             known = {plain_label(pair[column]): pair[column] for pair in pairs}
             if missing := [value for value in values if plain_label(value) not in known]:
                 raise unknown_name(f"pair whose {column} is", missing[0], known.values())
-            chosen = [pair for pair in chosen if plain_label(pair[column]) in map(plain_label, values)]
+            wanted = set(map(plain_label, values))
+            chosen = [pair for pair in chosen if plain_label(pair[column]) in wanted]
         if not chosen:
             raise InputError("no pair meets all the conditions of `where`.")
         return [pair | {"context": self.context} for pair in chosen] if self.context else chosen
@@ -95,10 +96,12 @@ class Practice(Block):
 
 
 class Sleep(Block):
-    """Replay without context, in which semantics is strong and hippocampus and cortex both learn."""
+    """Replay of studied pairs without context, in which semantics is strong and hippocampus and cortex both learn."""
 
     do: Literal["sleep"] = "sleep"
     show: tuple[Part, ...] = ("cue", "word")
+    unstudied: bool = False
+    """Whether pairs that this branch has not studied are replayed too, which teaches them."""
 
 
 class Recall(Block):
@@ -131,22 +134,64 @@ class Condition(NamedTuple):
 
     levels: dict[str, str]
     blocks: tuple[Block, ...]
+    forks_before: tuple[int, ...]
+    """For each block, how many of the levels had been chosen when it ran."""
+
+    def then(self, other: "Condition") -> "Condition":
+        later = (len(self.levels) + count for count in other.forks_before)
+        return Condition(self.levels | other.levels, self.blocks + other.blocks, (*self.forks_before, *later))
 
 
 def conditions(stages: Sequence[Stage]) -> list[Condition]:
     """Return every way through the stages."""
-    found = [Condition({}, ())]
+    found = [Condition({}, (), ())]
     for stage in stages:
         if isinstance(stage, Fork):
             inner = [(name, way) for name, branch in stage.branches.items() for way in conditions(branch)]
             if any(stage.factor in way.levels for _, way in inner):
                 raise InputError(f'a fork and one inside it both have the factor "{stage.factor}". Rename one.')
-            steps = [Condition({stage.factor: name} | way.levels, way.blocks) for name, way in inner]
+            steps = [Condition({stage.factor: name}, (), ()).then(way) for name, way in inner]
         else:
-            steps = [Condition({}, (stage,) if stage.epochs else ())]
+            steps = [Condition({}, (stage,), (0,)) if stage.epochs else Condition({}, (), ())]
         if len(found) * len(steps) > MAX_CONDITIONS:
             raise InputError(f"the forks give more than the limit of {MAX_CONDITIONS:,} conditions.")
         if twice := {name for way in found for name in way.levels} & {name for way in steps for name in way.levels}:
             raise InputError(f'two forks in a row have the factor "{min(twice)}". Give each its own `factor`.')
-        found = [Condition(way.levels | step.levels, way.blocks + step.blocks) for way in found for step in steps]
+        found = [way.then(step) for way in found for step in steps]
     return found
+
+
+def replaying_the_studied(ways: Sequence[Condition], pairs: Sequence[dict[str, str]]) -> list[Condition]:
+    """Return the conditions with each sleep confined to the pairs that were shown before it, or dropped if none was."""
+    items: dict[str, set[str]] = {}
+
+    def items_of(block: Block) -> set[str]:
+        if (key := repr(block.where)) not in items:
+            items[key] = {pair["item"] for pair in block.choose(pairs)}
+        return items[key]
+
+    confined, idle, replayed = [], set[str](), set[str]()
+    for way in ways:
+        lessons, kept = list[tuple[set[str], set[str]]](), []
+        for block, forks in zip(way.blocks, way.forks_before, strict=True):
+            if isinstance(block, Study | Restudy):
+                lessons.append(({*block.show}, items_of(block)))
+            elif isinstance(block, Practice) and (block.feedback or "word" in block.show):
+                lessons.append(({*block.show, "word"}, items_of(block)))
+            elif isinstance(block, Sleep) and not block.unstudied:
+                needed = {"cue", "word"} & {*block.show}
+                studied = items_of(block) & set().union(*(seen for parts, seen in lessons if needed <= parts))
+                if block.where and lessons:
+                    (replayed if studied else idle).add(repr(block.where))
+                if not studied:
+                    continue
+                if studied != items_of(block):
+                    block = block.replace(where={"item": sorted(studied)})
+            kept.append((block, forks))
+        confined.append(Condition(way.levels, tuple(block for block, _ in kept), tuple(forks for _, forks in kept)))
+    if never := idle - replayed:
+        raise InputError(
+            f"a sleep stage's `where`, {min(never)}, chooses only pairs that have not been studied by then. Study them "
+            "first, or set unstudied = true to teach them in sleep."
+        )
+    return confined

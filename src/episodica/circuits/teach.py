@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from episodica.circuits.changes import Blueprint
 from episodica.circuits.hippocampus import EC_CA1_LOOP, THETA, TRISYNAPTIC, Shapes, hippocampus, mossy, relay
 from episodica.leabra import ExpectedActivity, Fixed, Full, Layer, NetworkSpec, Projection, TrialKind
 from episodica.leabra.parameters import NonNegative
@@ -50,6 +51,18 @@ class Circuit(Settings):
     """Changes to any parameter of the network, as in `{"CA3.inhibition.gi" = 3.0}`."""
 
     def network(self, size: Literal["paper", "small"] | Shapes = "paper") -> NetworkSpec:
+        return self._own_network(size).changed(self.changes)
+
+    def trial_kinds(self) -> dict[str, TrialKind]:
+        """Return the kinds of trial by name. Scales that a kind does not set are the network's."""
+        return self.own_blueprint("small").changed(self.changes).kinds
+
+    def own_blueprint(self, size: Literal["paper", "small"] | Shapes) -> Blueprint:
+        """Return the network and its trials, before `changes`."""
+        network = self._own_network(size)
+        return Blueprint(network, self._own_kinds(network))
+
+    def _own_network(self, size: Literal["paper", "small"] | Shapes) -> NetworkSpec:
         core = hippocampus(SIZES[size] if isinstance(size, str) else size)
         core = core.changed(_HIPPOCAMPUS_2020) if self.hippocampus == "2020" else core
         source, *hippocampal = core.layers
@@ -76,27 +89,25 @@ class Circuit(Settings):
             inhibition = {"label": "ContextToSemantic", "inhibitory": True, "rule": Fixed(), "absolute_scale": 2}
             projections.append(_from_pools("Input", CONTEXT, "Semantic").replace(**inhibition))
         spec = NetworkSpec(layers=(source, *cortical, *hippocampal, output), projections=projections, version="1.1.8")
-        return spec.changed({"Output.inhibition": {"on": True, "gi": 1.5}}).changed(self.changes)
-
-    def _touching(self, *layers: str) -> tuple[str, ...]:
-        """Return the learning projections into and out of some layers."""
-        projections = self.replace(changes={}).network("small").projections
-        return tuple(p.name for p in projections if p.learns and {p.sender, p.receiver} & {*layers})
+        return spec.changed({"Output.inhibition": {"on": True, "gi": 1.5}})
 
     def _semantic(self, strength: float) -> dict[str, Scale]:
         names = ["SemanticToECin", *["SemanticToOutput"] * self.semantic_to_output]
         return {} if self.context_inhibits_semantics else dict.fromkeys(names, strength)
 
-    def trial_kinds(self) -> dict[str, TrialKind]:
-        """Return the kinds of trial by name. Scales that a kind does not set are the network's."""
-        hippocampal, cortical = (*EC_CA1_LOOP, *TRISYNAPTIC), self._touching("Cortex", "Letter")
+    def _own_kinds(self, network: NetworkSpec) -> dict[str, TrialKind]:
+        def touching(*layers: str) -> tuple[str, ...]:
+            """Return the learning projections into and out of some layers."""
+            return tuple(p.name for p in network.projections if p.learns and {p.sender, p.receiver} & {*layers})
+
+        hippocampal, cortical = (*EC_CA1_LOOP, *TRISYNAPTIC), touching("Cortex", "Letter")
         no_hippocampus, no_cortex = ("ECout", "CA1", "DG", "CA3", "InputToECin"), ("Cortex", "Letter")
         awake = self._semantic(0.06)
         pretrain = TrialKind(
             name="pretrain",
             roles={"ECin": "target"},
             off=(*no_cortex, *no_hippocampus),
-            learning=self._touching("Semantic"),
+            learning=touching("Semantic"),
         )
         study = TrialKind(
             name="study",
@@ -137,7 +148,7 @@ class Circuit(Settings):
         )
         loop = study.replace(name="pretrain-loop", off=(*no_cortex, "DG", "CA3"))
         spelling = pretrain.replace(
-            name="pretrain-letters", off=("Cortex", "Semantic", *no_hippocampus), learning=self._touching("Letter")
+            name="pretrain-letters", off=("Cortex", "Semantic", *no_hippocampus), learning=touching("Letter")
         )
         if self.cortex_learns_in_study:
             study = study.replace(off=sleep.off, learning=sleep.learning, targets_from=sleep.targets_from)

@@ -1,6 +1,7 @@
 """Drawing a network's connections and first weights."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -53,8 +54,11 @@ def initial_weights(spec: NetworkSpec, seed: np.random.SeedSequence, given: Mapp
     for projection in spec.projections:
         matrix = matrices[projection.name]
         if not projection.off and all(np.isnan(row).all() for row in matrix):
-            remedy = "Give it some weights" if projection.name in given else "Widen its pattern or its layers"
-            raise InputError(f"{projection.name} was built with no synapses. {remedy}, or set its `off` to true.")
+            if projection.name not in given:
+                raise InputError(
+                    f"{projection.name} was built with no synapses. Widen its pattern or its layers, or switch it off."
+                )
+            warnings.warn(f"{projection.name} was built with no synapses: all its weights are NaN.", stacklevel=3)
     for forward in spec.projections:
         back = next((p for p in spec.projections if (p.receiver, p.sender) == (forward.sender, forward.receiver)), None)
         if back is None or back.name in given or not (forward.weights.symmetric and back.weights.symmetric):

@@ -46,6 +46,7 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
         details += [f"{name} {' or '.join(values)}" for name, values in stage["where"].items()]
         details += [f"{', '.join(stage[state])} {state}" for state in ("off", "frozen") if stage[state]]
         details += ["with feedback"] * stage.get("feedback", False) + [str(stage["changes"])] * bool(stage["changes"])
+        details += ["unstudied pairs too"] * stage.get("unstudied", False)
         parts.append(stage["do"] + (f" ({', '.join(details)})" if details else ""))
     return "; ".join(parts) or "nothing"
 
@@ -69,7 +70,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
             labelled, width = set[str](), 0.8 / len(levels)
             for place, (_, cluster) in enumerate(clusters):
                 for level, cell in cluster.groupby(coloured, sort=False):
-                    number, label = levels.index(level), "" if level in labelled else str(level)
+                    number, label = levels.index(level), "" if level in labelled else str(level or "(none)")
                     x = place + (number - (len(levels) - 1) / 2) * width
                     points_and_interval(axes, x, cell["dprime"], PALETTE[number % len(PALETTE)], label, 0.9 * width)
                     labelled.add(str(level))

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from episodica.circuits import lists
-from episodica.circuits.hippocampus import Size, Variant, hippocampus, testing, training
+from episodica.circuits.hippocampus import Size, Variant, blueprint
 from episodica.leabra import Simulator
 from episodica.leabra.weights import stream
 from episodica.report.hippocampus import DESIGN, abac_page, abac_summary
@@ -43,15 +43,16 @@ class AbacSettings(Settings):
 def learn_lists(settings: AbacSettings, variant: Variant, size: Size, pairs: int, run: int) -> pd.DataFrame:
     """Train on AB until it is perfect and then on AC, and return each epoch's recall of both lists and of lures."""
     seed = subject_seed(settings.seed, run)
-    rng, spec = stream(seed, "lists"), hippocampus(size, variant).changed(settings.changes)
+    rng, circuit = stream(seed, "lists"), blueprint(size, variant).changed(settings.changes)
     a, b, c, lure_a, lure_b = (lists.vocabulary(pairs, rng) for _ in range(5))
     words = {"ab": (a, b), "ac": (a, c), "lure": (lure_a, lure_b)}
     contexts = lists.vocabulary(len(words), rng)
     tables = {name: lists.word_list(*words[name], context, rng) for name, context in zip(words, contexts, strict=True)}
-    network = (
-        Simulator(spec, seed) if variant == "no-pretrain" else lists.pretrained(spec, seed, [*tables.values()], rng)
-    )
-    study, test, rows = training(variant), testing(variant), list[dict[str, Any]]()
+    if variant == "no-pretrain":
+        network = Simulator(circuit.network, seed)
+    else:
+        network = lists.pretrained(circuit, seed, [*tables.values()], rng)
+    study, test, rows = circuit.kinds["study"], circuit.kinds["test"], list[dict[str, Any]]()
     for trained, last_epoch in (("ab", settings.max_epochs // 2), ("ac", settings.max_epochs)):
         while len(rows) < last_epoch:
             network.run(study, {"Input": rng.permutation(lists.whole(tables[trained]))})
@@ -82,7 +83,9 @@ def run_abac(
     """Run the AB-AC benchmark, and return the tables `subjects`, `curves` and `means`."""
     resolved = resolve(AbacSettings, config, **settings)
     cells = list(product(resolved.variant, resolved.size, resolved.pairs))
-    memory = max(memory_for(hippocampus(size, variant).changed(resolved.changes), 2) for variant, size, _ in cells)
+    memory = max(
+        memory_for(blueprint(size, variant).changed(resolved.changes).network, 2) for variant, size, _ in cells
+    )
     with Run("abac", resolved, out=out, workers=workers, scheduler=scheduler, growing=DESIGN) as run:
         tasks = {
             f"{', '.join(map(str, cell))}, subject {number}": (resolved, *cell, number)

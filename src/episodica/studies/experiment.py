@@ -1,5 +1,6 @@
 """An experiment of the user's own design on the TEACH network."""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,7 +8,7 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from episodica.circuits.pairs import COLUMNS, Coding, read_pairs
-from episodica.circuits.protocol import Protocol
+from episodica.circuits.protocol import Protocol, result_names
 from episodica.circuits.stages import Recall, Stage
 from episodica.circuits.teach import Circuit
 from episodica.errors import InputError, unknown_name
@@ -17,6 +18,7 @@ from episodica.settings import Config, Runs, Seed, resolve
 from episodica.studies.subjects import memory_for, stack, subject_seed, t_tests
 
 _FEW_LEVELS = 6
+_STATISTICS = ("effect", "ci_low", "ci_high", "t", "df", "p", "d")
 
 
 class ExperimentSettings(Circuit, Coding):
@@ -63,19 +65,31 @@ def _compared_columns(settings: ExperimentSettings, pairs: list[dict[str, str]])
     return [name for name in own if 2 <= len({pair[name] for pair in pairs}) <= _FEW_LEVELS]
 
 
-def _contrasts(each: pd.Series, groups: list[str]) -> pd.DataFrame:
-    """Return paired t tests of each level of each factor against its first, within the levels of the others."""
+def _by_forks_passed(rows: pd.DataFrame, forks: list[str]) -> list[pd.DataFrame]:
+    """Split rows by the forks that they have a level of, and drop the other forks' columns."""
+    parts = rows.groupby([rows[fork] == "" for fork in forks], sort=False) if forks else [((), rows)]
+    return [part.drop(columns=[fork for fork in forks if part[fork].iloc[0] == ""]) for _, part in parts]
+
+
+def _contrasts(each: pd.DataFrame, groups: list[str], forks: list[str]) -> pd.DataFrame:
+    """Return paired t tests of each level of each factor against its first, within the levels of the others.
+
+    A score that has no level of a fork, such as one from before it, is set against each of that fork's branches.
+    """
     tables = []
     for factor in groups:
-        others = [name for name in groups if name != factor]
-        first, *levels = (level for level in each.index.unique(factor) if level != "")
-        for level in levels:
-            differences = (each.xs(level, level=factor) - each.xs(first, level=factor)).dropna()
-            if len(differences):
-                labelled = pd.concat({f"{level} − {first}": differences}, names=[factor])
-                tables.append(t_tests(labelled, [factor, *others]))
-    columns = [*groups, "effect", "ci_low", "ci_high", "t", "df", "p", "d"]
-    return stack(tables)[columns] if tables else pd.DataFrame(columns=columns)
+        other_forks = [fork for fork in forks if fork != factor]
+        levels = [(level, rows.drop(columns=factor)) for level, rows in each.groupby(factor, sort=False) if level]
+        for level, rows in levels[1:]:
+            first, baseline = levels[0]
+            for ours, theirs in product(_by_forks_passed(rows, other_forks), _by_forks_passed(baseline, other_forks)):
+                both = ours.merge(theirs.rename(columns={"dprime": "effect"}))
+                both = both.reindex(columns=["run", *groups, "dprime", "effect"], fill_value="")
+                both[factor] = f"{level} − {first}"
+                if len(both):
+                    both = both.set_index(groups)
+                    tables.append(t_tests(both["dprime"] - both["effect"], groups))
+    return stack(tables) if tables else pd.DataFrame(columns=[*groups, *_STATISTICS])
 
 
 def run_experiment(
@@ -96,14 +110,20 @@ def run_experiment(
     protocol = resolved.protocol(pairs)
     if not any(isinstance(block, Recall) for way in protocol.conditions for block in way.blocks):
         raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
-    groups = [*_compared_columns(resolved, pairs), "test", *protocol.factors]
+    compared = _compared_columns(resolved, pairs)
+    names = result_names(protocol.columns.values(), _STATISTICS)
+    # Only the columns that are compared stand beside statistics.
+    renamed = {protocol.columns[name]: names[protocol.columns[name]] for name in (*compared, *protocol.factors)}
+    forks = [*renamed.values()][len(compared) :]
+    groups = [*[*renamed.values()][: len(compared)], "test", *forks]
     with Run("experiment", resolved, out=out, workers=workers, scheduler=scheduler, inputs=[source]) as run:
         tasks = {f"subject {number}": (resolved, pairs, number) for number in range(resolved.runs)}
         scores = stack(run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4)).values())
+        scores = scores.rename(columns=renamed)
         each = scores.fillna(dict.fromkeys(groups, "")).groupby(["run", *groups], sort=False)["dprime"].mean()
         means = t_tests(each, groups, mean="dprime")[[*groups, "dprime", "ci_low", "ci_high"]]
         tables = {"scores": scores, "subject_means": each.reset_index(), "means": means}
-        tables["contrasts"] = _contrasts(each, groups)
+        tables["contrasts"] = _contrasts(each.reset_index(), groups, forks)
         return run.finish(
             tables,
             summary=experiment_summary(tables, groups),

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from episodica.circuits import lists
-from episodica.circuits.hippocampus import TRISYNAPTIC, Size, hippocampus, mossy, testing, training
+from episodica.circuits.changes import Blueprint
+from episodica.circuits.hippocampus import TRISYNAPTIC, Size, blueprint, mossy, testing, training
 from episodica.leabra.weights import stream
 from episodica.report.hippocampus import practice_page, practice_summary
 from episodica.runs import Results, Run, Scheduler
@@ -14,6 +15,8 @@ from episodica.settings import Config, Runs, Seed, Settings, resolve
 from episodica.studies.abac import Pairs
 from episodica.studies.published import published
 from episodica.studies.subjects import memory_for, stack, subject_seed, t_tests
+
+_HOLDS_MOSSY_BACK = {"theremin": True, "no-edl": False}
 
 
 class PracticeSettings(Settings):
@@ -30,6 +33,17 @@ class PracticeSettings(Settings):
     changes: dict[str, Any] = {}
     """Changes to any parameter of the network, as in `{"CA3.inhibition.gi" = 3.0}`."""
 
+    def circuit(self) -> Blueprint:
+        network, kinds = blueprint(self.size)
+        # As in the authors' program, each change waits for the next trial, and tests move the slow averages.
+        again = training().replace(targets_from={}, update_weights="at-next-start")
+        for variant, held_back in _HOLDS_MOSSY_BACK.items():
+            weak, strong = (mossy(0 if held_back else scale, scale) for scale in (1, 4))
+            kinds[f"{variant} practice"] = again.replace(relative_scale=weak, learning=TRISYNAPTIC)
+            kinds[f"{variant} restudy"] = again.replace(relative_scale=strong)
+            kinds[f"{variant} test"] = testing().replace(relative_scale=weak, update_averages=True)
+        return Blueprint(network, kinds).changed(self.changes)
+
 
 def practise_and_restudy(settings: PracticeSettings, run: int) -> pd.DataFrame:
     seed = subject_seed(settings.seed, run)
@@ -39,22 +53,16 @@ def practise_and_restudy(settings: PracticeSettings, run: int) -> pd.DataFrame:
     second, final = studied.copy(), studied.copy()
     second[:, 2:] = lists.flipped(studied[:, 2:], 1, rng)
     final[:, 2:] = lists.flipped(second[:, 2:], 1, rng)
-    network = lists.pretrained(hippocampus(settings.size).changed(settings.changes), seed, [studied], rng)
-    network.run(training(), {"Input": rng.permutation(lists.whole(studied))})
+    circuit = settings.circuit()
+    network = lists.pretrained(circuit, seed, [studied], rng)
+    network.run(circuit.kinds["study"], {"Input": rng.permutation(lists.whole(studied))})
 
     second, rows = rng.permutation(second), []
-    # As in the authors' program, each change waits for the next trial, and tests move the slow averages.
-    again = training().replace(targets_from={}, update_weights="at-next-start")
-    for variant, held_back in (("theremin", True), ("no-edl", False)):
-        weak, strong = (mossy(0 if held_back else scale, scale) for scale in (1, 4))
-        conditions = {
-            "practice": (again.replace(relative_scale=weak, learning=TRISYNAPTIC), lists.without_words(second)),
-            "restudy": (again.replace(relative_scale=strong), lists.whole(second)),
-        }
-        for condition, (kind, shown) in conditions.items():
+    for variant in _HOLDS_MOSSY_BACK:
+        for condition, shown in {"practice": lists.without_words(second), "restudy": lists.whole(second)}.items():
             branch = network.fork()
-            branch.run(kind, {"Input": shown, "ECout": lists.whole(second)})
-            recalled = lists.recalled(branch, testing().replace(relative_scale=weak, update_averages=True), final)
+            branch.run(circuit.kinds[f"{variant} {condition}"], {"Input": shown, "ECout": lists.whole(second)})
+            recalled = lists.recalled(branch, circuit.kinds[f"{variant} test"], final)
             rows.append({"run": run, "variant": variant, "condition": condition, "correct": recalled.mean()})
     return pd.DataFrame(rows)
 
@@ -69,7 +77,7 @@ def run_practice(
 ) -> Results:
     """Simulate practice and restudy, with and without CA3's error signal. Return `subjects`, `means` and `effects`."""
     resolved = resolve(PracticeSettings, config, **settings)
-    memory = memory_for(hippocampus(resolved.size).changed(resolved.changes), copies=3)
+    memory = memory_for(resolved.circuit().network, copies=3)
     with Run("practice", resolved, out=out, workers=workers, scheduler=scheduler) as run:
         tasks = {f"subject {number}": (resolved, number) for number in range(resolved.runs)}
         subjects = stack(run.map(practise_and_restudy, tasks, memory=memory).values())

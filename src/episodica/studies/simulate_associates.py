@@ -120,8 +120,10 @@ def _given_orders(data: Dataset, settings: SimulateAssociatesSettings) -> list[p
     return [orders[person % len(orders)] for person in range(settings.runs)]
 
 
-def _simulate(run: Run, settings: SimulateAssociatesSettings, kind: str, orders: list[pd.DataFrame]) -> pd.DataFrame:
-    network = settings.network.replace(learning=kind)
+def _simulate(
+    run: Run, settings: SimulateAssociatesSettings, kind: Learning, orders: list[pd.DataFrame]
+) -> pd.DataFrame:
+    network = settings.network.with_learning(kind)
     people = {f"network{n + 1:03d}": (network, (n,), order.assign(experiment=kind)) for n, order in enumerate(orders)}
     return simulate_people(run, settings.seed, people, f"{kind} learning")
 

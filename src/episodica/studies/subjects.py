@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.leabra import NetworkSpec
-from episodica.stats.paired import one_sample_t
+from episodica.stats.paired import TTest, one_sample_t
 
 
 def subject_seed(seed: int, run: int) -> np.random.SeedSequence:
@@ -28,7 +28,7 @@ def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def t_tests(values: pd.Series, by: Sequence[str], mean: str = "effect") -> pd.DataFrame:
     """Return, for each cell of the index levels `by`, the mean with its interval and its test against 0."""
     rows: list[Mapping[str, Any]] = [
-        dict(zip(by, cell, strict=True)) | one_sample_t(group)._asdict()
+        dict(zip([*by, mean, *TTest._fields[1:]], [*cell, *one_sample_t(group)], strict=True))
         for cell, group in values.groupby(list(by), sort=False, dropna=False)
     ]
-    return pd.DataFrame(rows).rename(columns={"mean": mean}).astype({"df": "Int64"})
+    return pd.DataFrame(rows).astype({"df": "Int64"})

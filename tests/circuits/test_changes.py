@@ -1,0 +1,161 @@
+"""A change to any mechanism that a network uses alters what is read from it, or is refused."""
+
+import numpy as np
+import pytest
+
+from episodica.circuits import associates_task, hippocampus, lists
+from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.electrodes import Electrodes, ElectrodeSettings
+from episodica.circuits.free_recall import RecallTask, take_session
+from episodica.circuits.protocol import Protocol
+from episodica.circuits.recall_network import Lexicon, RecallCircuit, literate_network
+from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
+from episodica.circuits.teach import Circuit
+from episodica.circuits.teach_design import TeachDesign
+from episodica.errors import InputError
+from episodica.leabra import Probe, Simulator
+from episodica.studies.abac import AbacSettings, learn_lists
+from episodica.studies.practice import PracticeSettings, practise_and_restudy
+
+SEED = np.random.SeedSequence(2)
+PAIRS = TeachDesign(scenes=1).pairs()
+SMALL = {"DG.shape": (12, 12), "CA3.shape": (10, 10), "DGToCA3.pattern.share": 0.1}
+
+
+def teach(changes):
+    stages = [Pretrain(epochs=1), Study(), Practice(), Sleep(), Recall()]
+    Protocol(stages, PAIRS, hippocampus.Shapes((6, 6), (12, 12), (10, 10)), Circuit(changes=changes)).subject(
+        SEED
+    ).scores()
+
+
+def abac(changes):
+    learn_lists(AbacSettings(changes=changes, max_epochs=2), "theremin", "small", 2, 0)
+
+
+def practice(changes):
+    practise_and_restudy(PracticeSettings(changes=changes, pairs=2), 0)
+
+
+def word_pairs(changes):
+    steps = [associates_task.TEST_WITH_FEEDBACK] * 2 + [associates_task.FINAL_TEST] * 4
+    items, network = np.tile([0, 1], 3), AssociatesNetwork(changes=changes, feedback_attention=1)
+    associates_task.take_task(network, SEED, np.array(steps), items, items, np.tile([0, 1], (6, 1)))
+
+
+def free_recall(changes):
+    circuit, lexicon = RecallCircuit(changes=changes), Lexicon.draw(np.arange(3), 2, np.random.default_rng(0))
+    network, task = literate_network(circuit, lexicon, SEED), RecallTask(distractors=0, attempts=2)
+    electrodes = Electrodes(network.spec, (), ElectrodeSettings(), SEED)
+    take_session(network, circuit, lexicon, np.arange(3)[None], task, electrodes, SEED)
+
+
+@pytest.fixture
+def readout(monkeypatch):
+    """Return a function that gives a task's network and the activity that it scores. Pretraining is cut short."""
+    run, seen = Simulator.run, {}
+
+    def watched(simulator, kind, patterns, probes=(), **options):
+        recording = run(simulator, kind, {name: rows[:4] for name, rows in patterns.items()}, probes, **options)
+        seen["spec"] = simulator.spec
+        seen["activity"] += [recording.array(probe.name).ravel() for probe in probes[:1]]
+        return recording
+
+    def read(task, changes):
+        seen["activity"] = []
+        task(SMALL | changes)
+        return seen["spec"], np.concatenate(seen["activity"]).tobytes()
+
+    monkeypatch.setattr(Simulator, "run", watched)
+    monkeypatch.setattr(lists, "_PRETRAINING_EPOCHS", 1)
+    return read
+
+
+@pytest.mark.parametrize("task", [teach, abac, practice, word_pairs, free_recall])
+def test_a_change_alters_the_result_or_is_refused(task, readout):
+    spec, usual = readout(task, {})
+    scales = {f"{p.name}.{f}": getattr(p, f) for p in spec.projections for f in ("absolute_scale", "relative_scale")}
+    assert readout(task, scales)[1] == usual
+    changes = {path: 0 if path.endswith("absolute_scale") else 3 * own for path, own in scales.items()}
+    changes |= {f"{p.name}.rule.learning_rate": 0 for p in spec.projections}
+    for layer in spec.layers:
+        changes |= {f"{layer.name}.{field}.gi": 3.1 for field in ("inhibition", "pool_inhibition")}
+        changes |= {f"{layer.name}.off": True, f"{layer.name}.noise": {"on": "ge", "spread": 0.02}}
+    idle, refused = [], []
+    for path, value in changes.items():
+        try:
+            idle += [path] * (readout(task, {path: value})[1] == usual)
+        except InputError:
+            refused.append(path)
+    assert idle == []
+    assert not [path for path in refused if path.endswith("absolute_scale") or path.startswith(("CA3To", "CA3.in"))]
+
+
+BLUEPRINTS = {
+    "theta-phase": lambda changes: hippocampus.blueprint(variant="theta-phase").changed(changes).kinds,
+    "teach": lambda changes: Circuit(changes=changes).trial_kinds(),
+    "practice": lambda changes: PracticeSettings(changes=changes).circuit().kinds,
+    "word pairs": lambda changes: AssociatesNetwork(changes=changes).blueprint().kinds,
+    "free recall": lambda changes: RecallCircuit(changes=changes).blueprint().kinds,
+}
+
+
+@pytest.mark.parametrize("name", BLUEPRINTS)
+def test_a_schedule_is_multiplied_by_the_new_scale_over_the_circuits_own(name):
+    own, factor = BLUEPRINTS[name]({}), 2 / (10 if name == "free recall" else 4)
+    changed = BLUEPRINTS[name]({"DGToCA3": {"Relative Scale": "2"}, "ECinToCA1.absolute_scale": 0.5})
+    for key, kind in own.items():
+        for field, projection, by in (("relative_scale", "DGToCA3", factor), ("absolute_scale", "ECinToCA1", 0.5)):
+            before, after = (getattr(each, field).get(projection, 0) for each in (kind, changed[key]))
+            assert after == pytest.approx(np.multiply(before, by))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"CA1.inhibition.gi": 3}, "or change CA1.pool_inhibition"),
+        ({"CA3.pool_inhibition": {"on": True}}, "no pools"),
+        ({"CA3.noise.spread": 0.1}, "Set CA3.noise.on too"),
+        ({"CA3.noise.on": "ge"}, "no spread"),
+        ({"CA3.clamp.gain": 1}, "soft clamp"),
+        ({"CA3ToCA1.rule.momentum.tau": 5}, "switched off"),
+        ({"ECinToDG.relative_scale": 2}, "Change absolute_scale instead"),
+        ({"DGToCA3.rule.kind": "chl"}, "lets DGToCA3 learn"),
+        ({"ECout.role": "hidden"}, "cannot change"),
+        ({"CA3.membrane.integ": 5}, "CA3 diverges"),
+    ],
+)
+def test_a_change_that_cannot_work_is_refused_with_its_cause(changes, message):
+    with pytest.raises(InputError, match=message):
+        Circuit(changes=changes).trial_kinds()
+
+
+def test_a_switch_that_the_user_sets_may_leave_a_parameter_idle():
+    assert not hippocampus.blueprint().changed({"CA3.noise": {"on": "nothing", "spread": 0.1}}).network.noisy
+    stages, circuit = [Recall(changes={"CA3.noise.on": "ge"})], Circuit(changes={"CA3.noise.spread": 0.1})
+    assert not Protocol(stages, PAIRS, "small", circuit).network.noisy
+
+
+def test_hebbian_learning_keeps_the_changes_that_apply_to_it():
+    changes = {"CA3ToCA1.rule.norm.on": True, "CA3ToCA1.rule.hebb": 0.2, "ECinToCA3.rule.m_lrn": 0.5}
+    rule = AssociatesNetwork(changes=changes).with_learning("hebbian").spec().projection("CA3ToCA1").rule
+    assert (rule.norm.on, rule.hebb) == (True, 1)
+    with pytest.raises(InputError, match="Hebbian learning replaces the rule"):
+        AssociatesNetwork(changes=changes, learning="hebbian")
+
+
+@pytest.mark.parametrize("task", [word_pairs, free_recall])
+def test_each_attempt_at_recall_has_its_own_noise(task, monkeypatch):
+    run, draws = Simulator.run, []
+
+    def watched(simulator, kind, patterns, probes=(), **options):
+        noise = Probe(layer="CA1", variable="noise")
+        recording = run(
+            simulator, kind, {name: rows[:4] for name, rows in patterns.items()}, [*probes, noise], **options
+        )
+        draws.extend(recording.array(noise.name) if probes else ())
+        return recording
+
+    monkeypatch.setattr(Simulator, "run", watched)
+    task({"CA1.noise": {"on": "ge", "spread": 0.01}})
+    assert len(np.unique(draws, axis=0)) == {word_pairs: 6, free_recall: 2}[task]
