@@ -1,12 +1,11 @@
-"""What `episodica check` says of paired-associate data, and the same lines for `fit`'s summary."""
+"""What `episodica check` says of paired-associate data."""
 
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from episodica.associates.columns import kind_of
 from episodica.associates.items import is_counterbalanced, item_table
+from episodica.associates.losses import sample_line
 from episodica.associates.reading import read_trials
 from episodica.associates.settings import DataSettings, FitSettings
 from episodica.associates.sources import table_files
@@ -19,22 +18,13 @@ _FILES_TO_TRY = 8
 
 def recognises(path: Path) -> bool:
     """Tell whether `path` is, or holds, a trial table or jsPsych files."""
-    for file in table_files(path)[:_FILES_TO_TRY] if path.is_dir() else [path]:
+    for file in table_files(path, DataSettings())[0][:_FILES_TO_TRY] if path.is_dir() else [path]:
         try:
             if kind_of(file, DataSettings()) != "other":
                 return True
         except InputError:
             continue
     return False
-
-
-def sample_line(participants: pd.DataFrame) -> str:
-    """Return, for one experiment, a phrase such as "66 of 78 people included (excluded: 10 low_accuracy, ...)"."""
-    reasons = ", ".join(
-        f"{count} {reason}" for reason, count in participants["exclusion_reason"].value_counts().items()
-    )
-    included = f"{participants['included'].sum()} of {len(participants)} people included"
-    return f"{included} (excluded: {reasons})" if reasons else included
 
 
 def describe(path: Path, config: Config = None, **settings: Any) -> str:

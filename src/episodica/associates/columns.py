@@ -34,6 +34,7 @@ _TRIAL = Column("trial", "number", ("trial_number", "trial_nr", "trial_index"), 
 _JSPSYCH = (
     Column("trial_type", "text", allow_missing=True),
     Column("trial_index", "number"),
+    Column("stimulus", required=False, allow_missing=True),
     Column("rt", "number", required=False, allow_missing=True),
     Column("amt_choices", "number", required=False, allow_missing=True),
 )
@@ -77,6 +78,8 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered
     columns = [replace(one, required=False) if one.name in responses else one for one in (*_SHARED, *screens)]
     if jspsych:  # most of its rows are not choices
         columns = [replace(column, allow_missing=True) for column in columns] + list(_JSPSYCH)
+        # The stimulus tells what a screen showed, and is the cue only where no other column is.
+        columns = [replace(one, required=False) if one.name == "cue" else one for one in columns]
         own.pop("trial", None)
     else:
         columns.append(_TRIAL)
@@ -93,6 +96,10 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered
         return rows
     rows = with_plain_labels(rows).assign(**{name: np.nan for name in responses if name not in rows})
     name = source_name(source)
+    if "cue" not in rows:
+        if "stimulus" not in rows:
+            raise InputError(f"{name} has no column 'cue', or it is empty. {remedy}")
+        rows["cue"] = rows["stimulus"]
     foils = [foil.name for foil in _FOILS if foil.name in rows]
     options = option_columns(rows)
     if len(others) < len(listed) or (foils and not options):

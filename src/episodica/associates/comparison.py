@@ -12,6 +12,7 @@ from episodica.associates.trials import PERSON
 from episodica.stats.anova import anova
 from episodica.stats.comparison import akaike_weights, select_group_model
 from episodica.stats.paired import one_sample_t
+from episodica.stats.small_sample import sphericity, t_columns
 
 _PAPER_SETS = ([str(n) for n in range(1, 11)], [str(n) for n in range(1, 8)])
 
@@ -71,23 +72,28 @@ def compare_models(fits: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def weight_anova(fits: pd.DataFrame) -> pd.DataFrame:
-    """Return the paper's one-way ANOVA on wAIC, and beside it a paired t test of the best model against the next."""
+def weight_anova(fits: pd.DataFrame, *, corrected: bool = True) -> pd.DataFrame:
+    """Return the paper's one-way ANOVA on wAIC, and beside it a paired t test of the best model against the next.
+
+    Weights are far from spherical, so if `corrected`, `p` is taken with both df multiplied by `epsilon`.
+    """
     rows = []
     for labels, _, aic in _model_sets(fits):
         if min(aic.shape) < 2:
             continue
         weights = pd.DataFrame(akaike_weights(aic.to_numpy()), aic.index, aic.columns)
         overall = anova(weights.stack().rename("waic").reset_index(), "waic", "participant", ["model"]).iloc[0]
+        epsilon = sphericity(weights.to_numpy()) if corrected else 1.0
+        p = special.fdtrc(epsilon * overall["df"], epsilon * overall["df_error"], overall["F"])
         first, second = weights.mean().nlargest(2).index
         lead = one_sample_t(weights[first] - weights[second])
         rows.append(
             labels
             | overall.drop("term").to_dict()
-            | {"best": first, "next": second, "lead_t": lead.t, "lead_p": lead.p}
+            | {"best": first, "next": second, "lead_t": lead.t, "lead_p": lead.p, "p": p, "epsilon": epsilon}
         )
     columns = ["experiment", "model_set", "F", "df", "df_error", "p", "partial_eta_squared"]
-    return pd.DataFrame(rows, columns=[*columns, "best", "next", "lead_t", "lead_p"])
+    return pd.DataFrame(rows, columns=[*columns, "best", "next", "lead_t", "lead_p", "epsilon"])
 
 
 def predictive_checks(effects: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -122,9 +128,12 @@ def predictive_checks(effects: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*columns, "reversed"])
 
 
-def rate_regressions(samples: dict[str, tuple[pd.DataFrame, pd.Series]], models: list[Model]) -> pd.DataFrame:
-    """Regress people's testing effects on their z-scored learning rates, with chi-square = t² as in the paper.
+def rate_regressions(
+    samples: dict[str, tuple[pd.DataFrame, pd.Series]], models: list[Model], *, wald: bool = False
+) -> pd.DataFrame:
+    """Regress people's testing effects on their z-scored learning rates.
 
+    The test is t on n - 2 df or, with `wald`, the paper's chi-square = t².
     `samples` gives, under a name, the parameters per person and model and the effect per person.
     """
     rows = []
@@ -138,9 +147,24 @@ def rate_regressions(samples: dict[str, tuple[pd.DataFrame, pd.Series]], models:
                         continue
                     r = np.corrcoef(x, y)[0, 1]
                     slope, se = r * y.std(ddof=1), y.std(ddof=1) * np.sqrt((1 - r**2) / (len(x) - 2))
-                    chisq = (slope / se) ** 2
+                    test = t_columns(slope, se, np.array(np.inf if wald else len(x) - 2))
                     rows.append(
-                        (experiment, model.name, rate, items, len(x), slope, se, chisq, special.chdtrc(1, chisq), r**2)
+                        (
+                            *(
+                                experiment,
+                                model.name,
+                                rate,
+                                items,
+                                len(x),
+                                slope,
+                                se,
+                                test["t"] ** 2,
+                                test["p_t"],
+                                r**2,
+                            ),
+                            *(test["ci_low"], test["ci_high"], test["t"], np.nan if wald else len(x) - 2),
+                        )
                     )
     columns = ["experiment", "model", "parameter", "items", "n", "slope", "se", "chisq", "p", "r2"]
+    columns += ["ci_low", "ci_high", "t", "df"]
     return pd.DataFrame(rows, columns=columns).sort_values("experiment", kind="stable", ignore_index=True)

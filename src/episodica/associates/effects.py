@@ -13,11 +13,13 @@ import pandas as pd
 from episodica.associates.items import analysable, is_counterbalanced
 from episodica.associates.settings import FitSettings, ItemFilter
 from episodica.stats.mixed import MixedFit, ModelNotFitted, fit_mixed, tost
+from episodica.stats.small_sample import t_columns
 
 ALL_SLOPES = ("test", "correct", "confidence")
 COLUMNS = (
     *("model_id", "term", "estimate", "se", "chisq", "p", "std_estimate", "std_se", "r2_marginal", "n_obs"),
     *("n_participants", "singular", "criterion", "method", "formula", "experiment", "analysis", "role", "problem"),
+    *("ci_low", "ci_high", "t", "df", "se_t", "p_chisq"),
 )
 _ROWS = {
     "all": ("study", "test_correct", "test_incorrect"),
@@ -43,6 +45,8 @@ class Analysis:
     rows: str = "all"
     by_item: bool = False
     method: str = "REML"
+    wald: bool = False
+    """Test by the paper's Wald chi-square, which rejects too often with few people."""
 
     @property
     def model_id(self) -> str:
@@ -65,11 +69,13 @@ def plan(items: pd.DataFrame, settings: FitSettings) -> list[tuple[Analysis, pd.
         main = Analysis(str(experiment), "main", "published", ALL_SLOPES, ("test", "correct"))
         analyses = [plain, main, *_subsets(str(experiment), bool(own["feedback"].max() == 1), settings)]
         if by_item:
-            analyses += [replace(one, name=f"{one.name}_items", role="primary", by_item=True) for one in (plain, main)]
+            wanted = [one for one in analyses if one.role == "primary" or one is main]
+            analyses += [replace(one, name=f"{one.name}_items", role="primary", by_item=True) for one in wanted]
         planned += _with_rows(analyses, own, settings.item_filter)
         if settings.full:
             planned += _variants([plain, main], items[items["experiment"] == experiment], settings.item_filter)
-    return planned + _pooled(included, settings.item_filter)
+    planned += _pooled(included, settings.item_filter)
+    return [(replace(one, wald=bool(settings.preset)), rows) for one, rows in planned]
 
 
 def _subsets(experiment: str, feedback: bool, settings: FitSettings) -> list[Analysis]:
@@ -156,7 +162,13 @@ def fit_analysis(analysis: Analysis, rows: pd.DataFrame) -> pd.DataFrame:
         fit = _fit(analysis, rows)
     except ModelNotFitted as reason:
         return pd.DataFrame([labels | {"problem": str(reason)}]).reindex(columns=COLUMNS)
-    table = fit.terms.reset_index().assign(
+    terms = fit.terms.assign(p_chisq=fit.terms["p"])
+    if analysis.wald:
+        normal = t_columns(terms["estimate"].to_numpy(), terms["se"].to_numpy(), np.array(np.inf))
+        terms = terms.assign(ci_low=normal["ci_low"], ci_high=normal["ci_high"], t=np.nan, df=np.nan, se_t=np.nan)
+    else:
+        terms["p"] = terms["p_t"]
+    table = terms.reset_index().assign(
         **labels,
         r2_marginal=fit.r2_marginal,
         n_obs=fit.n_obs,
@@ -169,25 +181,31 @@ def fit_analysis(analysis: Analysis, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _fit(analysis: Analysis, rows: pd.DataFrame) -> MixedFit:
     if analysis.method != "Laplace":
-        return fit_mixed(analysis.formula, rows, reml=analysis.method == "REML")
+        test = {} if analysis.wald else {"satterthwaite" if analysis.by_item else "robust": True}
+        return fit_mixed(analysis.formula, rows, reml=analysis.method == "REML", **test)
     from episodica.stats.logistic import fit_logistic
 
     return fit_logistic(rows, "all_correct", analysis.fixed, analysis.slopes, "participant")
 
 
-def with_omnibus_test(models: pd.DataFrame) -> pd.DataFrame:
-    """Add the likelihood-ratio test of feedback × test, as the model `all_feedback_x_test_lrt`."""
+def with_omnibus_test(models: pd.DataFrame, *, wald: bool) -> pd.DataFrame:
+    """Add the likelihood-ratio test of feedback × test, as the model `all_feedback_x_test_lrt`.
+
+    Its chi-square needs many people, so without `wald` its `p` is that of the term's t test.
+    """
     from scipy.special import chdtrc
 
     criterion = models.groupby("model_id")["criterion"].first()
     chisq = criterion.get("all_feedback_null_ml", np.nan) - criterion.get("all_feedback_x_test_ml", np.nan)
     if np.isnan(chisq):
         return models
-    row = models[models["model_id"] == "all_feedback_x_test_ml"].head(1)[["n_obs", "n_participants", *COLUMNS[-5:]]]
+    row = models[(models["model_id"] == "all_feedback_x_test_ml") & (models["term"] == "feedback:test")]
+    row = row[["term", "n_obs", "n_participants", "formula", "experiment", "role", "t", "df", "p"]]
+    p_chisq = chdtrc(1, max(chisq, 0))
     test = {
-        "term": "feedback:test",
         "chisq": max(chisq, 0),
-        "p": chdtrc(1, max(chisq, 0)),
+        "p": p_chisq if wald else row["p"],
+        "p_chisq": p_chisq,
         "method": "likelihood ratio",
     }
     row = row.assign(model_id="all_feedback_x_test_lrt", analysis="feedback_x_test_lrt", **test)
@@ -195,10 +213,14 @@ def with_omnibus_test(models: pd.DataFrame) -> pd.DataFrame:
 
 
 def equivalence_tests(models: pd.DataFrame, bound: float) -> pd.DataFrame:
-    """Return the two one-sided tests of each standardised `test` effect against ±`bound`, on people - 1 df."""
-    tested = models[(models["term"] == "test") & models["std_se"].notna() & (models["experiment"] != "all")]
+    """Return the two one-sided tests of each standardised `test` effect against ±`bound`.
+
+    They use the error and df of the model's t test or, beside a Wald test, the model's own error on people - 1 df.
+    """
+    tested = models[(models["term"] == "test") & models["p"].notna() & (models["experiment"] != "all")]
     table = tested[["model_id", "experiment", "role", "std_estimate", "std_se"]].reset_index(drop=True)
-    table = table.assign(bound=bound, df=tested["n_participants"].to_numpy() - 1)
+    table["std_se"] *= (tested["se_t"] / tested["se"]).fillna(1).to_numpy(float)
+    table = table.assign(bound=bound, df=tested["df"].fillna(tested["n_participants"] - 1).to_numpy(float))
     tests = [tost(row.std_estimate, row.std_se, row.df, bound) for row in table.itertuples()]
     table = table.join(pd.DataFrame(tests, columns=["t_lower", "p_lower", "t_upper", "p_upper", "p"], dtype=float))
     return table.assign(equivalent=(table["p"] < 0.05).astype(int))

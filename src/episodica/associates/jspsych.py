@@ -1,5 +1,6 @@
 """jsPsych's files, which have a row per screen and name the participant only in the file name."""
 
+import html
 import json
 import re
 from pathlib import Path
@@ -8,9 +9,14 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.settings import DataSettings
-from episodica.associates.trials import option_columns
+from episodica.associates.trials import conditions_of, option_columns, stages_of
 
 _SESSION = r"(?:part|day|session)[ _-]?(\d+)"
+_FIXATION = r"[+*·•.✚＋]+|\S*fixation\S*"
+_SHOW_NOTHING = ("call-function", "preload", "fullscreen", "browser-check")
+_VERDICT = re.compile(r"\W*(wrong|incorrect|false|error|not correct)\W*")
+_RARE = 0.2
+"""A screen after no more than this share of trials is a break, and one missing after as few was just skipped."""
 
 
 def identify(path: Path) -> tuple[str, int | None]:
@@ -29,7 +35,7 @@ def to_trials(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
     """Return one row per choice, with the rating and the feedback screen that follow it."""
     if rows["trial_index"].is_unique:  # it starts again in a file that joins two sessions
         rows = rows.sort_values("trial_index")
-    is_choice = (rows["cue"].notna() & rows["option1"].notna()).to_numpy()
+    is_choice = _choices(rows)
     trials = rows[is_choice]
     owner = np.cumsum(is_choice) - 1
     if trials.empty:
@@ -46,27 +52,87 @@ def to_trials(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
 
     rt = rows["rt"].round() if "rt" in rows else pd.Series(np.nan, rows.index)
     rated = rows["rating"].notna().to_numpy() & (as_its_choice("phase") | rows["phase"].isna().to_numpy())
-    screen = ~is_choice & ~rated & as_its_choice("trial_type") & as_its_choice("phase")
-    added = {
-        "trial": trials.groupby("phase", dropna=False).cumcount() + 1,
-        "rating": first(rows["rating"], rated),
-        "rt": rt[is_choice],
-        "rating_rt": first(rt, rated & ~is_choice),
-        "feedback_rt": first(rt, screen),
-    }
+    rating = first(rows["rating"], rated)
+    # An unanswered rating scale is still a rating screen.
+    scale = rows["trial_type"].isin(rows.loc[rated & ~is_choice, "trial_type"]) & ~as_its_choice("trial_type")
+    same_phase = as_its_choice("phase") | rows["phase"].isna().to_numpy()
+    shown = _shown(rows)
+    screen = ~is_choice & ~rated & (owner >= 0) & same_phase & ~(scale.to_numpy() & np.isnan(rating)[owner])
+    screen &= ~(shown.str.fullmatch(_FIXATION) | rows["trial_type"].isin(_SHOW_NOTHING)).to_numpy(bool)
+    trials = trials.assign(
+        trial=trials.groupby("phase", dropna=False).cumcount() + 1,
+        rating=rating,
+        rt=rt[is_choice],
+        rating_rt=first(rt, rated & ~is_choice),
+        feedback_rt=first(rt, screen),
+    )
     if "condition" not in trials:
         eligible = trials.get("amt_choices", pd.Series(np.nan, trials.index))
         labels = np.where(eligible == 1, settings.study_labels[0], settings.test_labels[0])
-        added["condition"] = pd.Series(labels, trials.index, dtype="str").where(eligible.notna())
-    if "feedback" not in trials and settings.feedback is None:
-        # Feedback is a screen that follows practice trials alone. A fixation cross would follow the others too.
-        practice = (added["condition"] if "condition" in added else trials["condition"]).notna().to_numpy()
-        screens = np.bincount(owner[screen & (owner >= 0)], minlength=len(trials))
-        elsewhere = np.median(screens[~practice]) if not practice.all() else 0
-        added["feedback"] = np.where(
-            practice, float(practice.any() and np.median(screens[practice]) > elsewhere), np.nan
-        )
-    return trials.assign(**added)
+        trials["condition"] = pd.Series(labels, trials.index, dtype="str").where(eligible.notna())
+    if settings.feedback is None and ("feedback" not in trials or trials["feedback"].isna().all()):
+        trials["feedback"] = _feedback(trials, owner[screen], shown[screen].tolist(), settings)
+    return trials
+
+
+def _choices(rows: pd.DataFrame) -> np.ndarray:
+    """Return which rows are choices. The screens around one may carry its cue and options too, but no answer."""
+    offers = rows[rows["cue"].notna() & rows["option1"].notna()]
+    keys = offers.reindex(columns=["phase", "cue", "condition", "amt_choices"]).ffill().astype("str").fillna("")
+    trial = (keys != keys.shift()).any(axis=1).cumsum()
+    answered = offers["choice"].notna() & (offers["choice"] != "null")
+    usual = offers["trial_type"].isin(offers.loc[answered, "trial_type"].mode())
+    rank = 2 * answered + usual
+    best = rank == rank.groupby(trial).transform("max")
+    return rows.index.isin(offers.index[best & (answered | (best.groupby(trial).cumsum() == 1))])
+
+
+def _shown(rows: pd.DataFrame) -> pd.Series:
+    """Return each screen's text, and "" where the file does not give it."""
+    stimulus = rows.get("stimulus", pd.Series("", rows.index)).astype("str").fillna("").replace("null", "")
+    return stimulus.str.replace(r"<[^<>]*>", " ", regex=True).map(html.unescape).astype("str").str.strip().str.lower()
+
+
+def _feedback(trials: pd.DataFrame, owner: np.ndarray, texts: list[str], settings: DataSettings) -> np.ndarray:
+    """Return 1 where the right answer followed a trial, 0 where not, and NaN where the file does not settle it.
+
+    `owner` is the place in `trials` of each screen that followed one, and `texts` is what those screens showed.
+    """
+    stage, condition = stages_of(trials["phase"], settings), conditions_of(trials["condition"], settings)
+    practice = (stage == "practice").to_numpy()
+    test = practice & (condition == "test").to_numpy()
+    targets = trials["target"].fillna("").str.lower().to_numpy(object)
+    wrong = trials["choice"].fillna("").str.lower().to_numpy(object) != targets
+
+    def followed_by(screens: list[bool]) -> np.ndarray:
+        return np.bincount(owner, screens, minlength=len(trials)) > 0
+
+    def share(flags: np.ndarray, among: np.ndarray) -> float:
+        return float(flags[among].mean()) if among.any() else 0.0
+
+    # A screen that follows the pre-test's and final tests' trials as well is a pause.
+    screens = np.bincount(owner, minlength=len(trials))
+    extra = screens > (np.median(screens[~practice]) if not practice.all() else 0)
+    named = followed_by([_names(text, targets[place]) for place, text in zip(owner, texts, strict=True)])
+    # The instructions that follow the last trial of a phase say nothing of the design.
+    inner = test & (trials["phase"] == trials["phase"].shift(-1)).to_numpy()
+    usual = share(extra, inner if inner.any() else test)
+    if share(named, test & wrong) > _RARE:
+        given = named | ((extra | (share(named, test & wrong) > 1 - _RARE) & (screens > 0)) & ~wrong)
+    else:
+        given = extra if _RARE < usual < 1 - _RARE else np.full(len(trials), usual > _RARE)
+        verdict = followed_by([bool(_VERDICT.fullmatch(text)) for text in texts])
+        if share(verdict, test & wrong) > _RARE or trials.loc[test, "trial_type"].str.contains("categorize").any():
+            return np.full(len(trials), np.nan)
+    feedback = np.where(practice, np.where(test, given, share(given, test) > 0.5), np.nan)
+    for other in (stage == "pretest").to_numpy(), (stage == "final").to_numpy():
+        if share(named, other & wrong) > 0.5:  # the models do not allow this, so it will be refused
+            feedback[other & wrong & named] = 1
+    return feedback
+
+
+def _names(text: str, word: str) -> bool:
+    return bool(word) and word in text and bool(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", text))
 
 
 def to_screens(trials: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,9 @@ import pandas as pd
 
 from episodica.associates import jspsych
 from episodica.associates.columns import Source, kind_of, read_rows, with_plain_labels
+from episodica.associates.copies import without_copies
 from episodica.associates.exclusions import decide
+from episodica.associates.losses import sample_line, trial_losses
 from episodica.associates.settings import DataSettings
 from episodica.associates.sources import File, find_files
 from episodica.associates.trials import PERSON, design_notes, prepare_trials
@@ -34,10 +36,28 @@ class Dataset:
     participants: pd.DataFrame
     notes: list[str]
     sources: list[Source]
+    unread: list[str]
+    """The notes on files and rows that were left out."""
 
     def trials_of(self, people: pd.Series) -> pd.DataFrame:
         """Return the trials of the `participants` in a mask."""
         return self.trials.merge(self.participants.loc[people, PERSON], on=PERSON)
+
+    def included(self) -> pd.Series:
+        """Return the mask of included people. If there are none, raise an error that says why."""
+        included = self.participants["included"] == 1
+        if not included.any():
+            reasons = self.participants.groupby(["exclusion_reason", "exclusion_detail"]).size().nlargest(4)
+            listed = "; ".join(f"{count} {reason} ({detail})" for (reason, detail), count in reasons.items())
+            raise InputError(
+                f"everyone is excluded: {listed}.\n"
+                "Check the settings phases, min_accuracy and max_missing, or declare overrides."
+            )
+        return included
+
+    def losses(self, missed: str) -> str:
+        """Return a paragraph on the people, trials and files that were left out."""
+        return " ".join([f"{sample_line(self.participants)}.", trial_losses(self.participants, missed), *self.unread])
 
 
 def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, **settings: Any) -> Dataset:
@@ -51,36 +71,45 @@ def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, 
     given = [paths] if isinstance(paths, Path | str | pd.DataFrame) else list(paths)
     if not given:
         raise InputError("give at least one trial table or folder.")
-    files = find_files([item if isinstance(item, pd.DataFrame) else Path(item).expanduser() for item in given])
+    given = [item if isinstance(item, pd.DataFrame) else Path(item).expanduser() for item in given]
+    files, made_up = find_files(given, resolved)
     parts, problems, skipped = _read_all(files, resolved, answered)
 
     rows = pd.concat(parts, ignore_index=True)
+    rows, copies, unread = without_copies(rows)
     screens = [name for name in dict.fromkeys(screen.column for screen in resolved.screens) if name in rows]
     people = rows.groupby(PERSON)[screens].max() if screens else rows.groupby(PERSON).size().to_frame().iloc[:, :0]
-    problems = problems.drop_duplicates(PERSON).astype("str")
+    unusable = pd.DataFrame(problems + copies, columns=[*PERSON, "file_problem", "file_detail"], dtype="str")
     trials = prepare_trials(rows, resolved)
-    people = people.reset_index().merge(problems, on=PERSON, how="outer")
+    people = people.reset_index().merge(unusable.drop_duplicates(PERSON), on=PERSON, how="outer")
     participants, notes = decide(trials, people, _overrides(resolved.overrides), resolved)
 
     if skipped:
-        notes.append(f"{len(skipped)} left out as not trial files: {', '.join(path.name for path in skipped[:8])}.")
+        unread.append(f"{len(skipped)} left out as not trial files: {', '.join(path.name for path in skipped[:8])}.")
+    if made_up:
+        folders = ", ".join(list(dict.fromkeys(str(path.parent) for path in made_up))[:8])
+        unread.append(f"The synthetic or simulated trials in {folders} were left out. Give their path to include them.")
+    if ignored := len(rows) - len(trials):
+        unread.append(f"{ignored:,} rows were left out because their phase is among phases.ignored.")
+    notes += unread
     for experiment, own in trials.groupby("experiment"):
         notes += [f"Experiment {experiment}: {note}" for note in design_notes(own)]
     left_out = set(skipped)
     sources = [file.source for file in files if isinstance(file.source, pd.DataFrame) or file.source not in left_out]
-    return Dataset(trials, participants, notes, sources + ([resolved.overrides] if resolved.overrides else []))
+    return Dataset(trials, participants, notes, sources + ([resolved.overrides] if resolved.overrides else []), unread)
 
 
 def _read_all(
     files: list[File], settings: DataSettings, answered: bool
-) -> tuple[list[pd.DataFrame], pd.DataFrame, list[Path]]:
+) -> tuple[list[pd.DataFrame], list[tuple[str, str, str, str]], list[Path]]:
     """Return each file's trials, the people whose file cannot be used, and the files that hold something else."""
     parts, problems, skipped, errors = [], [], [], []
-    first_with_times: dict[bytes, tuple[str, str]] = {}
     n_jspsych = 0
-    for file in files:
+    for number, file in enumerate(files, start=1):
         source = file.source
-        name = Path("the table") if isinstance(source, pd.DataFrame) else source
+        name = (
+            Path(f"table {number}" if len(files) > 1 else "the table") if isinstance(source, pd.DataFrame) else source
+        )
         person, kind = (file.if_one_person, jspsych.identify(name)[0]), None
         try:
             kind = kind_of(source, settings)
@@ -104,14 +133,6 @@ def _read_all(
         if rows.empty:
             problems.append((*person, "empty_file", f"{name.name} holds no trials"))
             continue
-        # Many equal response times mean the same session, as when a file was downloaded twice.
-        if kind == "jspsych" and rows["rt"].nunique() > 10:
-            times = rows["rt"].to_numpy().tobytes()
-            if times in first_with_times:
-                if first_with_times[times] != person:
-                    problems.append((*person, "duplicate_file", f"a copy of {first_with_times[times][1]}'s file"))
-                continue
-            first_with_times[times] = person
         parts.append(rows.reset_index().assign(file=str(name)))
 
     if errors and len(errors) >= n_jspsych:  # then it is not the odd person's file that is wrong
@@ -120,7 +141,7 @@ def _read_all(
         if skipped:
             read_rows(skipped[0], settings, jspsych=False)  # says which columns it lacks
         raise InputError(f"there are no trials in {'the files' if len(files) > 1 else name}.")
-    return parts, pd.DataFrame(problems, columns=[*PERSON, "file_problem", "file_detail"]), skipped
+    return parts, problems, skipped
 
 
 def _has_rows(source: Source) -> bool:

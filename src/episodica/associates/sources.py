@@ -3,21 +3,26 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from episodica.associates.columns import Source
+from episodica.associates.columns import Source, kind_of
 from episodica.associates.jspsych import identify
+from episodica.associates.settings import DataSettings
 from episodica.errors import InputError
-from episodica.runs.folder import RECORD
+from episodica.runs.folder import RECORD, read_record
 from episodica.runs.provenance import STATE_FOLDER
 from episodica.tables import TABLE_SUFFIXES
 
 MAX_FILES = 50_000
+_MAKERS = ("synth_associates", "simulate_associates")
+_EDITED = re.compile(r"\.edited-\d+(?=\.\w+$)")
 _EXPERIMENT = re.compile(r"(?<![a-z])exp(?:eriment)?[ _-]?(\d+[a-z]?)(?![a-z0-9])", re.IGNORECASE)
 
 
@@ -32,40 +37,91 @@ class File:
     in_folder: bool = False
 
 
-def table_files(folder: Path) -> list[Path]:
-    """Return the tables in a folder and below it, apart from hidden files and the results of earlier runs."""
-    if (folder / RECORD).exists() and (folder / STATE_FOLDER).exists():  # a simulation's other tables are not trials
-        if (folder / "trials.csv").exists():
-            return [folder / "trials.csv"]
-        folder = folder / "raw" if (folder / "raw").is_dir() else folder
-    found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and name != "__MACOSX"]
-        folders[:] = [name for name in folders if not Path(parent, name, RECORD).exists()]
-        tables = (name for name in names if name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES))
-        found += [Path(parent, name) for name in tables if not name.startswith((".", "~$"))]
-        if len(found) > MAX_FILES:
+def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[Path]]:
+    """Return the tables to read in a folder and below it, and any made-up trials that were passed over.
+
+    What Episodica wrote is not data, except for made-up trials, which count if they were made in this very folder or
+    there is nothing else. Last of all, a result folder stands for its own trials.csv.
+    """
+    own: list[Path] = []
+    made_here: list[Path] = []
+    made_below: list[Path] = []
+    written: dict[Path, tuple[Path, str]] = {}
+    for parent, names in _walk(folder):
+        study, results = written_files(parent) if RECORD in names or (parent / STATE_FOLDER).is_dir() else ("", set())
+        written |= {parent / name: (parent, study) for name in results}
+        for name in names:
+            if name.startswith((".", "~$")) or not name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
+                continue
+            path = parent / name
+            home, study = written.get(parent / _EDITED.sub("", name), (None, ""))
+            if home is None:
+                own.append(path)
+            elif study in _MAKERS and path in written and (path == home / "trials.csv" or parent == home / "raw"):
+                (made_here if home == folder and study == "synth_associates" else made_below).append(path)
+        if len(own) > MAX_FILES:
             raise InputError(f"{folder} holds more than the limit of {MAX_FILES:,} tables. Is it the right folder?")
-    return sorted(found, key=lambda path: (path.parent, len(path.name), path.name))  # "a.csv" before "a (1).csv"
+    found, last = own + made_here, [folder / "trials.csv"] if folder / "trials.csv" in written else []
+    if not made_here and (made_below or last) and not any(_may_hold_trials(path, settings) for path in own):
+        found, made_below = own + (made_below or [path for path in last if path.exists()]), []
+    return sorted(found, key=lambda path: (path.parent, len(path.name), path.name)), made_below
 
 
-def find_files(given: list[Source]) -> list[File]:
-    """Return each file once.
+def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each visible folder once, linked ones too, with the names of its files."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot read the folder {error.filename}: {error.strerror}.")
+
+    seen, above = set(), set(folder.resolve().parents)
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen or real in above:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
+        yield Path(parent), names
+
+
+def _may_hold_trials(path: Path, settings: DataSettings) -> bool:
+    try:
+        return kind_of(path, settings) != "other"
+    except InputError:
+        return True
+
+
+def written_files(folder: Path) -> tuple[str, set[str]]:
+    """Return the study whose results are in `folder`, and the names of its files. A lab's own run.json names none."""
+    record: dict[str, Any] = {"study": "", "tables": {}}
+    with suppress(InputError):
+        record = read_record(folder)
+    names = {f"{name}.csv" for name in record["tables"]}
+    with suppress(OSError):
+        ledger = (folder / STATE_FOLDER / "written").read_text("utf-8", errors="replace")
+        names |= {line.partition(" ")[2] for line in ledger.split("\n")}
+    # Without its record, a folder of made-up trials is still known by the planted values beside them.
+    return record["study"] or ("synth_associates" if "truth.csv" in names else ""), names
+
+
+def find_files(given: list[Source], settings: DataSettings) -> tuple[list[File], list[Path]]:
+    """Return each file once, and the made-up trials that lay among them and were passed over.
 
     A file or folder with a name such as exp2 names an experiment. Otherwise each path that was given is one, except
     that paths which each hold one session belong together.
     """
     found: dict[Hashable, tuple[Source, Hashable, str, bool]] = {}
     labels: dict[Hashable, tuple[str, str]] = {}
+    passed_over: list[Path] = []
     for number, path in enumerate(given):
         if isinstance(path, pd.DataFrame):
             found[number], labels[number] = (path, number, "", False), ("", "")
             continue
         if not path.exists():
             raise InputError(f"there is no file or folder {path}.")
-        files = table_files(path) if path.is_dir() else [path]
+        files, made_up = table_files(path, settings) if path.is_dir() else ([path], [])
+        passed_over += made_up
         if not files:
-            raise InputError(f"{path} holds no CSV, TSV or xlsx files.")
+            raise InputError(f"{path} holds no CSV, TSV or xlsx files, other than any results of Episodica.")
         root, sessions = path.resolve(), {identify(file)[1] for file in files}
         one_session, above = len(sessions) == 1 and None not in sessions, _experiment_in(root.parts)
         for file in files:
@@ -83,7 +139,7 @@ def find_files(given: list[Source]) -> list[File]:
         names.setdefault(group, next(name for name in candidates if name not in names.values()))
     return [
         File(source, names[group], alone or names[group], inside) for source, group, alone, inside in found.values()
-    ]
+    ], [path for path in passed_over if path.resolve() not in found]
 
 
 def _experiment_in(parts: tuple[str, ...]) -> str:

@@ -86,22 +86,36 @@ def _refuse(table: pd.DataFrame, wrong: pd.Series, problem: str | Callable[[Any]
     raise InputError(f"{where}{who}: {problem(row) if callable(problem) else problem}\n{more}{remedy}")
 
 
-def _label(text: str) -> str:
+def plain_label(text: str) -> str:
     """Return the form in which labels are compared, so that "Phase 2", "2.0" and "2" are one."""
     return re.sub(r"^phase(?=\d)|\.0+$", "", re.sub(r"[\s_-]+", "", text.lower()))
 
 
 def _look_up(values: pd.Series, meanings: Sequence[tuple[str, Any]]) -> pd.Series:
-    known = {_label(label): meaning for label, meaning in reversed(meanings)}
-    return values.map({value: known.get(_label(value)) for value in values.dropna().unique()})
+    known = {plain_label(label): meaning for label, meaning in reversed(meanings)}
+    return values.map({value: known.get(plain_label(value)) for value in values.dropna().unique()})
 
 
-def _with_stages(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+def _phase_labels(settings: DataSettings) -> list[tuple[str, str]]:
     phases = settings.phases
     listed = [(label, stage) for stage in (*STAGES, "ignored") for label in getattr(phases, stage)]
     # The user's own labels win: with practice = [2], 2 is no longer the pre-test.
-    listed.sort(key=lambda entry: entry[1] not in phases.model_fields_set)
-    stage = _look_up(table["phase"], listed).astype("str")
+    return sorted(listed, key=lambda entry: entry[1] not in phases.model_fields_set)
+
+
+def stages_of(phases: pd.Series, settings: DataSettings) -> pd.Series:
+    """Return each phase's stage, "ignored", or a gap if it is not known."""
+    return _look_up(phases, _phase_labels(settings)).astype("str")
+
+
+def conditions_of(labels: pd.Series, settings: DataSettings) -> pd.Series:
+    """Return "test" or "study" for each label, or a gap if it is not known."""
+    known = [(label, name) for name in ("test", "study") for label in getattr(settings, f"{name}_labels")]
+    return _look_up(labels, known).astype("str")
+
+
+def _with_stages(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+    listed, stage = _phase_labels(settings), stages_of(table["phase"], settings)
     _refuse(
         table,
         stage.isna(),
@@ -117,9 +131,8 @@ def _with_stages(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
 
 
 def _conditions(table: pd.DataFrame, settings: DataSettings) -> pd.Series:
-    labels = [(label, name) for name in ("test", "study") for label in getattr(settings, f"{name}_labels")]
     practice = table["stage"] == "practice"
-    condition = _look_up(table["condition"], labels).astype("str").where(practice)
+    condition = conditions_of(table["condition"], settings).where(practice)
     _refuse(
         table,
         practice & condition.isna(),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from episodica.associates.losses import sample_line, trial_losses
 from episodica.circuits.associates_network import AssociatesNetwork
 from episodica.report.citations import BADS
 from episodica.report.fit_text import FILTERS, points
@@ -27,6 +28,7 @@ def calibration_summary(tables: Tables) -> str:
     parameters, comparison = tables["parameters"], tables["comparison"]
     values = ", ".join(f"{row.parameter} = {row.value:.3g}" for row in parameters.itertuples())
     paragraphs = [f"The best settings are {values}. They are in settings.toml."]
+    paragraphs.append(f"{sample_line(tables['participants'])}. {trial_losses(tables['participants'])}")
     targets = comparison[comparison["measure"].isin(comparison.loc[comparison["target"] == 1, "measure"])]
     for (group, experiment), rows in targets.groupby(["group", "experiment"]):
         misses = ", ".join(

@@ -22,12 +22,11 @@ _CONTRASTS = {
     "main": "Chen et al.'s coefficient",
     "main_items": "the same, item effects",
 }
-_TERM_COLUMNS = ["model_id", "term", "estimate", "se", "chisq", "p", "std_estimate", "r2_marginal", "n_participants"]
 
 
 def fit_page(tables: Tables, settings: FitSettings) -> Page:
     """Return the report."""
-    finding = "\n\n".join(filter(None, opening(tables, settings)[: 2 * MOST_EXPERIMENTS]))
+    finding = "\n\n".join(filter(None, opening(tables, settings)[: 1 + 2 * MOST_EXPERIMENTS]))
     cited = [CHEN, *([] if tables["fits"].empty else SELECTION)]
     page = Page("The testing effect", finding, methods(tables, settings), cited)
     for note in caveats(tables):
@@ -40,7 +39,7 @@ def fit_page(tables: Tables, settings: FitSettings) -> Page:
     for number, experiment in enumerate(experiments, start=1):
         if not ranking(tables, experiment).empty:
             _ModelSection(page, tables, experiment, settings, suffix=f"-{number}" * (len(experiments) > 1)).add()
-    _statistics(page, tables)
+    _statistics(page, tables, settings)
     _exclusions(page, tables["participants"], experiments)
     return page
 
@@ -185,7 +184,8 @@ class _ModelSection:
         self.page.text(
             "\n\n".join(
                 f"Among Models {row.model_set}, the ANOVA on wAIC gives F({row.df}, {row.df_error}) = {row.F:.2f}, "
-                f"{format_p(row.p)}. It does not test the winner: Model {row.best} against the next, Model "
+                f"{format_p(row.p)}{'' if self.settings.preset else ' after the Huynh-Feldt correction'}. "
+                f"It does not test the winner: Model {row.best} against the next, Model "
                 f"{row.next}, gives {format_p(row.lead_p)} in a paired t test."
                 for row in self.table("anova").dropna().itertuples()
             )
@@ -237,7 +237,7 @@ class _ModelSection:
                 draw.regression(panel, rate, 100 * effect)
             _finish(figure, panels, "Fitted rate", "Test minus study (points)", legend=0)
         self.page.table(
-            table.drop(columns="experiment"),
+            table.drop(columns=["experiment", "se", *(["t", "df"] if self.settings.preset else ["chisq"])]),
             "Testing effect (a proportion) per SD of the rate. With held-out items the rate comes from half of a "
             "person's items and the effect from the others, which is not circular but has less power.",
         )
@@ -283,7 +283,7 @@ class _ModelSection:
         )
 
 
-def _statistics(page: Page, tables: Tables) -> None:
+def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
     models = tables["mixed_models"]
     models = models[models["term"].notna() & (models["term"] != "(Intercept)") & (models["method"] != "ML")]
     if models.empty:
@@ -297,6 +297,8 @@ def _statistics(page: Page, tables: Tables) -> None:
         "published": "The models as Chen et al. specified them.",
         "variant": "The test effect under other filters, the binary score, and without the accuracy exclusion.",
     }
+    test = ["se", "chisq", "p", "r2_marginal"] if settings.preset else ["ci_low", "ci_high", "t", "df", "p"]
+    columns = ["model_id", "term", "estimate", *test, "std_estimate", "n_participants"]
     for role, caption in captions.items():
         rows = models[(models["role"] == role) & ((models["term"] == "test") | (role != "variant"))]
         if len(rows):
@@ -306,7 +308,7 @@ def _statistics(page: Page, tables: Tables) -> None:
                 "n_participants": "people",
                 "std_estimate": "standardised",
             }
-            page.table(rows[_TERM_COLUMNS].round({"r2_marginal": 3}).rename(columns=names), caption, max_rows=60)
+            page.table(rows[columns].round({"r2_marginal": 3}).rename(columns=names), caption, max_rows=60)
     tests = tables["equivalence"]
     tests = tests[tests["model_id"].str.contains(r"(?:test_only|test_only_items|main|incorrect_vs_study)$")]
     if len(tests):

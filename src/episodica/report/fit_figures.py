@@ -45,12 +45,11 @@ def prediction(axes: Any, predicted: pd.DataFrame, observed: pd.DataFrame) -> No
 
 
 def contrasts(axes: Any, rows: pd.DataFrame, labels: list[str]) -> None:
-    """Draw estimates with 95% Wald intervals, the paper's coefficient in grey."""
+    """Draw estimates with 95% intervals, the paper's coefficient in grey."""
     y = np.arange(len(rows))[::-1]
     colours = np.where(rows["analysis"].str.startswith("main"), GREY, BLUE)
-    estimate, margin = 100 * rows["estimate"], 196 * rows["se"]
-    axes.hlines(y, estimate - margin, estimate + margin, color=colours)
-    axes.scatter(estimate, y, color=colours, zorder=3)
+    axes.hlines(y, 100 * rows["ci_low"], 100 * rows["ci_high"], color=colours)
+    axes.scatter(100 * rows["estimate"], y, color=colours, zorder=3)
     axes.axvline(0, color=BLACK, linewidth=0.8)
     axes.set(yticks=y, yticklabels=labels, ylim=(-0.6, len(rows) - 0.4))
     axes.set_xlabel("Advantage of testing (percentage points, 95% interval)")

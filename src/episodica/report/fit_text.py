@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from episodica.associates.check import sample_line
+from episodica.associates.losses import item_losses, sample_line, trial_losses
 from episodica.associates.settings import FitSettings
 from episodica.report.page import Tables, format_p
 from episodica.report.synthetic import SYNTHETIC, is_synthetic
@@ -38,12 +38,16 @@ def points(proportion: float) -> str:
 
 def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
     models = of_experiment(tables, "mixed_models", experiment)
-    rows = models[(models["analysis"] == analysis) & (models["term"] == "test")]
+    rows = models[(models["analysis"] == analysis) & (models["term"] == "test") & models["p"].notna()]
     return None if rows.empty else rows.iloc[0]
 
 
 def _stated(row: Any) -> str:
-    return f"{points(row['estimate'])} points (χ²(1) = {row['chisq']:.2f}, {format_p(row['p'])})"
+    test = f"χ²(1) = {row['chisq']:.2f}"
+    if pd.notna(row["df"]):
+        statistic = f"t({round(row['df'], 1):g}) = {row['t']:.2f}".replace("-", "−")
+        test = f"95% interval {points(row['ci_low'])} to {points(row['ci_high'])}, {statistic}"
+    return f"{points(row['estimate'])} points ({test}, {format_p(row['p'])})"
 
 
 def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
@@ -57,6 +61,8 @@ def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
         verdict = "Final accuracy did not differ reliably between testing and study"
         if sound["p"] < 0.05:
             verdict = f"Testing led to {'higher' if sound['estimate'] > 0 else 'lower'} final accuracy than study"
+        if by_item is None and "test_only_items" in set(of_experiment(tables, "mixed_models", experiment)["analysis"]):
+            verdict = "The effect of testing could not be told from that of the items"
         contrast = f"{verdict}: test minus study is {_stated(plain)}{adjusted}."
     paper = ""
     if main is not None:
@@ -94,19 +100,25 @@ def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
     return text
 
 
+def _losses(people: pd.DataFrame, items: pd.DataFrame, settings: FitSettings) -> str:
+    return f"{trial_losses(people, settings.missed)} {item_losses(items, settings.item_filter)}".rstrip()
+
+
 def _findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
     """Return, for each experiment, its sample, its testing effect and its best model."""
     found = []
     for experiment, people in tables["participants"].groupby("experiment"):
         label = str(experiment)
         parts = [_effect(tables, label, settings), _winner(tables, label, settings)] if people["included"].any() else []
-        found.append([f"Experiment {label}: {sample_line(people)}.", *filter(None, parts)])
+        lost = _losses(people, of_experiment(tables, "items", label), settings)
+        found.append([f"Experiment {label}: {sample_line(people)}.", lost, *filter(None, parts)])
     return found
 
 
 def opening(tables: Tables, settings: FitSettings) -> list[str]:
-    """Return the report's first paragraphs: each experiment's testing effect, then its best model."""
-    paragraphs = []
+    """Return the report's first paragraphs: what was left out, then each experiment's effect and best model."""
+    people = tables["participants"]
+    paragraphs = [f"{sample_line(people)}. {_losses(people, tables['items'], settings)}"]
     for experiment, n in tables["participants"].groupby("experiment")["included"].sum().items():
         effect = _effect(tables, str(experiment), settings) if n else "Everyone was excluded."
         who = f"{n} {'person' if n == 1 else 'people'}"
@@ -120,6 +132,9 @@ def caveats(tables: Tables) -> list[str]:
     failed = tables["mixed_models"].dropna(subset="problem")["model_id"]
     if len(failed):
         notes.append(f"These mixed models could not be fitted (mixed_models.csv says why): {', '.join(failed)}.")
+    untested = tables["mixed_models"].query("term.notna() and p.isna()")["model_id"].unique()
+    if len(untested):
+        notes.append(f"A term that rests on one person has no test, in these mixed models: {', '.join(untested)}.")
     made_up = tables["participants"].groupby("experiment")["participant"].apply(is_synthetic)
     if made_up.all():
         return [SYNTHETIC, *notes]
@@ -136,13 +151,19 @@ def methods(tables: Tables, settings: FitSettings) -> str:
     cuts = " or ".join(f"{cut:.3g}" for cut in tables["participants"]["min_accuracy"].dropna().round(3).unique()[:4])
     missed = "left out of scores" if settings.missed == "omit" else "scored as wrong"
     least, most = settings.rating_range or (1, 5)
+    tests = (
+        "Tests were Wald's, on 1 df."
+        if settings.preset
+        else "Tests and intervals used t with cluster-robust (CR2) standard errors and Bell and McCaffrey's degrees of "
+        "freedom or, in models with an intercept per cue, the model's standard errors and Satterthwaite's."
+    )
     text = (
         f"People were excluded if their final-test accuracy over all items was below {cuts}, if more than "
         f"{settings.max_missing:.0%} of their trials lacked an answer, or for the other reasons listed above. Missed "
         f"trials were {missed}. Ratings from {least:g} to {most:g} were rescaled to run from 0 to 1. An item's score "
         f"was its mean correctness in the final tests. Statistics and figures used {FILTERS[settings.item_filter]}. "
-        "Scores were analysed with linear mixed models (REML, correlated random effects by participant, Wald tests on "
-        "1 df), with test, correctness and feedback coded ±0.5 and study items coded as correct and fully confident."
+        "Scores were analysed with linear mixed models (REML, correlated random effects by participant), with test, "
+        f"correctness and feedback coded ±0.5 and study items coded as correct and fully confident. {tests}"
     )
     if tables["fits"].empty:
         return text

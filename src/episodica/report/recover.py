@@ -41,11 +41,9 @@ def finding(tables: Tables, settings: RecoverSettings) -> str:
     return "\n".join(lines)
 
 
-def recover_page(tables: Tables, settings: RecoverSettings, n_real: int) -> Page:
+def recover_page(tables: Tables, settings: RecoverSettings, summary: str, n_real: int) -> Page:
     """Return the report. `n_real` counts the real people whose early trials were used."""
-    page = Page(
-        "Recovery and power", finding(tables, settings).replace("\n", "\n\n"), _methods(settings, n_real), [CHEN]
-    )
+    page = Page("Recovery and power", summary.replace("\n", "\n\n"), _methods(settings, n_real), [CHEN])
     page.note(
         "The final choices here are simulated, and a model's own testing effect can be far larger than people's. "
         "Plan with the smallest effect that you care about (the setting smallest_effect)."

@@ -11,12 +11,16 @@ import pandas as pd
 from scipy import optimize, special
 
 from episodica.stats.mixed import INTERCEPT, MixedFit, ModelNotFitted, wald_table
+from episodica.stats.small_sample import cluster_robust, t_columns
 
 _SEPARATED = 15.0
 
 
 def fit_logistic(data: pd.DataFrame, outcome: str, fixed: Sequence[str], slopes: Sequence[str], group: str) -> MixedFit:
-    """Fit `outcome ~ fixed + (slopes | group)`, with intercepts and correlated random effects, to 0/1 outcomes."""
+    """Fit `outcome ~ fixed + (slopes | group)`, with intercepts and correlated random effects, to 0/1 outcomes.
+
+    The terms have both the Wald test and the cluster-robust t test.
+    """
     predictors = list(dict.fromkeys([*fixed, *slopes]))
     data = data.dropna(subset=[outcome, *predictors])
     cells = data.groupby([group, *predictors], observed=True)[outcome].agg(["sum", "size"]).reset_index()
@@ -59,12 +63,21 @@ def fit_logistic(data: pd.DataFrame, outcome: str, fixed: Sequence[str], slopes:
     if np.abs(found.jac).max() > 1e-2 or not (variance > 0).all() or np.abs(estimate).max() > _SEPARATED:
         raise ModelNotFitted("the optimiser did not converge")
 
+    deviance(found.x)  # puts the modes back at the optimum
+    design = np.column_stack([x, loadings(found.x)])
+    mean = special.expit(x @ estimate + (design[:, n_fixed:] * modes[member]).sum(axis=1))
+    joint = np.add.reduceat(np.einsum("ca,cb,c->cab", design, design, tries * mean * (1 - mean)), starts)
+    crossed = joint[:, n_fixed:, :n_fixed]
+    absorbed = crossed.mT @ np.linalg.solve(joint[:, n_fixed:, n_fixed:] + np.eye(n_random), crossed)
+    scores = np.add.reduceat(x * (hits - tries * mean)[:, None], starts)
+    tests = t_columns(estimate, *cluster_robust(joint[:, :n_fixed, :n_fixed] - absorbed, scores))
+
     fixed_variance = float(np.cov(x @ estimate, fweights=tries.astype(int)))
     random_variance = float(np.average((loadings(found.x) ** 2).sum(axis=1), weights=tries))
     return MixedFit(
         formula=f"{outcome} ~ {' + '.join(fixed) or 1} + ({' + '.join(slopes) or 1} | {group})",
         method="Laplace",
-        terms=wald_table([INTERCEPT, *fixed], estimate, np.sqrt(variance)),
+        terms=wald_table([INTERCEPT, *fixed], estimate, np.sqrt(variance)).assign(**tests),
         criterion=float(found.fun),
         n_obs=len(data),
         n_groups={group: len(levels)},

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from episodica.errors import EpisodicaError
+from episodica.stats.small_sample import cluster_robust, t_columns
 
 INTERCEPT = "(Intercept)"
 
@@ -22,8 +23,8 @@ class MixedFit:
     """A converged fit.
 
     `terms` is indexed by fixed-effect name. Its columns are `estimate`, `se`, the type III Wald test (`chisq` on
-    1 df, `p`), and `std_estimate` and `std_se`, both scaled by SD(design column) / SD(outcome). With
-    `satterthwaite=True` it also has the small-sample t test: `t`, `df` and `p_t`.
+    1 df, `p`), and `std_estimate` and `std_se`, both scaled by SD(design column) / SD(outcome). The Wald
+    test is too liberal with few groups. A small-sample t test adds `se_t`, `t`, `df`, `p_t`, `ci_low` and `ci_high`.
     """
 
     formula: str
@@ -37,14 +38,20 @@ class MixedFit:
     r2_marginal: float
 
 
-def fit_mixed(formula: str, data: pd.DataFrame, *, reml: bool = True, satterthwaite: bool = False) -> MixedFit:
+def fit_mixed(
+    formula: str, data: pd.DataFrame, *, reml: bool = True, satterthwaite: bool = False, robust: bool = False
+) -> MixedFit:
     """Fit a Gaussian mixed model such as `"y ~ x + (x | subject) + (1 | item)"`.
+
+    There are two small-sample t tests. `robust` is cluster-robust, for a model with one grouping factor.
+    `satterthwaite` uses the model's own standard errors, and allows crossed factors.
 
     Rows with a missing value in any of the formula's variables are left out. A singular fit is a valid optimum
     and is returned, flagged. Raises `ModelNotFitted`, with the reason, when there is nothing sound to return.
     """
     from mixedlm import LmerControl, lmer
     from mixedlm.diagnostics import r2_nakagawa
+    from mixedlm.inference.ddf import satterthwaite_df
     from mixedlm.models.checks import ModelCheckError
 
     with warnings.catch_warnings():
@@ -63,8 +70,9 @@ def fit_mixed(formula: str, data: pd.DataFrame, *, reml: bool = True, satterthwa
         terms = wald_table(model.matrices.fixed_names, model.beta, se)
         scale = np.std(model.matrices.X, axis=0) / outcome_sd
         terms["std_estimate"], terms["std_se"] = model.beta * scale, se * scale
-        if satterthwaite:
-            terms = terms.assign(**_t_tests(model, se))
+        if robust or satterthwaite:
+            errors = cluster_robust(*_by_group(model)) if robust else (se, satterthwaite_df(model).df)
+            terms = terms.assign(**t_columns(model.beta, *errors))
         return MixedFit(
             formula=formula,
             method="REML" if reml else "ML",
@@ -77,11 +85,24 @@ def fit_mixed(formula: str, data: pd.DataFrame, *, reml: bool = True, satterthwa
         )
 
 
-def _t_tests(model: Any, se: np.ndarray) -> dict[str, np.ndarray]:
-    from mixedlm.inference.ddf import satterthwaite_df
+def _by_group(model: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return each group's share of the information and of the score for the fixed effects."""
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
 
-    t, df = model.beta / se, satterthwaite_df(model).df
-    return {"t": t, "df": df, "p_t": 2 * special.stdtr(df, -np.abs(t))}
+    (grouping,) = model.matrices.random_structures
+    x, z = model.matrices.X, sparse.csr_array(model.matrices.Z)
+    loadings = z @ sparse.csr_array(model.getME("Lambda"))
+    precision = sparse.csc_array(loadings.T @ loadings + sparse.eye_array(z.shape[1]))
+    weighted = (x - loadings @ splu(precision).solve(loadings.T @ x)) / model.sigma**2
+    member = abs(z).argmax(axis=1) // grouping.n_terms
+    information, scores = (
+        np.zeros((grouping.n_levels, x.shape[1], x.shape[1])),
+        np.zeros((grouping.n_levels, x.shape[1])),
+    )
+    np.add.at(information, member, weighted[:, :, None] * x[:, None, :])
+    np.add.at(scores, member, weighted * (model.matrices.y - x @ model.beta)[:, None])
+    return information, scores
 
 
 def wald_table(names: list[str], estimate: np.ndarray, se: np.ndarray) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from episodica.associates.items import (
     item_table,
     testing_effects,
 )
+from episodica.associates.losses import item_losses
 from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.settings import FitSettings
 from episodica.associates.trials import PERSON, with_whole_numbers
@@ -58,18 +59,16 @@ def run_fit(
 
 def _items(data: Dataset, settings: FitSettings) -> pd.DataFrame:
     """Return the included people's items and, for the variants of `full`, those of people with low accuracy."""
-    people = data.participants
-    included = people["included"] == 1
-    if not included.any():
-        reasons = people.groupby(["exclusion_reason", "exclusion_detail"]).size().nlargest(4)
-        listed = "; ".join(f"{count} {reason} ({detail})" for (reason, detail), count in reasons.items())
-        raise InputError(
-            f"everyone is excluded: {listed}.\n"
-            "Check the settings phases, min_accuracy and max_missing, or declare overrides."
-        )
+    people, included = data.participants, data.included()
     wanted = included | (settings.full & (people["exclusion_reason"] == "low_accuracy"))
     items = item_table(data.trials_of(wanted)).merge(people[PERSON].assign(included=included), on=PERSON)
-    return items.assign(analysed=analysable(items, settings.item_filter))
+    items["analysed"] = analysable(items, settings.item_filter)
+    if not (own := items[items["included"]])["analysed"].any():
+        raise InputError(
+            f"nobody is left to analyse. {item_losses(own, settings.item_filter)}\n"
+            "Check the phases and cues, or keep the items known beforehand with --set item_filter=none."
+        )
+    return items
 
 
 def _confounds(items: pd.DataFrame, settings: FitSettings) -> list[str]:
@@ -104,7 +103,7 @@ def _statistics(run: Run, items: pd.DataFrame, settings: FitSettings) -> dict[st
     planned = {f"{one.experiment} {one.name}": (one, rows) for one, rows in effects.plan(items, settings)}
     guess = max(0.1, len(items) * 1e-5)
     fitted = run.map(effects.fit_analysis, planned, seconds=guess, label="mixed models")
-    models = effects.with_omnibus_test(pd.concat(fitted.values(), ignore_index=True))
+    models = effects.with_omnibus_test(pd.concat(fitted.values(), ignore_index=True), wald=bool(settings.preset))
     models = models.astype(dict.fromkeys(["n_obs", "n_participants", "singular"], "Int64"))
     models = models.astype({"term": "str", "problem": "str"})
     return {"mixed_models": models, "equivalence": effects.equivalence_tests(models, settings.equivalence_bound)}

@@ -58,7 +58,7 @@ def model_tables(
     tables = {
         "fits": fits.drop(columns="loglik_other_items", errors="ignore"),
         "comparison": comparison.compare_models(fits),
-        "anova": comparison.weight_anova(fits),
+        "anova": comparison.weight_anova(fits, corrected=not settings.preset),
     }
     tables |= _predictions(done, items, fits, models, settings)
     if settings.full:
@@ -144,7 +144,7 @@ def _predictions(
         "cell_means": means.assign(filter=settings.item_filter),
         "testing_effects": effects[effects["source"] != "observed"],
         "predictive_checks": comparison.predictive_checks(effects, names),
-        "learning_rates": comparison.rate_regressions(samples, models),
+        "learning_rates": comparison.rate_regressions(samples, models, wald=bool(settings.preset)),
     }
 
 

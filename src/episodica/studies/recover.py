@@ -58,15 +58,23 @@ def run_recover(
             "simulations": simulations,
         }
         n_real = min(len(people), resolved.runs) if data else 0
-        return run.finish(
-            tables, summary=finding(tables, resolved), page=lambda: recover_page(tables, resolved, n_real)
-        )
+        summary = "\n".join([*([_losses(data, len(people), resolved)] if data else []), finding(tables, resolved)])
+        return run.finish(tables, summary=summary, page=lambda: recover_page(tables, resolved, summary, n_real))
+
+
+def _losses(data: Dataset, n_taught: int, settings: RecoverSettings) -> str:
+    unused = {
+        "who had no feedback": data.included().sum() - n_taught,
+        "beyond the number of runs": n_taught - settings.runs,
+    }
+    others = [f"Also left out: {count} {reason}." for reason, count in unused.items() if count > 0]
+    return " ".join([data.losses(settings.missed), *others])
 
 
 def _real_trials(data: Dataset, settings: RecoverSettings) -> pd.DataFrame:
     if "design" in settings.model_fields_set:
         raise InputError("give either data or a design: with data, the design is that of its trials.")
-    trials = data.trials_of(data.participants["included"] == 1)
+    trials = data.trials_of(data.included())
     taught = (trials["feedback"] == 1) & (trials["condition"] == "test")
     trials = trials[taught.groupby([trials[name] for name in PERSON]).transform("any")]
     if trials.empty:

@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from episodica.associates.design import MAX_TRIALS, Design, schedule
 from episodica.associates.items import analysable, cell_means
+from episodica.associates.losses import sample_line
 from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.settings import DataSettings, ItemFilter, Label, LearningModelSettings
 from episodica.circuits.associates_network import AssociatesNetwork, Learning
@@ -86,6 +87,10 @@ def run_simulate_associates(
             "cell_means": cell_means(items[analysable(items, resolved.item_filter)], ["score"]).drop(columns="value"),
         }
         tables |= _fitted(run, resolved, trials if resolved.fit else {})
+        if data and not resolved.participants and data.participants["included"].any():
+            tables["notes"].loc[len(tables["notes"])] = (
+                f"The source of the trial orders: {data.losses(resolved.missed)}"
+            )
         described: dict[str, Any] = {"models": resolved.chosen_models(), "kinds": kinds}
         return run.finish(
             tables,
@@ -141,6 +146,8 @@ def _fitted(run: Run, settings: SimulateAssociatesSettings, trials: dict[str, pd
         except InputError as error:  # as when everyone is at chance; the trials are still worth having
             notes.append(f"With {kind} learning no model was fitted: {str(error).splitlines()[0]}")
         else:
+            if not (people := found[-1]["participants"])["included"].all():
+                notes.append(f"The fits with {kind} learning have {sample_line(people)}.")
             notes += found[-1]["notes"]["note"].tolist()
     parts = {name: [one[name] for one in found if len(one.tables.get(name, ()))] for name in _FROM_FIT}
     tables = {name: stack(part) for name, part in parts.items() if part}
