@@ -39,3 +39,17 @@ def test_draws_hold_no_site_twice():
     draws = draw_sites(7, 5, 200, np.random.default_rng(0))
     assert all(len(set(draw)) == 5 for draw in draws)
     assert len({frozenset(draw) for draw in draws}) == 21
+
+
+def test_confounds_leave_the_correlations_and_only_rivals_are_compared():
+    rng = np.random.default_rng(1)
+    patterns, activity = rng.normal(size=(2, 3, 5, 4)), rng.normal(size=(37, 1, 5, 4))
+    folds, labels, group = rng.integers(2, size=37), np.arange(37) % 3, rng.random(37) < 0.5
+    confounds = np.linalg.qr(rng.normal(size=(37, 4)))[0]
+    r = np.array(
+        [np.corrcoef(x.ravel(), patterns[f].reshape(3, -1))[0, 1:] for x, f in zip(activity, folds, strict=True)]
+    )
+    p = softmax(r - confounds @ np.linalg.lstsq(confounds, r)[0], axis=1)[group]
+    expected = np.mean([roc_auc_score(labels[group] == c, p[:, c]) for c in range(3)])
+    ours = decode_auc(activity, patterns, folds, labels, np.arange(5)[None], np.outer(group, group), confounds)
+    assert ours.item() == pytest.approx(expected, abs=2e-4)

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -83,6 +85,35 @@ def test_harmonics_are_removed_and_nyquist_is_refused():
         binned_log_power(hum, 360, [180], [0, 10])
 
 
+@pytest.mark.parametrize("mains", [50, 60])
+def test_hum_at_any_harmonic_leaves_clean_power_alone(tmp_path, mains):
+    """The hum is a little off its nominal frequency, as real hum is, and far above the signal at 180 Hz."""
+    brain = np.random.default_rng(4).normal(size=20_000).cumsum() / 10
+    phase = 2 * np.pi * (mains + 0.03) * np.arange(len(brain)) / 1000
+    hum = sum(2 * np.sin(multiple * phase + multiple) for multiple in range(1, 5))
+    recording, at = write_edf(tmp_path / "a.edf", [brain, brain + hum], 1000), range(2000, 16_000, 1013)
+    power = recording_power(recording, Signal(recording), [("A0",), ("A1",)], at, at, PowerSettings(mains_hz=mains))
+    for published, clean in [(power.encoding, power.clean_encoding), (power.recall, power.clean_recall)]:
+        (quiet, humming), (clean_quiet, clean_humming) = (x.reshape(-1, 2, 8).mean(axis=0) for x in (published, clean))
+        assert humming[-1] - quiet[-1] > 1
+        assert_allclose(clean_humming, clean_quiet, atol=0.005)
+        assert_allclose(clean_quiet, quiet, atol=0.1)
+
+
+def test_the_cache_follows_content_and_mnes_version(tmp_path, monkeypatch):
+    def power(seed):
+        recording = write_edf(tmp_path / "a.edf", np.random.default_rng(seed).normal(size=(1, 5000)))
+        os.utime(recording.path, (1e9, 1e9))
+        return recording_power(recording, Signal(recording), [("A0",)], [1000], [], SETTINGS, tmp_path / "c").encoding
+
+    assert not np.allclose(power(0), power(1))
+    power(0)
+    assert len(list((tmp_path / "c").iterdir())) == 2
+    monkeypatch.setattr(power_module, "version", lambda _: "another")
+    power(0)
+    assert len(list((tmp_path / "c").iterdir())) == 3
+
+
 def test_nothing_later_than_100_ms_before_speech_matters(tmp_path):
     voltage = np.random.default_rng(1).normal(size=(2, 5000))
     powers = []
@@ -90,7 +121,8 @@ def test_nothing_later_than_100_ms_before_speech_matters(tmp_path):
         changed = voltage.copy()
         changed[0, first_changed:] = 50
         recording = write_edf(tmp_path / f"{name}.edf", changed)
-        powers.append(recording_power(recording, Signal(recording), [("A0", "A1")], [], [2000], SETTINGS).recall)
+        power = recording_power(recording, Signal(recording), [("A0", "A1")], [], [2000], SETTINGS)
+        powers.append([power.recall, power.clean_recall])
     assert_array_equal(powers[0], powers[1])
     assert not np.allclose(powers[0], powers[2])
 

@@ -69,6 +69,16 @@ def test_built_pairs_carry_the_same_signal_as_stored_ones(bids):
     np.testing.assert_allclose(stored["encoding"]["auc"], built["encoding"]["auc"], atol=0.003)
 
 
+def test_planted_echo_fools_only_the_published_rows(tmp_path):
+    episodica.run_synth_ieeg(out=tmp_path, subjects=1, effect="confounds", sessions=1, lists=50, pairs=10, rate=400)
+    results = decode(tmp_path)
+    early = results["reinstatement"].query("model == 'content' and time_ms < -500").groupby("folds")
+    assert early["auc"].mean()["word"] > 0.56
+    assert early["auc"].mean()["list"] == pytest.approx(0.5, abs=0.05)
+    left_out = results["exclusions"].query("what == 'recalls for the content model'")["count"].item()
+    assert early["n_trials"].first()["word"] - early["n_trials"].first()["list"] == left_out > 0
+
+
 def test_bad_events_and_channels_are_counted(bids):
     def spoil(events):
         words, recalls = (events.index[events["trial_type"] == kind] for kind in ("WORD", "REC_WORD"))
@@ -110,6 +120,8 @@ def test_a_patient_who_cannot_be_analysed_is_listed_and_the_others_go_on(bids, c
     assert subjects.at["synth03", "exclusion_reason"].startswith("wrong coordinates")
     assert ("session", "recalls are on another clock than their cues (by up to 10.0 s)") in reasons(results)
     assert "1 of 3" in results.report_files["report.html"]
+    assert re.search(r"Left out: 2 patients \(.*wrong coordinates.*\), 5 sessions \(", results.summary)
+    assert "Left out: 2 patients" in results.report_files["report.html"]
     checked = cli("check", bids).out
     assert "Signal on disk: 5 of 6" in checked
     assert "1 × wrong coordinates" in checked
@@ -123,8 +135,9 @@ def test_dangling_links_still_give_behaviour_and_networks(bids, cli, tmp_path):
         except OSError:
             pytest.skip("this system does not allow links")
     done = cli("decode", bids, "--out", "o", "--scheduler", "inline")
-    assert done.status == 0
-    assert "the signal is not downloaded" in done.out
+    assert done.status == 2
+    assert "no patient could be decoded" in done.err
+    assert "3 patients (the signal is not downloaded), 6 sessions" in done.out
     assert pd.read_csv(tmp_path / "o/pairs.csv")["network"].count() == 3 * 2 * 14
     assert pd.read_csv(tmp_path / "o/subjects.csv")["temporal_factor"].notna().all()
     assert pd.read_csv(tmp_path / "o/encoding.csv").columns[:5].tolist() == [

@@ -66,4 +66,7 @@ def show(results: "Results") -> int:
             "Run the same command to try only those again.",
             file=sys.stderr,
         )
-    return 1 if results.failures else 0
+        return 1
+    if results.refusal:
+        print(f"error: {results.refusal}", file=sys.stderr)
+    return 2 if results.refusal else 0

@@ -8,7 +8,7 @@ from episodica.cli.options import COMMON, Common
 def command(
     *,
     subjects: int | None = None,
-    effect: Literal["paper", "none", "drift"] | None = None,
+    effect: Literal["paper", "none", "drift", "echo", "recall-drift", "confounds"] | None = None,
     sessions: int | None = None,
     lists: int | None = None,
     pairs: int | None = None,
@@ -25,7 +25,8 @@ def command(
         Number of patients, of about 40 MB each. The default is 12.
     effect
         paper (the default) plants the published pattern of results, none plants nothing, and drift only slow changes
-        from list to list.
+        from list to list. echo, recall-drift and confounds plant effects at study and no reinstatement, but activity
+        after each spoken word, drift during recall, or both.
     sessions
         Sessions for each patient. The default is 2.
     lists

@@ -10,12 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from episodica.arrays import FloatArray, IndexArray
 from episodica.decoding.auc import decode_auc, draw_sites
-from episodica.decoding.models import MODELS, SCHEMES, Folds, Model, class_labels, class_patterns
+from episodica.decoding.models import MODELS, SCHEMES, Folds, Model, Scheme, class_labels, class_patterns
+from episodica.decoding.ridge import row_space
 from episodica.decoding.settings import ModelSettings
+from episodica.decoding.speech import Speech
 from episodica.decoding.trials import Words
 from episodica.errors import InputError
 
 MIN_LISTS = 4
+_MIN_DEGREES_OF_FREEDOM = 3
 KEYS = ["network", "model", "folds"]
 COLUMNS = {
     "encoding": [*KEYS, "auc", "baseline", "p_permutation", "n_trials", "n_classes", "n_sites"],
@@ -43,19 +46,28 @@ def decode_subject(
     times_ms: ArrayLike,
     settings: ModelSettings | None = None,
     *,
+    speech: Speech | None = None,
+    published: Mapping[str, Activity] | None = None,
     seed: int = 0,
 ) -> dict[str, pd.DataFrame]:
     """Decode category (content) and study position (context) from each network, at study and before recall.
 
     `recalled` gives, for each recall, its index in `words`; it is decoded by the model that did not see that word
     studied. `times_ms` labels the evenly spaced times of `Activity.recall`. Returns the tables `encoding`,
-    `reinstatement` and `controls`, each under folds over whole lists and over words.
+    `reinstatement` and `controls`.
+
+    Rows with `folds` "list" hold out whole lists, and control for the echo of earlier words and for drift during
+    recall. They take what was said, and when, from `speech`; without it, `recalled` must be in the order of speech.
+    Rows with `folds` "word" are the published analysis, which uses the activity in `published` if that is given.
     """
     settings = settings or ModelSettings()
     recalled, times = np.asarray(recalled, np.intp), np.asarray(times_ms)
-    _check(networks, words, recalled, len(times), settings)
-    if len(recalled) < settings.min_recalls:
-        recalled = recalled[:0]
+    signals = {"list": networks, "word": published or networks}
+    for signal in signals.values():
+        _check(signal, words, recalled, len(times), settings)
+    speech = speech or Speech.of_recalls(words, recalled)
+    if len(speech.decoded) != len(recalled):
+        raise InputError(f"speech marks {len(speech.decoded)} recalls as decoded, but there are {len(recalled)}")
     # Separate streams, so that asking for more of one thing leaves the others as they were.
     fold_rng, label_rng, draw_rng, baseline_rng, control_rng = np.random.default_rng(seed).spawn(5)
     folds = {scheme: Folds.draw(words, scheme, settings, fold_rng) for scheme in SCHEMES}
@@ -69,13 +81,14 @@ def decode_subject(
         labels = class_labels(words, model)
         if len(np.unique(labels)) < 2:
             continue
+        recalls = _recalls(recalled, speech, model, scheme, settings)
         null: dict[str, list[FloatArray]] = {name: [] for name in networks}
         for shuffled in permuted:
-            for name, decoder in _fit(networks, shuffled, recalled, model, folds[scheme], settings).items():
+            for name, decoder in _fit(signals[scheme], shuffled, recalls, model, folds[scheme], settings).items():
                 few = _draw(_sites(networks[name]), settings, baseline_rng, draws=draws_per_permutation)
                 null[name].append(decoder.auc(few))
 
-        for name, decoder in _fit(networks, words, recalled, model, folds[scheme], settings).items():
+        for name, decoder in _fit(signals[scheme], words, recalls, model, folds[scheme], settings).items():
             key = {"network": name, "model": model, "folds": scheme, "n_sites": len(_sites(networks[name]))}
             auc = decoder.auc(draws[name])
             chance = np.array(null[name] or [auc * np.nan])
@@ -85,7 +98,7 @@ def decode_subject(
             )
             if np.isfinite(auc[1:]).all():
                 smooth, baseline = (_smooth(series[1:], times, settings) for series in (auc, chance.mean(axis=0)))
-                key |= _counts(labels[recalled])
+                key |= _counts(labels[recalls.words])
                 rows["reinstatement"] += [
                     key | {"time_ms": time, "auc": smooth[i], "auc_unsmoothed": auc[1 + i], "baseline": baseline[i]}
                     for i, time in enumerate(times)
@@ -101,25 +114,49 @@ def decode_subject(
 
 
 @dataclass(frozen=True)
+class _Recalls:
+    """The recalls that one model decodes, their words, and the controls for `decode_auc`."""
+
+    rows: IndexArray
+    words: IndexArray
+    rivals: NDArray[np.bool_] | None = None
+    confounds: FloatArray | None = None
+
+
+def _recalls(recalled: IndexArray, speech: Speech, model: Model, scheme: Scheme, settings: ModelSettings) -> _Recalls:
+    rows, rivals, confounds = np.arange(len(recalled)), None, None
+    if scheme == "list" and model == "content":
+        rows, rivals = speech.fresh_categories()
+    elif scheme == "list" and len(rows):
+        confounds = row_space(speech.position_confounds(indicators=settings.position_coding == "indicators").T)
+        if len(rows) - confounds.shape[1] < _MIN_DEGREES_OF_FREEDOM:
+            rows = rows[:0]
+    if len(rows) < settings.min_recalls:
+        return _Recalls(rows[:0], recalled[:0])
+    return _Recalls(rows, recalled[rows], rivals, confounds)
+
+
+@dataclass(frozen=True)
 class _Decoder:
     activity: Activity
     patterns: FloatArray
     folds: IndexArray
     labels: IndexArray
-    recalled: IndexArray
+    recalls: _Recalls
 
     def auc(self, draws: IndexArray) -> FloatArray:
         """Return the mean AUC at study, followed by that at each time before recall."""
         study = decode_auc(self.activity.encoding[:, None], self.patterns, self.folds, self.labels, draws)
-        trials = self.activity.recall[: len(self.recalled)]
-        recall = decode_auc(trials, self.patterns, self.folds[self.recalled], self.labels[self.recalled], draws)
+        own = self.recalls
+        trials, folds, labels = self.activity.recall[own.rows], self.folds[own.words], self.labels[own.words]
+        recall = decode_auc(trials, self.patterns, folds, labels, draws, own.rivals, own.confounds)
         return np.hstack([study, recall]).mean(axis=0)
 
 
 def _fit(
     networks: Mapping[str, Activity],
     words: Words,
-    recalled: IndexArray,
+    recalls: _Recalls,
     model: Model,
     folds: Folds,
     settings: ModelSettings,
@@ -131,7 +168,7 @@ def _fit(
     labels = class_labels(words, model)
     return {
         name: _Decoder(
-            activity, part.reshape(*part.shape[:2], *activity.encoding.shape[1:]), folds.outer, labels, recalled
+            activity, part.reshape(*part.shape[:2], *activity.encoding.shape[1:]), folds.outer, labels, recalls
         )
         for (name, activity), part in zip(networks.items(), parts, strict=True)
     }

@@ -19,7 +19,13 @@ def draw_sites(n_sites: int, size: int, draws: int, rng: np.random.Generator, *,
 
 
 def decode_auc(
-    activity: NDArray[np.floating], patterns: FloatArray, folds: IndexArray, labels: IndexArray, draws: IndexArray
+    activity: NDArray[np.floating],
+    patterns: FloatArray,
+    folds: IndexArray,
+    labels: IndexArray,
+    draws: IndexArray,
+    rivals: NDArray[np.bool_] | None = None,
+    confounds: FloatArray | None = None,
 ) -> FloatArray:
     """Return the AUC for each draw of sites at each time, shape (draw, time).
 
@@ -34,6 +40,11 @@ def decode_auc(
     folds, labels : arrays of shape (n_trials,)
         Indices into the first two axes of `patterns`.
     draws : array of shape (n_draws, sites per draw)
+    rivals : array of shape (n_trials, n_trials)
+        The trials among which each trial's "rest" is found. The default is all.
+    confounds : array of shape (n_trials, n_confounds)
+        Orthonormal columns, which are regressed out of the correlations. Regressing them out of the activity would
+        mix the recalls of training words into the held-out trials.
     """
     n_trials, n_times, n_sites, n_features = activity.shape
     n_folds, n_classes = patterns.shape[:2]
@@ -44,14 +55,20 @@ def decode_auc(
     )
     if not in_range or patterns.shape[2:] != (n_sites, n_features) or not len(folds) == len(labels) == n_trials:
         raise ValueError("activity, patterns, folds, labels and draws do not fit together")
-    counts = np.bincount(labels, minlength=n_classes)
-    if np.count_nonzero(counts) < 2:
+    compared = (labels[:, None] != labels) & (True if rivals is None else rivals)
+    if not compared.any():
         return np.full((len(draws), n_times), np.nan)
 
     order = np.argsort(folds, kind="stable")
     bounds = np.searchsorted(folds[order], np.arange(n_folds + 1))
-    labels = labels[order]
-    weights = 1 / (counts[labels] * (n_trials - counts[labels]) * np.count_nonzero(counts))
+    width = -(-n_trials // _LANES) * _LANES
+    labels, compared = labels[order], np.pad(compared[order][:, order], ((0, 0), (0, width - n_trials)))
+    basis = np.zeros((width, 0 if confounds is None else confounds.shape[1]), np.float32)
+    if confounds is not None:
+        basis[:n_trials] = confounds[order]
+    n_rivals = compared.sum(axis=1)
+    counts = np.bincount(labels, n_rivals > 0)
+    weights = 1 / np.maximum(counts[labels] * n_rivals * np.count_nonzero(counts), 1)
 
     n_values = draws.shape[1] * n_features
     pattern_sum = patterns.sum(axis=3).transpose(2, 0, 1)[draws].sum(axis=1)
@@ -63,7 +80,7 @@ def decode_auc(
     np.add.at(membership, (np.arange(len(draws))[:, None], draws), 1)
 
     auc = np.empty((len(draws), n_times))
-    products = np.zeros((n_sites, n_classes, -(-n_trials // _LANES) * _LANES), np.float32)
+    products = np.zeros((n_sites, n_classes, width), np.float32)
     for time in range(n_times):
         values = np.ascontiguousarray(activity[order, time].transpose(1, 2, 0), dtype=np.float32)
         for fold in range(n_folds):
@@ -73,7 +90,18 @@ def decode_auc(
         trial_sum = membership @ np.einsum("sft->st", precise)
         trial_squares = membership @ np.einsum("sft,sft->st", precise, precise)
         auc[:, time] = _score_draws(
-            products, draws, trial_sum, trial_squares, n_values, pattern_mean, pattern_scale, bounds, labels, weights
+            products,
+            draws,
+            trial_sum,
+            trial_squares,
+            n_values,
+            pattern_mean,
+            pattern_scale,
+            bounds,
+            labels,
+            compared,
+            basis,
+            weights,
         )
     return auc
 
@@ -106,6 +134,8 @@ def _score_draws(
     pattern_scale: Float32Array,
     bounds: IndexArray,
     labels: IndexArray,
+    compared: NDArray[np.bool_],
+    confounds: Float32Array,
     weights: FloatArray,
 ) -> FloatArray:
     """Score one time. `products` (site, class, trial) holds each site's part of the dot products."""
@@ -127,32 +157,36 @@ def _score_draws(
         for i in range(n_trials):
             total[i], scale[i] = trial_sum[draw, i], inverse_spread[i]
 
-        normaliser[:] = 0
         for label in range(n_classes):
             for fold in range(len(bounds) - 1):
                 mean_by_trial[bounds[fold] : bounds[fold + 1]] = pattern_mean[draw, fold, label]
                 scale_by_trial[bounds[fold] : bounds[fold + 1]] = pattern_scale[draw, fold, label]
             row = odds[label]
             for i in range(width):
-                row[i] = _exp((row[i] - total[i] * mean_by_trial[i]) * scale_by_trial[i] * scale[i])
+                row[i] = (row[i] - total[i] * mean_by_trial[i]) * scale_by_trial[i] * scale[i]
+        if confounds.shape[1]:
+            explained = (odds @ confounds @ confounds.T).reshape(-1)
+            for i in range(len(explained)):
+                flat_odds[i] -= explained[i]
+
+        normaliser[:] = 0
+        for label in range(n_classes):
+            row = odds[label]
+            for i in range(width):
+                row[i] = _exp(row[i])
                 normaliser[i] += row[i]
-        normaliser[n_trials:] = np.nan  # padding then loses every comparison
         for label in range(n_classes):
             row = odds[label]
             for i in range(width):
                 row[i] /= normaliser[i]
-        # Nor is a trial compared with those of its own class.
-        own = np.empty(n_trials, np.float32)
-        for i in range(n_trials):
-            own[i] = odds[labels[i], i]
-            odds[labels[i], i] = np.nan
 
         area = 0.0
         for trial in range(n_trials):
-            row, probability = odds[labels[trial]], own[trial]
+            row, counted, probability = odds[labels[trial]], compared[trial], odds[labels[trial], trial]
             half_wins = np.int32(0)
             for i in range(width):
-                half_wins = np.int32(half_wins + np.int32(row[i] < probability) + np.int32(row[i] <= probability))
+                beaten, reached = counted[i] & (row[i] < probability), counted[i] & (row[i] <= probability)
+                half_wins = np.int32(half_wins + np.int32(beaten) + np.int32(reached))
             area += half_wins * weights[trial]
         auc[draw] = area / 2
     return auc

@@ -6,23 +6,24 @@ import math
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.arrays import Float32Array
+from episodica.arrays import Float32Array, FloatArray
 from episodica.errors import InputError
 from episodica.files import checksum, write_atomically
-from episodica.ieeg import recording as recording_module
 from episodica.ieeg import spectral
 from episodica.ieeg.recording import Recording, Signal
 from episodica.ieeg.settings import PowerSettings
+from episodica.runs.provenance import code_version, library_versions
 
 Derivation = tuple[str, ...]
 """The channel that holds a pair, or the two channels whose difference it is."""
 
-CACHE_FORMAT = 1
+_WAVELET_REACH = 4  # SDs of a wavelet's band, beyond which it passes 0.03% of a wave's amplitude
 _SIGNALS_AT_ONCE = 256
 
 
@@ -34,6 +35,9 @@ class Power:
     """Shape (word, pair, frequency): the mean over the word's window."""
     recall: Float32Array
     """Shape (recall, time, pair, frequency)."""
+    clean_encoding: Float32Array
+    clean_recall: Float32Array
+    """The same with the mains and all its harmonics removed. The two above have only the published notch."""
     word_recorded: NDArray[np.bool_]
     recall_recorded: NDArray[np.bool_]
 
@@ -51,13 +55,12 @@ def recording_power(
     mains = settings.mains_hz or recording.mains
     if mains is None and settings.notch_harmonics:
         raise InputError("the sidecar gives no PowerLineFrequency; set power.mains_hz")
-    notches = [mains * multiple for multiple in range(1, settings.notch_harmonics + 1)] if mains else []
     stored = None
     if cache is not None:
-        files = [(path.stat().st_size, path.stat().st_mtime_ns, str(path.resolve())) for path in recording.signal_files]
-        code = [checksum(str(file)) for file in (__file__, spectral.__file__, recording_module.__file__)]
-        inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, notches, settings.model_dump())
-        key = hashlib.sha256(repr((CACHE_FORMAT, files, code, inputs)).encode()).hexdigest()
+        files = [checksum(path) for path in recording.signal_files]
+        code = (code_version(), library_versions(), version("mne"))
+        inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump())
+        key = hashlib.sha256(repr((files, code, inputs)).encode()).hexdigest()
         stored = cache / f"{recording.path.stem}-{key[:20]}.npz"
         try:
             with stored.open("rb") as file, np.load(file) as arrays:
@@ -65,9 +68,9 @@ def recording_power(
         except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile):
             pass  # absent or damaged: compute it again
 
-    encoding, word_recorded = _epochs(signal, pairs, word_samples, notches, settings, before_speech=False)
-    recall, recall_recorded = _epochs(signal, pairs, recall_samples, notches, settings, before_speech=True)
-    power = Power(encoding[:, 0], recall, word_recorded, recall_recorded)
+    encoding, word_recorded = _epochs(signal, pairs, word_samples, mains or 0, settings, before_speech=False)
+    recall, recall_recorded = _epochs(signal, pairs, recall_samples, mains or 0, settings, before_speech=True)
+    power = Power(encoding[0, :, 0], recall[0], encoding[1, :, 0], recall[1], word_recorded, recall_recorded)
     if stored is not None:
         content = io.BytesIO()
         np.savez(content, **vars(power))
@@ -79,12 +82,12 @@ def _epochs(
     signal: Signal,
     pairs: Sequence[Derivation],
     samples: Sequence[int],
-    notches: Sequence[float],
+    mains: float,
     settings: PowerSettings,
     *,
     before_speech: bool,
 ) -> tuple[Float32Array, NDArray[np.bool_]]:
-    """Return power (epoch, time, pair, frequency), and which epochs the recording holds."""
+    """Return power (published or clean, epoch, time, pair, frequency), and which epochs the recording holds."""
 
     def first_sample_from(ms: float) -> int:
         return math.ceil(round(ms * signal.rate / 1000, 6))
@@ -103,26 +106,34 @@ def _epochs(
         raise InputError(f"a rate of {signal.rate:g} Hz is too low for bins of {settings.bin_ms} ms")
     edges = [edge - edges[0] + buffer for edge in edges]
 
+    frequencies, width = np.array(settings.frequencies), settings.notch_width_hz
+    reach = frequencies * (1 + _WAVELET_REACH / settings.cycles)
+    notches = [mains * multiple for multiple in range(1, settings.notch_harmonics + 1)]
+    lines = np.arange(mains, reach.max(), mains).tolist() if notches else []
+    hummed = np.flatnonzero((reach > mains) | before_speech)  # mirroring spreads hum over all frequencies
+
+    def mirrored(voltage: FloatArray) -> FloatArray:
+        return np.pad(voltage, ((buffer, buffer), (0, 0)), mode="reflect") if before_speech else voltage
+
+    def log_power(voltage: FloatArray, wavelets: FloatArray) -> Float32Array:
+        binned = spectral.binned_log_power(voltage, signal.rate, wavelets.tolist(), edges, cycles=settings.cycles)
+        return binned if before_speech else binned.mean(axis=0, keepdims=True)
+
     at = np.asarray(samples, np.int64)
     recorded = (at >= 0) & (at + start >= 0) & (at + stop <= signal.n_samples)
     n_times = len(edges) - 1 if before_speech else 1
-    power = np.full((len(at), n_times, len(pairs), len(settings.frequencies)), np.nan, np.float32)
+    power = np.full((2, len(at), n_times, len(pairs), len(frequencies)), np.nan, np.float32)
     for epochs in _batches(np.flatnonzero(recorded), max(_SIGNALS_AT_ONCE // len(pairs), 1)):
         voltage = np.vstack([_read_pairs(signal, pairs, int(at[i] + start), int(at[i] + stop)) for i in epochs])
-        if before_speech:
-            voltage = np.pad(voltage, ((0, 0), (buffer, buffer)), mode="reflect")
-        flat = np.ptp(voltage[:, edges[0] : edges[-1]], axis=1) == 0
-        filtered = spectral.notch(
-            np.ascontiguousarray(voltage.T),
-            signal.rate,
-            notches,
-            width=settings.notch_width_hz,
-            order=settings.notch_order,
-        )
-        binned = spectral.binned_log_power(filtered, signal.rate, settings.frequencies, edges, cycles=settings.cycles)
-        binned[:, flat] = np.nan
-        binned = binned if before_speech else binned.mean(axis=0, keepdims=True)
-        power[epochs] = binned.reshape(n_times, len(epochs), len(pairs), -1).swapaxes(0, 1)
+        voltage = np.ascontiguousarray(voltage.T)
+        padded = mirrored(voltage)
+        notched = spectral.notch(padded, signal.rate, notches, width=width, order=settings.notch_order)
+        binned = np.stack([log_power(notched, frequencies)] * 2)
+        if lines and len(hummed):
+            clean = spectral.remove_hum(voltage - voltage.mean(axis=0), signal.rate, lines, width=width)
+            binned[1][..., hummed] = log_power(mirrored(clean), frequencies[hummed])
+        binned[:, :, np.ptp(padded[edges[0] : edges[-1]], axis=0) == 0] = np.nan
+        power[:, epochs] = binned.reshape(2, n_times, len(epochs), len(pairs), -1).swapaxes(1, 2)
     return power, recorded
 
 

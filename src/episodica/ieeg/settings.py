@@ -64,11 +64,12 @@ class PowerSettings(Settings):
     mains_hz: float | None = Field(None, ge=10)
     """The mains frequency. By default each recording's sidecar gives it."""
     notch_width_hz: float = Field(2, gt=0, le=10)
-    """Width of the Butterworth band-stop."""
+    """Width of the band that is removed round the mains frequency and each harmonic."""
     notch_order: int = Field(4, ge=1, le=8)
-    """Its design order. It runs forwards and backwards."""
+    """The design order of the published Butterworth band-stop. It runs forwards and backwards."""
     notch_harmonics: int = Field(1, ge=0, le=10)
-    """Multiples of the mains frequency to remove: 1 is the paper's; 3 also clears 120 and 180 Hz; 0 filters nothing."""
+    """Multiples of the mains frequency that the published band-stop removes, for the rows with folds over words. The
+    other results have all harmonics removed, unless this is 0, which filters nothing."""
     frequencies: tuple[Annotated[float, Field(ge=0.5)], ...] = Field(
         tuple(3 * 60 ** (step / 7) for step in range(8)), min_length=1, max_length=100
     )

@@ -1,5 +1,6 @@
-"""The mains notch and binned Morlet power. Signals are columns: arrays have the shape (sample, signal)."""
+"""Mains filters and binned Morlet power. Signals are columns: arrays have the shape (sample, signal)."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -66,6 +67,28 @@ def _filter_both_ways(signals: FloatArray, sections: FloatArray, steady_state: F
                     near[i] = b1 * x - a1 * y + far[i]
                     far[i] = b2 * x - a2 * y
                     row[i] = y
+
+
+def remove_hum(signals: FloatArray, rate: float, lines: Sequence[float], *, width: float = 2.0) -> FloatArray:
+    """Subtract a sinusoid at each of `lines` (Hz), whose amplitude and phase may wander within `width` Hz.
+
+    A band-stop needs seconds to settle, and mirroring breaks the hum's phase. This least-squares fit needs no signal
+    beyond a short window. Lines that reach the Nyquist frequency are skipped.
+    """
+    waves, fit = _hum_model(len(signals), rate, tuple(line for line in lines if line + width / 2 < rate / 2), width)
+    return signals - waves @ (fit @ np.diff(signals, axis=0))
+
+
+@lru_cache(maxsize=8)
+def _hum_model(n_samples: int, rate: float, lines: tuple[float, ...], width: float) -> tuple[FloatArray, FloatArray]:
+    """Return the waves (sample, wave), and the matrix that fits them to a signal's differences.
+
+    Differences have a flatter spectrum, so that large slow waves do not leak into the fit.
+    """
+    phase = 2 * np.pi * np.outer(np.arange(n_samples) / rate, lines)
+    envelopes = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_samples), math.ceil(width * n_samples / rate))
+    waves = (np.hstack([np.cos(phase), np.sin(phase)])[:, :, None] * envelopes[:, None]).reshape(n_samples, -1)
+    return waves, np.linalg.pinv(np.diff(waves, axis=0))
 
 
 def morlet(frequency: float, rate: float, cycles: float) -> NDArray[np.complex128]:

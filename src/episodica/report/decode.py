@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.recall.exclusions import losses
 from episodica.report import decode_figures as figures
 from episodica.report.citations import GLASSER, KRAGEL, TFCE
 from episodica.report.page import Page, Tables, format_p
@@ -15,13 +16,13 @@ from episodica.report.synthetic import SYNTHETIC, is_synthetic
 
 
 def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
-    """Return the result under folds over whole lists, in a few plain sentences."""
+    """Return the result of the controlled analysis, under folds over lists, in a few plain sentences."""
     subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
     n = int(subjects["included"].sum())
     opening = f"{n} of {len(subjects)} {'synthetic ' * is_synthetic(subjects['subject'])}patients could be decoded."
-    if n < len(subjects) and subjects["exclusion_reason"].notna().any():
-        reasons = subjects["exclusion_reason"].value_counts()
-        opening += f" For {reasons.iloc[0]} of the rest, the reason is: {reasons.index[0]}."
+    opening = f"{opening} {losses(tables['exclusions'])}".strip()
+    if not n:
+        return opening
     if n < 2:
         return f"{opening} Group tests need at least two. Content model: {_predictors(settings)}."
 
@@ -31,7 +32,7 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
         )
 
     study = group[group["test"] == "encoding_vs_chance"]
-    sentences, only_by_word = [opening], []
+    sentences, only_by_word = [opening], False
     for model, what in figures.DECODED.items():
         if model not in set(study["model"]):
             continue
@@ -43,23 +44,27 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
             }
             for folds, rows in study[study["model"] == model].groupby("folds")
         }
-        spans = {
-            name: ", ".join(f"{start:g} to {end:g} ms" for start, end in found)
-            for name in settings["networks"]["areas"]
-            if (
-                found := figures.significant_spans(group, "reinstatement_vs_chance", name, model, "list", alpha, sign=1)
-            )
-        }
-        found_in = f"above chance at study {in_networks(above['list'])}, and before recall {in_networks(spans)}"
-        sentences.append(
-            f"{what} was {found_in if above['list'] or spans else 'not reliably above chance in any network'}."
+        spans, published = (
+            {
+                name: ", ".join(f"{start:g} to {end:g} ms" for start, end in found)
+                for name in settings["networks"]["areas"]
+                if (found := figures.significant_spans(group, "reinstatement_vs_chance", name, model, folds, alpha, 1))
+            }
+            for folds in ("list", "word")
         )
-        only_by_word += [f"{what.lower()} in {name}" for name in above["word"] if name not in above["list"]]
+        decoded = tables["reinstatement"].query("model == @model and folds == 'list'")["subject"].nunique()
+        before = f"before recall {in_networks(spans)}" if decoded > 1 else "could not be tested before recall"
+        found_in = f"above chance at study {in_networks(above['list'])}, and {before}"
+        nowhere = not (above["list"] or spans) and decoded > 1
+        sentences.append(f"{what} was {'not reliably above chance in any network' if nowhere else found_in}.")
+        if decoded < n:
+            sentences.append(f"{decoded} of {n} patients had enough usable recalls for it.")
+        only_by_word |= bool(above["word"].keys() - above["list"].keys() or published.keys() - spans.keys())
     if 2 / 2**n >= alpha:
         sentences.append(f"But {n} patients are too few for a two-sided test by signs to be significant.")
     if only_by_word:
         sentences.append(
-            f"Only the published folds over words, which drift can fool, find {' and '.join(only_by_word)} at study."
+            "The published analysis finds more, but drift and the echo of the last word spoken can fool it."
         )
     return " ".join([*sentences, f"Content model: {_predictors(settings)}."])
 
@@ -92,7 +97,12 @@ def decode_page(
         figures.add_encoding(page, tables["encoding"], colours)
         _add_encoding_tests(page, group)
     if len(tables["reinstatement"]):
-        page.section("Reinstatement before recall")
+        page.section(
+            "Reinstatement before recall",
+            "The left column is the result to report. For category it takes only the first recall of each category in "
+            "a list, so no echo of an earlier word can carry the label. For position it first removes what the words "
+            "said before, and the time in the recall period, explain. The published analysis does neither.",
+        )
         figures.add_reinstatement(page, tables["reinstatement"], group, colours, alpha)
         page.text(
             "Wavelets and smoothing spread an effect in time, so the ends of a span are not its onset and offset."
@@ -161,7 +171,9 @@ def _signal_methods(settings: Mapping[str, Any]) -> str:
     frequencies, study, recall = power["frequencies"], power["encoding_ms"], power["recall_ms"]
     notch = (
         f"A zero-phase Butterworth band-stop (order {power['notch_order']}, {power['notch_width_hz']:g} Hz wide) "
-        f"removed the mains frequency{' and its harmonics' * (power['notch_harmonics'] > 1)}. "
+        f"removed the mains frequency{' and its harmonics' * (power['notch_harmonics'] > 1)} for the published "
+        "analysis. For all other results, sinusoids fitted at that frequency and its harmonics were subtracted from "
+        "each epoch instead. "
     )
     caliper = f" to within {connectivity['caliper_mm']:g} mm" * (connectivity["matching"] == "caliper")
     which = "correct recalls" + " and repeats" * settings["recalls"]["repeats"]
@@ -193,7 +205,11 @@ def decoding_methods(settings: Mapping[str, Any], sites: str) -> str:
         f"{models['penalties']} penalties. Folds held out whole lists, and separately words, as published. Held-out "
         "trials were correlated with each class's predicted pattern, and the softmax probabilities were scored by "
         f"one-against-the-rest AUC, averaged over {models['draws']:,} draws of {models['sites_per_draw']} {sites}. A "
-        f"recall was decoded by the model that had not seen its word studied. {baseline * bool(models['permutations'])}"
+        "recall was decoded by the model that had not seen its word studied. Under folds over lists we added controls "
+        "to the published method. Category was decoded only for the first recall of a category in each list, against "
+        "such recalls of that session which the category had not preceded. Position was decoded after regressing out "
+        "the study positions of the words said before, weighted by their recency, and time and output position in "
+        f"recall. {baseline * bool(models['permutations'])}"
         f"AUC at study was tested with a {group['encoding_test']} test. Time courses were smoothed with a Gaussian of "
         f"{models['smoothing_ms']:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and Nichols "
         f"2009; {group['tfce_permutations']:,} sign flips, {group['tfce_tail']}, family-wise level {group['alpha']:g})."

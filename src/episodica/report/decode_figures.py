@@ -12,7 +12,7 @@ from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLACK, GREY, PALETTE, Page, format_p
 
 DECODED = {"content": "Category", "context": "Study position"}
-FOLDS = {"list": "folds over lists", "word": "folds over words (published)"}
+FOLDS = {"list": "folds over lists (controlled)", "word": "folds over words (published)"}
 Colours = Mapping[str, str]
 
 

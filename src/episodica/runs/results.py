@@ -43,6 +43,8 @@ class Results(Mapping[str, pd.DataFrame]):
     out: Path | None = None
     failures: tuple[Failure, ...] = ()
     page: Report | Callable[[], Report] | None = field(default=None)
+    refusal: str = ""
+    """Why there is no result, where the tables hold only what was left out. The command then exits with 2."""
 
     @property
     def reused(self) -> int:

@@ -88,7 +88,10 @@ def run_decode(
         tables["brain_behaviour"] = brain_and_behaviour(tables, tables["group"], resolved.group.alpha)
         described = resolved.model_dump(mode="json")
         page = partial(decode_page, tables, described, cortex(resolved.networks.surface).vertices, outlines)
-        return run.finish(tables, summary=decode_finding(tables, described), page=page)
+        results = run.finish(tables, summary=decode_finding(tables, described), page=page)
+    if tables["encoding"].empty:
+        results.refusal = "no patient could be decoded. exclusions.csv has the reasons."
+    return results
 
 
 def _patients(

@@ -8,12 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from episodica.decoding.analysis import Activity, decode_subject
+from episodica.decoding.speech import Speech
 from episodica.decoding.trials import Words, standardise
 from episodica.errors import InputError
 from episodica.ieeg.connectivity import matched_connectivity
 from episodica.ieeg.montage import shortage
 from episodica.ieeg.power import Power, recording_power
 from episodica.recall.exclusions import Exclusion
+from episodica.recall.scoring import score
 from episodica.studies.decode_session import Log, Patient, Sitting, derivations, open_sessions, shared_pairs
 from episodica.studies.decode_settings import DecodeSettings
 from episodica.studies.recall import seed_by_name
@@ -58,30 +60,39 @@ def _analyse(
         raise InputError(too_few)
 
     parts = [_trials(sitting, powers.pop(0), live, patient, settings, log) for sitting in sittings]
-    tables, encodings, recalls, rows = zip(*parts, strict=True)
-    words, encoding, recall = pd.concat(tables), np.concatenate(encodings), np.concatenate(recalls)
-    offsets = np.cumsum([0, *map(len, tables)])
-    recalled = np.concatenate([row + offset for row, offset in zip(rows, offsets, strict=False)])
+    word_tables, recall_tables, encodings, recall_powers = zip(*parts, strict=True)
+    words, recalls = pd.concat(word_tables), pd.concat(recall_tables)
+    encoding, recall = np.concatenate(encodings, axis=1), np.concatenate(recall_powers, axis=1)
+    offsets = np.cumsum([0, *map(len, word_tables)])
+    recalled = np.concatenate([own["word_row"] + offset for own, offset in zip(recall_tables, offsets, strict=False)])
     if words.empty:
         raise InputError("no studied word has usable signal")
 
-    networks = {}
-    for name in settings.networks.areas:
-        member = (pairs["network"] == name).to_numpy()
-        networks[name] = Activity(
-            encoding.compress(member, axis=1),
-            recall.compress(member, axis=2),
-            pairs["epileptic"].to_numpy(bool)[member],
-        )
+    members = {name: (pairs["network"] == name).to_numpy() for name in settings.networks.areas}
+    epileptic = pairs["epileptic"].to_numpy(bool)
+    clean, published = (
+        {
+            name: Activity(at_study.compress(member, axis=1), before_recall.compress(member, axis=2), epileptic[member])
+            for name, member in members.items()
+        }
+        for at_study, before_recall in zip(encoding, recall, strict=True)
+    )
     seed = seed_by_name(settings.seed, patient.subject)
-    studied = Words.from_table(words, patient.vectors)
-    results = decode_subject(networks, studied, recalled, settings.power.recall_times, settings.models, seed=seed)
-    if results["reinstatement"].empty:
-        log.exclude("", "reinstatement", 1, f"fewer than {settings.models.min_recalls} usable recalls")
+    results = decode_subject(
+        clean,
+        Words.from_table(words, patient.vectors),
+        recalled,
+        settings.power.recall_times,
+        settings.models,
+        speech=_speech(patient, recalls, settings),
+        published=published,
+        seed=seed,
+    )
+    _log_undecoded(results, len(recalled), settings, log)
     if "content" not in set(results["encoding"]["model"]):
         log.exclude("", "content model", 1, "the words have no categories to tell apart")
     results["connectivity"], unmatched = matched_connectivity(
-        encoding, pairs, settings.power.frequencies, settings.connectivity, np.random.default_rng(seed)
+        encoding[0], pairs, settings.power.frequencies, settings.connectivity, np.random.default_rng(seed)
     )
     for network, reason in unmatched.items():
         log.exclude("", f"{network} connectivity", 1, reason)
@@ -121,8 +132,8 @@ def _flat(power: Power) -> NDArray[np.bool_]:
 
 def _trials(
     sitting: Sitting, power: Power, live: NDArray[np.bool_], patient: Patient, settings: DecodeSettings, log: Log
-) -> tuple[pd.DataFrame, NDArray[np.float32], NDArray[np.float32], NDArray[np.intp]]:
-    """Return a session's usable words, their and the recalls' z-scored power, and each recall's row of the words."""
+) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.float32], NDArray[np.float32]]:
+    """Return a session's usable words and recalls, and the z-scored power of each: first clean, then as published."""
     words, recalls = sitting.words, sitting.recalls
     word_flat, recall_flat = np.split(_flat(power)[:, live].any(axis=1), [len(words)])
 
@@ -142,6 +153,29 @@ def _trials(
     recall_faults = {"flat signal": recall_flat, "its studied word was left out": ~keep_word[word_row]}
     keep_recall = usable("recalls", recalls, power.recall_recorded, recall_faults)
 
-    encoding, recall = power.encoding[keep_word][:, live], power.recall[keep_recall][:, :, live]
-    recall = standardise(recall, encoding if settings.recall_scaling == "encoding" else None)
-    return words[keep_word], standardise(encoding), recall, (np.cumsum(keep_word) - 1)[word_row[keep_recall]]
+    encodings, befores = [], []
+    for encoding, recall in [(power.clean_encoding, power.clean_recall), (power.encoding, power.recall)]:
+        at_study, before = encoding[keep_word][:, live], recall[keep_recall][:, :, live]
+        encodings.append(standardise(at_study))
+        befores.append(standardise(before, at_study if settings.recall_scaling == "encoding" else None))
+    recalls = recalls[keep_recall].assign(word_row=(np.cumsum(keep_word) - 1)[word_row[keep_recall]])
+    return words[keep_word], recalls, np.stack(encodings), np.stack(befores)
+
+
+def _speech(patient: Patient, recalls: pd.DataFrame, settings: DecodeSettings) -> Speech:
+    """Return all that the patient said. A word has an echo whether or not it is decoded."""
+    scored, key = score(patient.events, settings.scoring), ["session", "list", "position"]
+    decoded = recalls[key].merge(scored.recalls[key].drop_duplicates().reset_index(names="row"), how="left")["row"]
+    return Speech.from_tables(scored.words, scored.recalls, decoded)
+
+
+def _log_undecoded(results: Mapping[str, pd.DataFrame], n_recalls: int, settings: DecodeSettings, log: Log) -> None:
+    if results["reinstatement"].empty:
+        log.exclude("", "reinstatement", 1, f"fewer than {settings.models.min_recalls} usable recalls")
+        return
+    n_decoded = results["reinstatement"].query("folds == 'list'").groupby("model")["n_trials"].first()
+    for model in results["encoding"]["model"].unique():
+        if model not in n_decoded:
+            log.exclude("", f"{model} reinstatement", 1, "too few recalls to control for what was said before")
+    reason = "an earlier word of that recall period had the same category, or an unknown one"
+    log.exclude("", "recalls for the content model", n_recalls - n_decoded.get("content", n_recalls), reason)

@@ -7,6 +7,7 @@ from episodica.circuits.electrodes import Electrodes
 from episodica.circuits.free_recall import Response, Session, take_session
 from episodica.circuits.recall_network import SEMANTIC, Lexicon, literate_network
 from episodica.decoding.analysis import Activity, decode_subject
+from episodica.decoding.speech import Speech
 from episodica.decoding.trials import Words, standardise
 from episodica.leabra.weights import stream
 from episodica.recall.lists import make_lists
@@ -92,7 +93,8 @@ def _decode(
     def decode(chosen: np.ndarray, permutations: int) -> Tables:
         layers = {layer: Activity(study[layer], recall[layer][chosen]) for layer in study}
         models = settings.models.replace(permutations=permutations)
-        return decode_subject(layers, words, recalled[chosen], times_ms, models, seed=seed)
+        speech = Speech.from_tables(scored.words, scored.recalls, np.flatnonzero(correct)[chosen])
+        return decode_subject(layers, words, recalled[chosen], times_ms, models, speech=speech, seed=seed)
 
     tables = decode(correct[correct], settings.models.permutations)
     return tables | {"switches": decode(switch[correct], 0)["reinstatement"]}

@@ -51,7 +51,9 @@ class SynthIeegSettings(Settings):
     subjects: int = Field(12, ge=1, le=1000)
     """Number of patients."""
     effect: Effect = "paper"
-    """paper: the published pattern of results. none: nothing. drift: only slow changes from list to list."""
+    """paper: the published pattern of results. none: nothing. drift: only slow changes from list to list.
+    echo, recall-drift, confounds: effects at study and no reinstatement, but activity after each spoken word, drift
+    during recall, or both."""
     sessions: int = Field(2, ge=1, le=20)
     """Sessions for each patient."""
     lists: int = Field(12, ge=1, le=100)
@@ -148,10 +150,17 @@ def _patient_files(
         seconds = rng.uniform(5, 20) + events["onset"] * (1 + rng.uniform(-5e-4, 5e-4))
         events.insert(2, "sample", (seconds * rate).round().astype(int))
         duration = int(seconds.max()) + 5
-        heard = events[events["serialpos"] > 0]
+        shown = events.loc[events["trial_type"] == "WORD", ["item_name", "category", "serialpos"]]
+        heard = events.assign(in_list=events["serialpos"] > 0)
+        source = shown.drop_duplicates("item_name").set_index("item_name").reindex(events["item_name"])
+        for name in ("category", "serialpos"):  # an intrusion has those of its own list
+            heard[name] = heard[name].where(heard["in_list"], source[name].to_numpy())
+        heard = heard[heard["serialpos"] > 0]
         labels = pd.DataFrame(
             {
                 "studied": heard["trial_type"] == "WORD",
+                "in_list": heard["in_list"],
+                "response_time": heard["response_time"],
                 "seconds": heard["sample"] / rate,
                 "list": heard["list"],
                 "position": (heard["serialpos"] - 6.5) / 5.5,
