@@ -46,7 +46,7 @@ class Planted:
     def of(cls, effect: Effect, network: str, strength: float) -> Self:
         at_study = {"category_at_study": 0.024 if network == "PM" else 0.035, "position_at_study": 0.04}
         before = {"category_before_recall": 0.055, "position_before_recall": 0.14}
-        echo, drift = {"category_echo": 0.15, "position_echo": 0.15}, {"recall_drift": 0.15}
+        echo, drift = {"category_echo": 0.25, "position_echo": 0.25}, {"recall_drift": 0.15}
         sizes: dict[str, dict[str, float]] = {
             "paper": at_study | (before if network == "PM" else {"category_before_recall": 0.1}) | {"coupling": 0.06},
             "none": {},

@@ -88,9 +88,7 @@ def run_simulate_associates(
         }
         tables |= _fitted(run, resolved, trials if resolved.fit else {})
         if data and not resolved.participants and data.participants["included"].any():
-            tables["notes"].loc[len(tables["notes"])] = (
-                f"For the trial orders: {data.losses(resolved.missed)}"
-            )
+            tables["notes"].loc[len(tables["notes"])] = f"For the trial orders: {data.losses(resolved.missed)}"
         described: dict[str, Any] = {"models": resolved.chosen_models(), "kinds": kinds}
         return run.finish(
             tables,
