@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 import episodica.studies
 from episodica import InputError, load_results, run_sweep
 from episodica.files import checksum
+from episodica.runs import Run
 from episodica.runs.run import FailedTasksWarning
 from episodica.studies.sweep import plan_sweep
 
@@ -44,6 +45,25 @@ def test_more_runs_and_grid_values_compute_only_what_is_new(tmp_path):
     assert (tmp_path / "figures/sweep-1.svg").exists()
     with pytest.raises(InputError, match=r"grid\.gain was \[0\.5, 1, 2\]"):
         counts(GRID)
+
+
+def test_the_grid_may_gain_a_file_and_what_points_read_unasked_is_recorded(toy, tmp_path, monkeypatch):
+    class WithTable(toy.ToySettings):
+        table: Path
+
+    def run_toy(config, scheduler):
+        with Run("toy", config, scheduler=scheduler, inputs=[config.table, tmp_path / "also"]) as run:
+            return run.finish(run.map(toy.subject, {"a": (config, 0)})["a"])
+
+    monkeypatch.setattr(toy, "ToySettings", WithTable)
+    monkeypatch.setattr(toy, "run_toy", run_toy)
+    monkeypatch.chdir(tmp_path)
+    for name in ("a", "b", "also"):
+        Path(name).write_text(name)
+    for tables in (["a"], ["a", "b"]):
+        results = run_sweep({"study": "toy", "grid": {"table": tables}, "by": []}, out="out", scheduler="inline")
+    assert (results.reused, results.computed) == (1, 1)
+    assert [entry["sha256"] for entry in results.record["inputs"]] == [checksum(name) for name in ("a", "b", "also")]
 
 
 def test_a_random_sample_keeps_to_its_ranges_and_can_be_extended(cli, tmp_path):

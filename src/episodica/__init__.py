@@ -13,7 +13,7 @@ _HOMES = {f"run_{name}": f"episodica.studies.{name}" for name in STUDIES} | {
     "check": "episodica.studies.check",
     "Results": "episodica.runs",
     "load_results": "episodica.runs",
-    "Slurm": "episodica.runs.cluster",
+    "Slurm": "episodica.runs.slurm",
 }
 __all__ = ["EpisodicaError", "InputError", "RunError"]
 __all__ += _HOMES

@@ -1,11 +1,26 @@
 """Numba compilation as the whole package wants it: cached, without the GIL, and working from a read-only install."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numba
+WAIT_SECONDS = 300  # for another process's compilation, after which we do our own
+
+
+@cache
+def processor() -> str:
+    """Return the kind of processor that code is compiled for, with a digest of its instruction sets."""
+    from llvmlite import binding
+
+    name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
+    features = [os.environ.get(variable) for variable in ("NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")]
+    with suppress(RuntimeError):  # LLVM cannot list them on every system
+        features.append(binding.get_host_cpu_features().flatten())
+    return f"{binding.get_process_triple()} {name} ({hashlib.sha256(repr(features).encode()).hexdigest()[:8]})"
 
 
 def compiled(*, uses: Iterable[Path | str] = (), **options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -14,14 +29,43 @@ def compiled(*, uses: Iterable[Path | str] = (), **options: Any) -> Callable[[Ca
     Numba renews its cache only when a function's own file changes. `uses` lists the other source files whose functions
     or constants are compiled into it, lest their old code go on running after an edit or an upgrade.
     """
-    source = b"".join(Path(path).read_bytes() for path in uses)
-    suffix = f"_{hashlib.sha256(source).hexdigest()[:12]}" if source else ""
+    import numba
+
+    # Numba numbers a function's cache files as they come, so two kinds of node could each take the other's.
+    depends_on = b"".join([processor().encode(), *(Path(path).read_bytes() for path in uses)])
+    suffix = f"_{hashlib.sha256(depends_on).hexdigest()[:12]}"
 
     def decorate(function: Callable[..., Any]) -> Any:
         function.__qualname__ += suffix  # the cache's files are named after it
         try:
-            return numba.njit(function, cache=True, nogil=True, **options)
+            dispatcher = numba.njit(function, cache=True, nogil=True, **options)
         except RuntimeError:
             return numba.njit(function, nogil=True, **options)
+        if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
+            _compile_once(dispatcher)
+        return dispatcher
 
     return decorate
+
+
+def _compile_once(dispatcher: Any) -> None:
+    """Let one process compile what the cache lacks, while the others wait and then load it. Numba has no such lock."""
+    from numba.core.compiler_lock import global_compiler_lock
+
+    compile_now, load, held = dispatcher.compile, dispatcher._cache.load_overload, ExitStack()
+
+    def load_or_lock(*signature: Any) -> Any:
+        if (found := load(*signature)) is not None:
+            return found
+        import filelock
+
+        lock = Path(dispatcher.stats.cache_path, f"{dispatcher.py_func.__qualname__.rpartition('.')[2]}.lock")
+        with suppress(OSError, NotImplementedError):  # a file system without locks
+            held.enter_context(filelock.FileLock(lock, timeout=WAIT_SECONDS, is_singleton=True))
+        return load(*signature)
+
+    def compile_and_unlock(signature: Any) -> Any:
+        with global_compiler_lock, held:
+            return compile_now(signature)
+
+    dispatcher._cache.load_overload, dispatcher.compile = load_or_lock, compile_and_unlock

@@ -179,10 +179,10 @@ def _located(value: Any, folder: Path | None, kind: Any) -> Any:
     """Return `value` with whatever its type `kind` takes for a path as seen from the working folder."""
     options = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, UnionType) else (kind,)
     if isinstance(value, str | Path) and Path in options:
-        given = os.path.expanduser(value)  # noqa: PTH111  (pathlib's raises for an unknown user)
+        given = os.path.expanduser(str(value))  # noqa: PTH111  (pathlib's raises for an unknown user)
         path = Path(getattr(value, "folder", folder or ""), given)
         # Where a name will do too, such as a model's, text is a path only if there is such a file.
-        is_name = str in options and isinstance(value, str) and not any(map(os.path.exists, (path, given)))
+        is_name = str in options and isinstance(value, str) and not any(map(os.path.exists, (str(path), given)))
         return value if is_name else path
     for option in options:
         origin, inner = typing.get_origin(option), typing.get_args(option)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -11,11 +12,15 @@ import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from episodica import InputError, Slurm
+from episodica import InputError, RunError, Slurm
 from episodica.runs import Run
-from episodica.runs.cluster import read_slurm
+from episodica.runs.dispatch import Dispatcher
+from episodica.runs.folder import Folder
+from episodica.runs.provenance import library_versions
+from episodica.runs.slurm import read_slurm
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.filterwarnings("ignore:the cluster has no workers yet")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
@@ -54,6 +59,28 @@ def test_workers_with_other_code_are_refused(toy, cluster, monkeypatch):
     monkeypatch.setattr("episodica.runs.cluster.code_version", lambda: "other")
     with pytest.raises(Exception, match="another version of Episodica"):
         toy.run_toy(scheduler=cluster[0])
+
+
+def test_workers_with_another_library_are_refused(toy, cluster, monkeypatch):
+    monkeypatch.setitem(library_versions(), "mixedlm", "0.1")
+    with pytest.raises(RunError, match="another version of mixedlm"):
+        toy.run_toy(scheduler=cluster[0])
+
+
+def test_workers_that_hold_an_old_copy_of_the_users_module_are_refused(toy, cluster, tmp_path):
+    def task():
+        sys.path.append(str(tmp_path))
+        return __import__("kept_by_workers").GAIN
+
+    (module := tmp_path / "kept_by_workers.py").write_text("GAIN = 2")
+    with Run("toy", toy.ToySettings(), scheduler=cluster[0]) as run:
+        assert set(run.map(task, dict.fromkeys(range(8), ())).values()) == {2}
+        module.write_text("GAIN = 30")
+        try:
+            with pytest.raises(RunError, match="before that was edited"):
+                run.map(task, {"a": ()})
+        finally:
+            module.unlink()
 
 
 def test_a_worker_killed_midway_changes_nothing(toy, cluster, tmp_path):
@@ -97,7 +124,7 @@ def test_the_slurm_script():
 
 @pytest.fixture
 def sbatch(tmp_path, monkeypatch):
-    """Stand-ins for SLURM's commands, which run a job's script on this machine."""
+    """Stand-ins for SLURM's commands. A job waits until the file `go` exists, and then runs on this machine."""
     pytest.importorskip("dask_jobqueue")
     if "lo" not in psutil.net_if_addrs() or not shutil.which("setsid"):
         pytest.skip("needs Linux")
@@ -106,11 +133,16 @@ def sbatch(tmp_path, monkeypatch):
                 grep -q 'p wrong' && echo 'invalid partition' >&2 && exit 1
                 exit 0
             fi
-            cp "$1" {tmp_path}/job.sh
-            setsid bash {tmp_path}/job.sh >/dev/null 2>&1 &
+            cd {tmp_path}
+            [ -e full ] && echo 'too many jobs' >&2 && exit 1
+            cp "$1" job-$$.sh
+            setsid bash -c "until [ -e go ]; do sleep 0.1; done; exec bash job-$$.sh" >/dev/null 2>&1 &
+            echo $! >> submitted
             echo Submitted batch job $!""",
-        "scancel": 'kill -9 -- "-$1"',
+        "scancel": f'cd {tmp_path}; grep -qx "$1" submitted && echo "$1" >> cancelled && kill -9 -- "-$1"',
     }
+    for name in ("submitted", "cancelled"):
+        (tmp_path / name).touch()
     for name, script in scripts.items():
         (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{script}\n")
         (tmp_path / name).chmod(0o755)
@@ -118,12 +150,53 @@ def sbatch(tmp_path, monkeypatch):
     return Slurm(jobs=1, cores=1, memory="2GB", interface="lo", shared_folder=tmp_path / "shared")
 
 
-@pytest.mark.filterwarnings("ignore:the cluster has no workers yet")
-def test_the_slurm_script_runs_the_tasks_over_tls(toy, sbatch, tmp_path):
-    assert_frame_equal(toy.run_toy(scheduler=sbatch)["scores"], toy.run_toy(scheduler="inline")["scores"])
-    assert "tls://127.0.0.1:" in (tmp_path / "job.sh").read_text()
+def jobs(file):
+    return [int(number) for number in file.read_text().split()]
 
 
-def test_a_job_that_slurm_refuses_stops_the_run(toy, sbatch):
+@pytest.mark.parametrize(("tasks", "needed"), [(200, 4), (9, 2)])
+def test_jobs_of_eight_cores_are_submitted_once_and_wait_in_the_queue(
+    toy, sbatch, tmp_path, monkeypatch, tasks, needed
+):
+    wait, rounds, cancelled = Dispatcher._wait, iter(range(10)), []
+
+    def wait_for_a_while(*arguments):
+        if next(rounds, None) is None:
+            cancelled.extend(jobs(tmp_path / "cancelled"))
+            raise KeyboardInterrupt
+        return wait(*arguments)
+
+    monkeypatch.setattr(Dispatcher, "_wait", wait_for_a_while)
+    with pytest.raises(KeyboardInterrupt):
+        toy.run_toy(runs=tasks, scheduler=sbatch.replace(jobs=4, cores=8, memory="16GB"))
+    assert (len(jobs(tmp_path / "submitted")), cancelled) == (needed, [])
+    assert jobs(tmp_path / "cancelled") == jobs(tmp_path / "submitted")
+
+
+def test_a_job_that_reaches_its_time_limit_is_replaced(toy, sbatch, tmp_path, monkeypatch):
+    monkeypatch.setattr("episodica.runs.slurm.LOST_SECONDS", 1)
+    (tmp_path / "go").touch()
+    save = Folder.save_task
+
+    def save_and_end_the_first_job(folder, *arguments):
+        save(folder, *arguments)
+        if len(list(folder.path.glob(".episodica/tasks/*"))) == 2:
+            os.killpg(jobs(tmp_path / "submitted")[0], signal.SIGKILL)
+
+    monkeypatch.setattr(Folder, "save_task", save_and_end_the_first_job)
+    results = toy.run_toy(runs=12, pause=0.2, scheduler=sbatch.replace(cores=2), out=tmp_path / "out")
+    assert_frame_equal(results["scores"], toy.run_toy(runs=12, scheduler="inline")["scores"])
+    assert len(jobs(tmp_path / "submitted")) == 2
+    assert results.record["worker_processors"] == [results.record["processor"]]
+    assert all("tls://127.0.0.1:" in script.read_text() for script in tmp_path.glob("job-*.sh"))
+
+
+def test_a_job_that_slurm_refuses_stops_the_run(toy, sbatch, tmp_path):
     with pytest.raises(InputError, match="invalid partition"):
         toy.run_toy(scheduler=sbatch.replace(queue="wrong"))
+    with pytest.raises(InputError, match="no network interface"):
+        toy.run_toy(scheduler=sbatch.replace(interface="absent"))
+    assert not sbatch.shared_folder.exists()
+    (tmp_path / "full").touch()
+    with pytest.raises(RunError, match="too many jobs"):
+        toy.run_toy(scheduler=sbatch)

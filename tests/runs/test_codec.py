@@ -7,7 +7,7 @@ from hypothesis.extra import numpy as arrays
 from pandas.testing import assert_frame_equal
 
 from episodica.runs import codec
-from episodica.runs.provenance import fingerprint
+from episodica.runs.fingerprints import fingerprint
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
 values = st.recursive(scalars, lambda v: st.lists(v) | st.tuples(v, v) | st.dictionaries(st.text() | st.integers(), v))
@@ -61,6 +61,10 @@ def test_an_object_is_refused_rather_than_pickled():
 def test_fingerprints_tell_values_apart(a, b):
     assert fingerprint(a) == fingerprint(round_trip(a))
     assert (fingerprint(a) == fingerprint(b)) == (repr(a) == repr(b))
+
+
+def test_fingerprints_see_the_labels_of_a_series():
+    assert fingerprint(pd.Series({"a": 1, "b": 2})) != fingerprint(pd.Series({"b": 1, "a": 2}))
 
 
 def test_fingerprints_see_every_part_of_a_table():

@@ -3,17 +3,21 @@ import json
 import os
 import shutil
 from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import Mock
 
 import pandas as pd
 import pytest
+from llvmlite.binding import get_host_cpu_name
 from pandas.testing import assert_frame_equal
 
 from episodica import InputError, RunError, load_results
 from episodica.files import DEFAULT_OUT
 from episodica.runs import Run, provenance
 from episodica.runs.run import FailedTasksWarning
+from episodica.settings import resolve
 
 SAMPLE = Path(__file__).with_name("sample-format-1")
 
@@ -79,6 +83,70 @@ def test_other_settings_and_inputs_leave_the_folder_alone(study, tmp_path):
     with pytest.raises(InputError, match=r"data\.csv is new or has changed"):
         study(inputs=[data])
     assert snapshot(tmp_path / "out") == before
+
+
+def test_it_matters_which_file_holds_which_content(toy, tmp_path, monkeypatch):
+    def read(out, first, second):
+        for session, text in (("1", first), ("2", second)):
+            Path("data", session).mkdir(parents=True, exist_ok=True)
+            Path("data", session, "signal").write_text(text)
+        with Run("toy", toy.ToySettings(), out=out, scheduler="inline", inputs=["data"]) as run:
+            found = run.map(lambda session: Path("data", session, "signal").read_text(), {"a": "1"})["a"]
+            run.finish({})
+        return found, run.reused
+
+    monkeypatch.chdir(tmp_path)
+    assert [read(DEFAULT_OUT, *texts) for texts in ("ab", "ba", "ab")] == [("a", 0), ("b", 0), ("a", 1)]
+    read("out", "a", "b")
+    with pytest.raises(InputError, match="signal is new or has changed"):
+        read("out", "b", "a")
+
+
+def test_a_file_that_a_task_is_given_counts_though_it_is_no_declared_input(toy, tmp_path):
+    for text in ("a", "bb"):
+        (tmp_path / "data").write_text(text)
+        with Run("toy", toy.ToySettings(), out=tmp_path / "out", scheduler="inline") as run:
+            assert run.map(Path.read_text, {"a": tmp_path / "data"})["a"] == text
+
+
+def test_linked_and_downloaded_folders_within_an_input_count(study, tmp_path):
+    for name in ("data/fetched/.episodica", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+    for name in ("data/fetched/a.csv", "elsewhere/b.csv"):
+        (tmp_path / name).write_text(name)
+    (tmp_path / "data/link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "data/loop").symlink_to(tmp_path / "data")
+    assert [Path(e["path"]).name for e in study(inputs=[tmp_path / "data"]).record["inputs"]] == ["a.csv", "b.csv"]
+
+
+def test_a_file_in_the_settings_is_the_same_from_any_working_folder(toy, tmp_path, monkeypatch):
+    class WithTable(toy.ToySettings):
+        table: Path
+
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/s.toml").write_text('table = "t.csv"')
+    (tmp_path / "sub/t.csv").write_text("1")
+    for reused, (folder, config) in enumerate([(".", "sub/s.toml"), ("sub", "s.toml")]):
+        monkeypatch.chdir(tmp_path / folder)
+        chosen = resolve(WithTable, config)
+        with Run("toy", chosen, out=tmp_path / "out", scheduler="inline", inputs=[chosen.table]) as run:
+            run.map(toy.subject, {"a": (chosen, 0)})
+        assert run.reused == reused
+
+
+@pytest.mark.parametrize("library", ["mne", "mixedlm", "llvmlite"])
+def test_another_version_of_a_library_redoes_the_tasks(study, monkeypatch, library):
+    if not find_spec(library):
+        pytest.skip(f"{library} is not installed")
+    assert study().record["libraries"][library] == version(library)
+    monkeypatch.setitem(provenance.library_versions(), library, "other")
+    assert study().reused == 0
+
+
+def test_another_processor_redoes_the_tasks(study, monkeypatch):
+    assert get_host_cpu_name() in study().record["processor"]
+    monkeypatch.setattr("episodica.runs.run.processor", lambda: "other")
+    assert study().reused == 0
 
 
 def test_results_inside_the_input_folder_are_not_input(study, tmp_path):
@@ -159,6 +227,16 @@ def test_a_disk_that_fills_at_any_write_leaves_a_folder_that_resumes(study, monk
     resumed = study()
     assert resumed.reused == min(4, max(0, writes_left - 1))
     assert (resumed.out / "scores.csv").read_bytes() == (study(out=tmp_path / "clean").out / "scores.csv").read_bytes()
+
+
+def test_columns_that_were_moved_in_a_spreadsheet_keep_their_names(toy, tmp_path):
+    with Run("toy", toy.ToySettings(), out=tmp_path) as run:
+        table = run.finish({"t": pd.DataFrame({"hits": [0.9], "=misses": [0.1]})})["t"]
+    (tmp_path / "t.csv").write_text("'=misses,hits\n0.1,0.9\n")
+    assert_frame_equal(load_results(tmp_path)["t"], table)
+    (tmp_path / "t.csv").write_text("mine,hits\n0.1,0.9\n")
+    with pytest.raises(InputError, match="other columns"):
+        load_results(tmp_path)
 
 
 def test_results_load_as_they_were(study):

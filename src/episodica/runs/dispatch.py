@@ -8,18 +8,18 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPo
 from typing import Any, Protocol
 
 from episodica.errors import InputError, RunError
-from episodica.runs.work import Outcome, Task, run_batch
+from episodica.runs.work import SCHEDULER_GONE, Outcome, Task, run_batch
 
 BATCH_SECONDS = 0.25
 START_SECONDS = 1.5  # what a new worker spends on imports before its first task
 MAX_WORKERS = 1024
-SCHEDULER_GONE = "the Dask scheduler is gone. Finished tasks are kept: run the same command again to go on."
-_CLUSTER_QUEUE = 2000  # queued work is what makes an adaptive cluster grow
+_CLUSTER_QUEUE = 2000  # queued work is what makes a cluster grow
 _CLUSTER_THREADS = 64
 
 
 class Pool(Protocol):
     def size(self) -> int: ...
+    def tend(self) -> None: ...
     def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]: ...
     def close(self) -> None: ...
 
@@ -29,6 +29,9 @@ class InlinePool:
 
     def size(self) -> int:
         return 1
+
+    def tend(self) -> None:
+        pass
 
     def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
         future: Future[list[Outcome]] = Future()
@@ -123,6 +126,7 @@ class Dispatcher:
                 length = min(int(BATCH_SECONDS / max(seconds, 1e-4)), math.ceil(len(waiting) / size)) if seconds else 1
                 batch = [suspects.pop()] if suspects else [waiting.popleft() for _ in range(max(1, length))]
                 running[pool.submit(function, batch)] = batch
+            pool.tend()
             for future in self._wait(running):
                 batch = running.pop(future)
                 try:

@@ -10,7 +10,7 @@ from typing import Any
 
 from episodica.errors import InputError, RunError
 from episodica.files import checksum, inside, writing
-from episodica.runs.folder import lock_folder
+from episodica.runs.folder import Lock
 from episodica.runs.progress import progress
 from episodica.runs.provenance import STATE_FOLDER
 
@@ -47,7 +47,8 @@ def download(files: Iterable[Download], folder: Path | str) -> Downloaded:
     files, folder = list(files), Path(folder).expanduser()
     paths = [inside(folder, file.name) for file in files]
     with ExitStack() as held, requests.Session() as session:
-        held.callback(lock_folder(folder).release)
+        lock = Lock(folder)
+        held.push(lambda _, error, __: lock.release(undo=isinstance(error, InputError)))
         wanted = [(file, path) for file, path in zip(files, paths, strict=True) if not _is_there(file, path)]
         total = sum(file.size or 0 for file, _ in wanted) if all(file.size for file, _ in wanted) else None
         with progress("download", total, in_bytes=True) as advance:

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import shutil
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-from episodica.errors import InputError, require_format
+from episodica.errors import InputError, RunError, require_format
 from episodica.files import PARTIAL_SUFFIX, checksum, inside, read_bytes, write_atomically, writing
 from episodica.runs import codec
 from episodica.runs.provenance import STATE_FOLDER
@@ -21,7 +22,7 @@ _RECORD_FIELDS = {"study": str, "settings": dict, "inputs": list, "status": str,
 def read_record(folder: Path) -> dict[str, Any]:
     """Return the folder's run.json, checked."""
     path = folder / RECORD
-    unusable = InputError(f"{path} is damaged or was not written by Episodica. Remove it, or choose another folder.")
+    unusable = InputError(f"{path} is damaged or was not written by Episodica. Choose another folder.")
     try:
         record = json.loads(read_bytes(path, 200_000_000))
     except InputError:
@@ -41,46 +42,90 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def lock_folder(path: Path) -> Any:
-    """Make the folder, and return its lock, which is held. One that another run holds is refused."""
-    import filelock
+class Lock:
+    """Makes a folder and holds it. One that another run holds is refused."""
 
-    lock = filelock.FileLock(path / STATE_FOLDER / "lock", timeout=0, thread_local=False)
-    with writing(path):
-        try:
-            (path / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
-        except (FileExistsError, NotADirectoryError, PermissionError) as error:
-            raise InputError(f"cannot use {path} as a folder ({error.strerror}). Choose another --out.") from None
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"another run is using {path}. Wait for it, or choose another --out.") from None
-    return lock
+    def __init__(self, path: Path) -> None:
+        import filelock
+
+        self._state = path / STATE_FOLDER
+        self._lock = filelock.FileLock(self._state / "lock", timeout=0, thread_local=False)
+        with writing(path):
+            try:
+                self._made = [folder for folder in (self._state, *self._state.parents) if not folder.exists()]
+                self._state.mkdir(parents=True, exist_ok=True)
+            except (FileExistsError, NotADirectoryError, PermissionError) as error:
+                raise InputError(f"cannot use {path} as a folder ({error.strerror}). Choose another --out.") from None
+            try:
+                self._lock.acquire()
+            except filelock.Timeout:
+                raise InputError(f"another run is using {path}. Wait for it, or choose another --out.") from None
+
+    def release(self, *, undo: bool = False) -> None:
+        """Let go. With `undo`, the hidden folder goes too if it was made for this lock, and then the empty ones."""
+        self._lock.release()
+        if undo and self._made:
+            shutil.rmtree(self._state, ignore_errors=True)
+            for folder in self._made[1:]:
+                with suppress(OSError):
+                    folder.rmdir()
 
 
 class Folder:
-    """The files of one run. The ledger lists the name and checksum of each file before it is written."""
+    """The files of one run. The ledger lists the name and checksum of each file before it is written.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    `inputs` are the files that the run reads, which are never written or removed.
+    """
+
+    def __init__(self, path: Path, inputs: Collection[Path] = ()) -> None:
+        self.path, self._inputs = path, inputs
         self._state = path / STATE_FOLDER
         self._ledger: dict[str, set[str]] = {}
         self._written: set[str] = set()
+        self._added: list[Path] = []
+        self._earlier: dict[str, Any] | None = None
+        self._replaced = False
+        self._counted, self._input_ids = 0, set[tuple[int, int]]()
 
     def open(self) -> dict[str, Any] | None:
         """Lock the folder, and return the record of the run that it holds, if any."""
-        self._lock = lock_folder(self.path)
+        self._lock = Lock(self.path)
         try:
-            with writing(self.path):
-                self._read_ledger()
+            if (self.path / RECORD).exists():  # without it, what the ledger lists may be another study's, or an input
+                self._earlier = read_record(self.path)
+                with writing(self.path):
+                    self._read_ledger()
             self.check_free("report.html")
-            return read_record(self.path) if (self.path / RECORD).exists() else None
+            return self._earlier
         except BaseException:
-            self.close()
+            self._lock.release(undo=True)
             raise
 
     def close(self) -> None:
         self._lock.release()
+
+    def abandon(self, *, keep_tasks: bool) -> None:
+        """Close the folder, and leave it as it was found."""
+        with suppress(OSError, RunError):
+            for path in reversed(self._added):
+                if not (keep_tasks and path.is_relative_to(self._state)):
+                    path.rmdir() if path.is_dir() else path.unlink(missing_ok=True)
+            if self._earlier and not self._replaced and read_record(self.path) != self._earlier:
+                self.save_record(self._earlier)
+        self._lock.release(undo=not keep_tasks)
+
+    def _save(self, path: Path, content: bytes | str, *, sync: bool) -> None:
+        self._added += reversed(list(takewhile(lambda each: not each.exists(), (path, *path.parents))))
+        write_atomically(path, content, sync=sync)
+
+    def _is_input(self, path: Path) -> bool:
+        """Tell whether `path` is one of the inputs, under whichever name or link."""
+        if not path.exists():
+            return False
+        if self._counted != len(self._inputs):  # nested runs add theirs
+            self._counted = len(self._inputs)
+            self._input_ids = {_file_id(other) for other in self._inputs if other.exists()}
+        return _file_id(path) in self._input_ids
 
     def _read_ledger(self) -> None:
         with suppress(FileNotFoundError):
@@ -103,14 +148,20 @@ class Folder:
 
     def save_task(self, key: str, stored: bytes, seconds: float) -> None:
         # After a power cut the checksum exposes a half-written file, so only slow tasks are worth the disk's wait.
-        write_atomically(self._state / "tasks" / key, stored, sync=seconds > 1)
+        self._save(self._state / "tasks" / key, stored, sync=seconds > 1)
 
     def save_record(self, record: Mapping[str, Any]) -> None:
-        write_atomically(self.path / RECORD, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n")
+        if not (self.path / RECORD).exists():
+            with writing(self.path):
+                (self._state / "written").unlink(missing_ok=True)
+        text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n"
+        self._save(self.path / RECORD, text, sync=True)
 
     def check_free(self, name: str, content: bytes | None = None) -> None:
         """Refuse `name` if another's file has it, unless that file is just what we would write."""
         path = inside(self.path, name)
+        if self._is_input(path):
+            raise InputError(f"{path} is an input, and a result has the same name. Choose another --out.")
         ours = path.is_file() and (name in self._ledger or checksum(path) == _digest(content))
         if path.exists() and not ours:
             raise InputError(
@@ -132,7 +183,8 @@ class Folder:
                     ledger.write(f"\n{digest} {name}")
                 self._ledger[name].add(digest)
             if present != digest:
-                write_atomically(path, content, sync=False)
+                self._replaced |= present is not None
+                self._save(path, content, sync=False)
         self._written.add(name)
         return path
 
@@ -140,8 +192,13 @@ class Folder:
         """Remove the unedited files of earlier invocations that this one did not write again."""
         for name in self._ledger.keys() - self._written:
             with suppress(InputError, OSError):
-                if checksum(path := inside(self.path, name)) in self._ledger[name]:
+                if checksum(path := inside(self.path, name)) in self._ledger[name] and not self._is_input(path):
                     path.unlink()
+
+
+def _file_id(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _digest(content: bytes | None) -> str:

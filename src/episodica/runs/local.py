@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from episodica.errors import RunError
+from episodica.runs.provenance import code_version
 from episodica.runs.work import Outcome, Task, serve
 
 WORKER_BYTES = 300_000_000  # an idle worker, with NumPy, pandas and Numba loaded
@@ -60,6 +61,9 @@ class LocalPool:
 
     def size(self) -> int:
         return self._size
+
+    def tend(self) -> None:
+        pass
 
     def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
         return self._threads.submit(self._exchange, function, tasks)
@@ -112,7 +116,9 @@ class LocalPool:
                 multiprocessing.resource_tracker.ensure_running()
                 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             ours, theirs = context.Pipe()
-            process = context.Process(target=serve, args=(theirs, os.getpid()), env=environment, daemon=True)
+            process = context.Process(
+                target=serve, args=(theirs, os.getpid(), code_version()), env=environment, daemon=True
+            )
             process.start()
             self._processes.append(process)
             theirs.close()

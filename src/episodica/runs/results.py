@@ -105,7 +105,11 @@ def _load_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
     if not types:
         return pd.DataFrame()
     raw = io.BytesIO(read_bytes(path, 20_000_000_000))
-    table = pd.read_csv(raw, header=0, names=list(types), dtype="str", keep_default_na=False, na_values=[""])
+    cells = pd.read_csv(raw, header=None, dtype="str", keep_default_na=False, na_values=[""])
+    header = [unguard(name) for name in cells.iloc[0].fillna("")]
+    if sorted(header) != sorted(types):
+        raise ValueError(f"{path.name} has other columns")
+    table = cells.iloc[1:].set_axis(header, axis="columns").reset_index(drop=True)[list(types)]
     for name, kind in types.items():
         if kind.lower().startswith("bool"):
             table[name] = table[name].astype("Int8").astype(kind)

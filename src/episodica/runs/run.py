@@ -5,7 +5,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -15,16 +15,18 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 import pandas as pd
 
+from episodica.compiled import processor
 from episodica.errors import EpisodicaError, InputError, RunError
 from episodica.files import DEFAULT_OUT
 from episodica.runs import codec
 from episodica.runs.dispatch import Dispatcher
+from episodica.runs.fingerprints import fingerprint
 from episodica.runs.folder import Folder, read_record
 from episodica.runs.progress import progress
-from episodica.runs.provenance import Identity, code_version, describe_inputs, fingerprint, library_versions, name_of
+from episodica.runs.provenance import Identity, code_version, describe_inputs, library_versions, name_of
 from episodica.runs.results import Failure, Report, Results
 from episodica.runs.work import Task
-from episodica.settings import Settings
+from episodica.settings import Settings, values_in
 from episodica.tables import format_table
 
 Scheduler: TypeAlias = Any
@@ -33,6 +35,7 @@ Content: TypeAlias = bytes | str | pd.DataFrame
 Name = TypeVar("Name")
 Result = TypeVar("Result")
 MAX_TASKS = 1_000_000
+WORTH_KEEPING_SECONDS = 60
 _NESTED = threading.local()
 
 
@@ -81,21 +84,27 @@ class Run:
         dump = settings.model_dump(mode="json", fallback=name_of, warnings=False)
         described = describe_inputs(inputs, self._described, _earlier_inputs(study, out))
         self._identity = Identity(study, dump, described, extendable, growing)
-        self._key = fingerprint([self._identity.digest(), code_version(), library_versions()])
+        values = list(values_in(settings))
+        unsaid = _unsaid(values, self._described)
+        self._key = fingerprint([self._identity.digest(), unsaid, code_version(), library_versions(), processor()])
+        self._read: dict[Path, str] = self._parent._read if self._parent else {}  # each file, and who reads it
+        for path in (*(Path(entry["path"]) for entry in described), *(v for v in values if isinstance(v, Path))):
+            self._read.setdefault(path, study)
         if str(out) == DEFAULT_OUT:
             out = _default_folder(study, self._identity.digest()[:6])
         self.out = None if out is None else Path(out).expanduser()
-        self._folder = None if self.out is None else Folder(self.out)
+        self._folder = None if self.out is None else Folder(self.out, self._read)
         self.reused = self.computed = 0
         self.failures: list[Failure] = []
-        self._claimed = False
+        self._claimed = self._finished = False
+        self._worker_processors: set[str] = self._parent._worker_processors if self._parent else set()
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
 
     def __enter__(self) -> Self:
         earlier = self._folder.open() if self._folder else None
         if self._folder and earlier and (difference := self._identity.difference(earlier)):
-            self._folder.close()
-            raise InputError(f"{self.out} holds the results of {difference}. Choose another --out, or remove it.")
+            self._folder.abandon(keep_tasks=False)
+            raise InputError(f"{self.out} holds the results of {difference}. Choose another --out.")
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
@@ -106,7 +115,10 @@ class Run:
                 with suppress(RunError):
                     self._folder.save_record(self._record("running"))
         finally:
-            if self._folder:
+            if self._folder and isinstance(error, InputError) and not self._finished:
+                long = time.perf_counter() - self._clock > WORTH_KEEPING_SECONDS
+                self._folder.abandon(keep_tasks=long and self.computed > 0)
+            elif self._folder:
                 self._folder.close()
         if self.failures and isinstance(error, Exception) and not isinstance(error, EpisodicaError):
             raise self._failed("too few were left to analyse") from error
@@ -158,6 +170,7 @@ class Run:
                     # Fresh results are decoded too, so that they cannot differ from resumed ones.
                     done[task.name] = codec.decode(outcome.stored)
                     self._count(computed=1)
+                    self._worker_processors.add(outcome.processor)
                 elif outcome.users_error:
                     users_errors[task.name] = outcome.error
                 else:
@@ -233,24 +246,26 @@ class Run:
             contents = {name: _as_bytes(name, content) for name, content in named.items()}
             for name, content in contents.items():
                 self._folder.check_free(name, content)
+            self._claim()
             for name, content in contents.items():
                 self.write(name, content)
             for name, text in results.report_files.items():  # last, so that a fault in a figure loses no table
                 self.write(name, text)
             self._folder.remove_outdated()
             self._folder.save_record(record)
+            self._finished = True
         if self.failures and not self._parent:
             warnings.warn(str(self._failed("the results lack them")), FailedTasksWarning, stacklevel=3)
         return results
 
     def _keyed(self, function: Callable[..., Any], tasks: Mapping[Name, Any]) -> Iterable[Task]:
-        base = self._key + fingerprint(function)
+        base = self._key + fingerprint(function, known=self._described)
         digests = {id(self.settings): "settings"}  # already in the key, and without the extendable ones
         for name, given in tasks.items():
             arguments = given if type(given) is tuple else (given,)
             for argument in arguments:
                 if id(argument) not in digests:  # tasks often share a large argument
-                    digests[id(argument)] = fingerprint(argument, {id(self.settings): "settings"})
+                    digests[id(argument)] = fingerprint(argument, {id(self.settings): "settings"}, self._described)
             yield Task(name, fingerprint([base, name, *(digests[id(a)] for a in arguments)])[:40], arguments)
 
     def _count(self, reused: int = 0, computed: int = 0, failure: Failure | None = None) -> None:
@@ -275,22 +290,36 @@ class Run:
             self._claimed = True
 
     def _record(self, status: str) -> dict[str, Any]:
+        own = {entry["path"] for entry in self._identity.inputs}
+        nested = [e | {"read_by": self._read.get(p, "")} for p, e in self._described.items() if e["path"] not in own]
         return {
             "study": self.study,
             "status": status,
             "package_version": library_versions()["episodica"],
             "code_version": code_version(),
             "libraries": library_versions(),
+            "processor": processor(),
+            "worker_processors": sorted(self._worker_processors - {""}),
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.perf_counter() - self._clock, 3),
             "seed": self._identity.settings.get("seed"),
             "settings": self._identity.settings,
-            "inputs": self._identity.inputs,
+            "inputs": self._identity.inputs + ([] if self._parent else nested),
             "reused": self.reused,
             "computed": self.computed,
             "failures": [dataclasses.asdict(failure) for failure in self.failures],
             "tables": {},
         }
+
+
+def _unsaid(values: Iterable[Any], inputs: Container[Path]) -> list[str]:
+    """Return digests of what a dump of settings lacks: their code, and the state of files that are not `inputs`."""
+    found = {}
+    for value in values:
+        if not (isinstance(value, str | int | float | None) or (isinstance(value, Path) and value in inputs)):
+            value = type(value) if isinstance(value, Settings) else value
+            found[id(value)] = value
+    return sorted({fingerprint(value, known=inputs) for value in found.values()})
 
 
 def _default_folder(study: str, key: str) -> Path:

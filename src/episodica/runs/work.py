@@ -13,6 +13,9 @@ from typing import Any
 
 from episodica.errors import InputError, RunError
 from episodica.runs import codec
+from episodica.runs.provenance import code_version
+
+SCHEDULER_GONE = "the Dask scheduler is gone. Finished tasks are kept: run the same command again to go on."
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Outcome:
     error: str = ""
     details: str = ""
     users_error: bool = False
+    processor: str = ""
+    """Of a worker on another machine."""
 
 
 def run_batch(function: Callable[..., Any], tasks: Sequence[Task]) -> list[Outcome]:
@@ -60,7 +65,7 @@ def _run_task(function: Callable[..., Any], task: Task) -> Outcome:
         return Outcome(error=f"{type(error).__name__}: {error}", details=traceback.format_exc())
 
 
-def serve(connection: Connection, parent: int) -> None:
+def serve(connection: Connection, parent: int, version: str) -> None:
     """Run the batches that arrive from the parent, until it closes the connection or dies."""
     import cloudpickle
 
@@ -70,6 +75,8 @@ def serve(connection: Connection, parent: int) -> None:
         while True:
             message = connection.recv_bytes()
             try:
+                if code_version() != version:
+                    raise RunError("Episodica has changed on disk since it was imported. Start Python again.")
                 function, tasks = cloudpickle.loads(message)  # from our own parent, over a private pipe
             except Exception as error:
                 connection.send(f"the worker could not load its task ({type(error).__name__}: {error})")

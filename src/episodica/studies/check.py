@@ -90,7 +90,7 @@ def _describe_settings(path: Path) -> str:
             raise InputError(f"{path}, inputs: there is no file or folder {absent}.")
         return f"{path} is a sweep of {sweep.study} over {len(points):,} points, all with valid settings."
     if "slurm" in given:
-        from episodica.runs.cluster import read_slurm
+        from episodica.runs.slurm import read_slurm
 
         return f"{path} asks SLURM for jobs like this one:\n\n{read_slurm(path).job_script()}"
     valid, problems = [], {}

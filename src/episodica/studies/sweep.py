@@ -71,12 +71,12 @@ def run_sweep(
         study = partial(study_function(sweep.study), *inputs, scheduler=run)
         names = {f"point {number}": number for number in points["point"]}
         studies = {name: partial(study, config=chosen) for name, chosen in zip(names, planned, strict=True)}
-        gathered, status = {}, dict.fromkeys(names.values(), "failed")
+        gathered, status, synthetic = {}, dict.fromkeys(names.values(), "failed"), False
         with closing(run.nest(studies)) as finished:
             for name, results in finished:
                 sweep = _with_choices(sweep, results)
                 gathered[names[name]] = results.tables.get(str(sweep.table), pd.DataFrame())
-                synthetic = "synthetic" in results.summary.lower()
+                synthetic |= "synthetic" in results.summary.lower()
                 status[names[name]] = "incomplete" if results.failures else "complete"
 
         rows = pd.concat(gathered, names=["point", None]).drop(columns="point", errors="ignore")

@@ -17,7 +17,7 @@ from episodica.leabra import TRAIN, Probe, Simulator, TrialKind, encode
 from episodica.leabra.emergent_patterns import patterns_for, read_patterns
 from episodica.report.viewer import Viewer
 from episodica.runs import Results, Run, Scheduler
-from episodica.settings import Config, Seed, Settings, SettingsError, resolve
+from episodica.settings import Config, Seed, Settings, SettingsError, resolve, values_in
 from episodica.studies.experiment import ExperimentSettings
 from episodica.studies.subjects import subject_seed
 from episodica.studies.teach import TeachSettings
@@ -160,6 +160,8 @@ def run_view(
     """
     resolved = resolve(ViewSettings, config, source=source, **settings)
     inputs = [path for path in (resolved.source, resolved.patterns) if path]
+    if resolved.source and not resolved.saved and resolved.source.is_file():
+        inputs += [path for path in values_in(resolve(ExperimentSettings, resolved.source)) if isinstance(path, Path)]
     for folder in filter(Path.is_dir, inputs):
         raise InputError(f"{folder} is a folder. Give an experiment's TOML file, or a saved network and its patterns.")
     with Run("view", resolved, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:

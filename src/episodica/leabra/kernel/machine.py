@@ -16,7 +16,9 @@ from episodica.leabra.kernel.phases import clear_pattern, end_quarter, present_p
 from episodica.leabra.kernel.sending import rescale, resend
 from episodica.leabra.kernel.simd import LANES, load, store
 
-entry_point = compiled(uses=sorted(Path(__file__).parent.glob("*.py")), _nrt=False, error_model="numpy")
+_KERNEL = Path(__file__).parent
+_SOURCES = [*sorted(_KERNEL.glob("*.py")), _KERNEL.parent / "network.py"]  # the last sets the width of a vector
+entry_point = compiled(uses=_SOURCES, _nrt=False, error_model="numpy")
 
 
 @entry_point
