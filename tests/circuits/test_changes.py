@@ -130,6 +130,13 @@ def test_a_change_that_cannot_work_is_refused_with_its_cause(changes, message):
         Circuit(changes=changes).trial_kinds()
 
 
+@pytest.mark.parametrize("projection", ["DGToCA3", "CA3ToCA1", "CA3ToCA3"])
+@pytest.mark.parametrize("kind", ["xcal", "ec-ca1", "chl", "fixed"])
+def test_another_rule_may_bring_mechanisms_that_are_off(projection, kind):
+    network = hippocampus.blueprint().changed({f"{projection}.rule.kind": kind}).network
+    assert network.projection(projection).rule.kind == kind
+
+
 def test_a_switch_that_the_user_sets_may_leave_a_parameter_idle():
     assert not hippocampus.blueprint().changed({"CA3.noise": {"on": "nothing", "spread": 0.1}}).network.noisy
     stages, circuit = [Recall(changes={"CA3.noise.on": "ge"})], Circuit(changes={"CA3.noise.spread": 0.1})
@@ -142,6 +149,11 @@ def test_hebbian_learning_keeps_the_changes_that_apply_to_it():
     assert (rule.norm.on, rule.hebb) == (True, 1)
     with pytest.raises(InputError, match="Hebbian learning replaces the rule"):
         AssociatesNetwork(changes=changes, learning="hebbian")
+
+
+def test_a_layer_that_is_off_cannot_be_recorded():
+    with pytest.raises(InputError, match="CA3 is off"):
+        Electrodes(RecallCircuit(changes={"CA3.off": True}).network(), ["CA3"], ElectrodeSettings(), SEED)
 
 
 @pytest.mark.parametrize("task", [word_pairs, free_recall])

@@ -45,3 +45,7 @@ def test_the_t_test_matches_scipy_and_survives_one_value():
     theirs, ours = stats.ttest_1samp(values, 0.1), one_sample_t([*values, np.nan], 0.1)
     assert (ours.t, ours.p, ours.ci_low, ours.ci_high) == pytest.approx((*theirs, *theirs.confidence_interval()))
     assert one_sample_t([2.0])[:2] == pytest.approx((2, np.nan), nan_ok=True)
+
+
+def test_differences_that_vary_only_by_rounding_get_no_p_value():
+    assert np.isnan(one_sample_t([0.3 - 0.2, 0.2 - 0.1, 0.8 - 0.7]).p)

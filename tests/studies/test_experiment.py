@@ -73,6 +73,12 @@ def test_a_column_may_have_the_name_of_one_of_ours(columns, factor, groups, tmp_
     assert {*groups, "t"} < {*results["scores"]}
 
 
+def test_branches_are_set_against_the_first_in_the_design():
+    stages = [Fork(branches={"control": [Study()], "none": [], "twice": [Study(), Study()]}), Recall()]
+    contrasts = episodica.run_experiment(pairs=PAIRS, stages=stages, **QUICK)["contrasts"]
+    assert contrasts["branch"].tolist() == ["none − control", "twice − control"]
+
+
 def test_a_test_before_a_fork_counts_once_and_is_each_branchs_baseline():
     fork = Fork(factor="delay", branches={"wake": [], "sleep": [Sleep()]})
     unused = Fork(factor="afterwards", branches={"a": [], "b": []})

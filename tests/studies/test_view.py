@@ -9,8 +9,9 @@ from urllib.parse import unquote
 import numpy as np
 import pytest
 
-from episodica.leabra import TEST, Layer, NetworkSpec, Probe, Projection, Simulator
+from episodica.leabra import TEST, TRAIN, Layer, NetworkSpec, Probe, Projection, Simulator
 from episodica.leabra.emergent_patterns import write_patterns
+from episodica.studies.view import record_trial
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 # Acts as a user would, and logs what it then sees.
@@ -81,3 +82,10 @@ def test_an_experiment_is_followed_along_one_branch(cli, tmp_path):
     labels = re.findall(r'"label": "([^"]*)"', (tmp_path / "o" / "report.html").read_text("utf-8"))
     assert labels == ["1. study: c-d", "2. sleep: c-d"]
     assert 'Did you mean "c-d"' in cli("view", "design.toml", "--items", "c-e").err
+
+
+def test_a_layer_that_is_off_shows_no_activity_from_an_earlier_trial():
+    network = Simulator(NetworkSpec(layers=[Layer(name="a", shape=(1, 2), role="input")]))
+    network.run(TRAIN, {"a": [[1, 0]]})
+    assert network.state("a").any()
+    assert not record_trial(network, TRAIN.replace(off=["a"]), {}, "off")["activity"].any()

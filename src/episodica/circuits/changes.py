@@ -30,13 +30,13 @@ class Blueprint(NamedTuple):
         network = self.network
         for layer in changes:
             network = network.changed(layer)
-        named = {path.lower() for layer in (*changes, *elsewhere) for path in flatten(layer)}
+        paths = {path.lower() for layer in (*changes, *elsewhere) for path in flatten(layer)}
         for path in differences(self.network, network):
             name, _, field = path.partition(".")
             if field in ("name", "label", "role"):
                 raise InputError(f"{path} cannot change: the circuit's trial kinds rely on it.")
-            switches = {each.removeprefix(f"{name.lower()}.") for each in named}
-            if reason := self._why_idle(network, name, field, switches):
+            named = {each.removeprefix(f"{name.lower()}.") for each in paths}
+            if reason := self._why_idle(network, name, field, named):
                 raise InputError(f"the change to {path} would do nothing: {reason}.")
         check_stable(network)
         for kind in self.kinds.values():
@@ -52,7 +52,7 @@ class Blueprint(NamedTuple):
                 schedule[name] = tuple(factor * each for each in scale) if isinstance(scale, tuple) else factor * scale
         return kind.replace(**schedules)
 
-    def _why_idle(self, network: NetworkSpec, name: str, field: str, switches: Collection[str]) -> str | None:
+    def _why_idle(self, network: NetworkSpec, name: str, field: str, named: Collection[str]) -> str | None:
         """Say why a parameter has no say. A switch that the user sets is left to them, so that a sweep can cross it."""
         part = _parts(network)[self.network.names.index(name)]
         values, group = flatten(part.model_dump()), field.rpartition(".")[0]
@@ -65,12 +65,12 @@ class Blueprint(NamedTuple):
         elif group == "pool_inhibition" and len(part.shape) == 2:
             return f"{name} has no pools. Change {name}.inhibition instead"
         elif part.role == "input" and group in _OVERRULED_BY_A_CLAMP and part.clamp.hard:
-            return None if "clamp.hard" in switches else f"{name} is clamped to its pattern"
-        elif field in _OF_A_SOFT_CLAMP and part.clamp.hard and "clamp.hard" not in switches:
+            return None if "clamp.hard" in named else f"{name} is clamped to its pattern"
+        elif field in _OF_A_SOFT_CLAMP and part.clamp.hard and "clamp.hard" not in named:
             return f"only a soft clamp has it. Set {name}.clamp.hard to false too"
-        elif field == "noise.on" and not (part.noise.spread or part.noise.mean or "noise.spread" in switches):
+        elif field == "noise.on" and not (part.noise.spread or part.noise.mean or "noise.spread" in named):
             return f"the noise has no spread. Set {name}.noise.spread too"
-        if values.get(f"{group}.on") in (False, "nothing") and not {group, f"{group}.on"} & {*switches}:
+        if values.get(f"{group}.on") in (False, "nothing") and field in named and f"{group}.on" not in named:
             pooled = group == "inhibition" and values["pool_inhibition.on"]
             return f"it is switched off. Set {name}.{group}.on too" + f", or change {name}.pool_inhibition" * pooled
         return None
@@ -87,7 +87,7 @@ def _parts(network: NetworkSpec) -> tuple[Layer | Projection, ...]:
 
 def differences(own: NetworkSpec, network: NetworkSpec) -> dict[str, Any]:
     """Return the changes that turn one network into the other, however the user spelt them."""
-    found = {}
+    found: dict[str, Any] = {}
     for old, new in zip(_parts(own), _parts(network), strict=True):
         if old != new:
             before, after = (flatten(part.model_dump(), f"{old.name}.") for part in (old, new))

@@ -55,7 +55,9 @@ class Protocol:
     ) -> None:
         self.pairs, self.circuit, self.coding = pairs, circuit, coding
         ways = conditions(stages)
-        self.factors = list(dict.fromkeys(factor for way in ways for factor in way.levels))
+        self.factors: dict[str, list[str]] = {}  # each fork's branches, in the design's order
+        for factor, level in dict.fromkeys(chosen for way in ways for chosen in way.levels.items()):
+            self.factors.setdefault(factor, []).append(level)
         blocks = {block.model_dump_json(): block for way in ways for block in way.blocks}.values()
         self._own, self._stage_changes = circuit.own_blueprint(size), [block.changes for block in blocks]
         self.network, self.kinds = self._own.changed(circuit.changes, elsewhere=self._stage_changes)

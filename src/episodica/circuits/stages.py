@@ -11,6 +11,7 @@ from episodica.leabra.parameters import Share
 from episodica.settings import Settings
 
 MAX_CONDITIONS = 1000
+Label = Annotated[str, Field(min_length=1)]
 Part = Literal["cue", "letter", "word", "context"]
 
 
@@ -110,7 +111,7 @@ class Recall(Block):
     do: Literal["test"] = "test"
     epochs: Annotated[int, Field(ge=1, le=1)] = 1
     show: tuple[Part, ...] = ("cue", "letter")
-    name: str = "test"
+    name: Label = "test"
     """Its label in the results."""
     layer: Literal["Output", "ECout"] = "Output"
     """The layer that is scored. ECout shows what the hippocampus alone recalls."""
@@ -120,9 +121,9 @@ class Fork(Settings):
     """Copies of the network go separate ways. The stages after the fork then run in each of them."""
 
     do: Literal["fork"] = "fork"
-    factor: Annotated[str, Field(min_length=1)] = "branch"
+    factor: Label = "branch"
     """The column of the results that names the branch."""
-    branches: Annotated[dict[str, tuple["Stage", ...]], Field(min_length=1)]
+    branches: Annotated[dict[Label, tuple["Stage", ...]], Field(min_length=1)]
     """Each branch's stages, which may be none."""
 
 

@@ -71,7 +71,7 @@ def _by_forks_passed(rows: pd.DataFrame, forks: list[str]) -> list[pd.DataFrame]
     return [part.drop(columns=[fork for fork in forks if part[fork].iloc[0] == ""]) for _, part in parts]
 
 
-def _contrasts(each: pd.DataFrame, groups: list[str], forks: list[str]) -> pd.DataFrame:
+def _contrasts(each: pd.DataFrame, groups: list[str], forks: dict[str, list[str]]) -> pd.DataFrame:
     """Return paired t tests of each level of each factor against its first, within the levels of the others.
 
     A score that has no level of a fork, such as one from before it, is set against each of that fork's branches.
@@ -79,7 +79,9 @@ def _contrasts(each: pd.DataFrame, groups: list[str], forks: list[str]) -> pd.Da
     tables = []
     for factor in groups:
         other_forks = [fork for fork in forks if fork != factor]
-        levels = [(level, rows.drop(columns=factor)) for level, rows in each.groupby(factor, sort=False) if level]
+        found = {level: rows.drop(columns=factor) for level, rows in each.groupby(factor, sort=False) if level}
+        # Branches run in an order that depends on what they share, so their first is taken from the design.
+        levels = [(level, found[level]) for level in forks.get(factor, found) if level in found]
         for level, rows in levels[1:]:
             first, baseline = levels[0]
             for ours, theirs in product(_by_forks_passed(rows, other_forks), _by_forks_passed(baseline, other_forks)):
@@ -114,8 +116,8 @@ def run_experiment(
     names = result_names(protocol.columns.values(), _STATISTICS)
     # Only the columns that are compared stand beside statistics.
     renamed = {protocol.columns[name]: names[protocol.columns[name]] for name in (*compared, *protocol.factors)}
-    forks = [*renamed.values()][len(compared) :]
-    groups = [*[*renamed.values()][: len(compared)], "test", *forks]
+    forks = {renamed[protocol.columns[factor]]: levels for factor, levels in protocol.factors.items()}
+    groups = [*(name for name in renamed.values() if name not in forks), "test", *forks]
     with Run("experiment", resolved, out=out, workers=workers, scheduler=scheduler, inputs=[source]) as run:
         tasks = {f"subject {number}": (resolved, pairs, number) for number in range(resolved.runs)}
         scores = stack(run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4)).values())

@@ -61,6 +61,8 @@ def record_trial(network: Simulator, kind: TrialKind, patterns: Mapping[str, Arr
     probes += [Probe(layer=projection.name, variable="g_scale", every="cycle") for projection in spec.projections]
     recording = network.run(kind.as_test(), {name: np.asarray(one)[None] for name, one in patterns.items()}, probes)
     values = [recording.array(probe.name)[0] for probe in probes]
+    for activity, on in zip(values, in_force.layers["on"], strict=False):
+        activity *= on  # a layer that is off still holds an earlier trial's activity
     return {
         "label": label,
         "activity": np.concatenate(values[: len(spec.layers)], axis=1),
