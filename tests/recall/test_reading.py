@@ -58,6 +58,7 @@ CLOCKS = {
     "time to the next row": lambda t: on_recalls(t, response_time=gap),
     "the same, without samples": lambda t: on_recalls(t, response_time=gap).drop(columns="sample"),
     "the same, in shuffled rows": lambda t: on_recalls(t, response_time=gap).sample(frac=1, random_state=0),
+    "shuffled rows and no other clock": lambda t: t.drop(columns=["onset", "sample"]).sample(frac=1, random_state=0),
     "time since the last row": lambda t: on_recalls(t, response_time=lambda t: t["onset"].diff()),
     "time since the session began": lambda t: on_recalls(t, response_time=lambda t: t["onset"]),
     "undeclared milliseconds": lambda t: on_recalls(t, response_time=lambda t: t["response_time"] * 1000),
@@ -148,6 +149,13 @@ def test_list_zero_is_real_where_practice_has_its_own_rows(tmp_path):
 def test_a_list_that_was_begun_again_keeps_its_last_words(tmp_path):
     table = session()
     assert totals(save(tmp_path, pd.concat([table.head(2).assign(item_name="X", onset=[-9, -7]), table]))) == [2, 8, 0]
+
+
+@pytest.mark.parametrize("positions", [[1, 1, 1, 1], [1, 2, 1, 3]])
+def test_muddled_serial_positions_are_no_new_beginning(positions, tmp_path):
+    table = session()
+    table.loc[:3, "serialpos"] = positions
+    assert "1 list (a serial position comes twice" in run(save(tmp_path, table)).summary
 
 
 def test_all_tasks_are_read_wherever_their_events_are(tmp_path):

@@ -38,6 +38,7 @@ _PER_SECOND = {
     **dict.fromkeys(["ms", "msec", "millisecond"], 1000),
     **dict.fromkeys(["us", "μs", "microsecond"], 1_000_000),
 }
+LIST_ZERO = "list 0 is taken for practice"
 _NO_LIST = -99  # this or less, such as -999, stands for a gap
 _SESSION = LIST_KEY[:2]
 
@@ -137,14 +138,17 @@ def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _in_order(events: pd.DataFrame) -> pd.DataFrame:
-    """Blank the onsets that are only placeholders, and sort by onset the sessions whose rows are not in time order."""
+    """Blank the onsets that are only placeholders, and sort the sessions whose rows are not in time order."""
     onsets = _by(events["onset"], events, _SESSION)
     events = events.assign(onset=events["onset"].where(onsets.transform("max") > onsets.transform("min")))
     shown = events[events["trial_type"].isin(["study", "cue"])]
-    backwards = (_by(shown["onset"], shown, _SESSION).diff() < 0).astype(float).reindex(events.index)
-    shuffled = _by(backwards, events, _SESSION).transform("mean") > 0.15
-    session = events.groupby(_SESSION, sort=False).ngroup()
-    return events.iloc[np.lexsort([events["onset"].where(shuffled, 0), session])]
+    serial = shown["position"].where((shown["trial_type"] == "study") & (shown["position"] >= 0))
+    steps = _by(shown["onset"], shown, _SESSION).diff().fillna(_by(serial.dropna(), shown, LIST_KEY).diff())
+    shuffled = _by((steps.dropna() < 0).astype(float).reindex(events.index), events, _SESSION).transform("mean") > 0.15
+    phase = events["trial_type"].map({"practice": 0, "study": 0, "cue": 1}).fillna(2)
+    within = events["position"].where(phase == 0, events["response_time"])
+    keys = [key.where(shuffled, 0) for key in (within, phase, events["list"], events["onset"])]
+    return events.iloc[np.lexsort([*keys, events.groupby(_SESSION, sort=False).ngroup()])]
 
 
 def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[Exclusion]) -> pd.DataFrame:
@@ -163,8 +167,7 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
     events = events.assign(list=number)[
         ~other_test & ((number.notna() & ~practice) | ~(cue | (kind == "vocalisation")))
     ]
-    reason = "list 0 is taken for practice, unless --first-list is 0"
-    events = without(events, practice & (events["list"] == 0), "lists", reason, exclusions)
+    events = without(events, practice & (events["list"] == 0), "lists", LIST_ZERO, exclusions)
     events = without(events, practice, "words and recalls", "practice", exclusions)
     events = without(events, number.isna(), "words and recalls", "no list number", exclusions)
     return events.astype({"list": "int64"})
@@ -181,6 +184,9 @@ def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.Data
     starts = (first & (first.groupby(in_list).cumsum() > 1)) | (after_cue & position.isna())
     attempt = starts.groupby(in_list).cumsum()
     earlier = attempt < attempt.groupby(in_list).transform("max")
+    last = position.mask(earlier).groupby(in_list)
+    runs_on = last.transform("max") - last.transform("min") == last.transform("count") - 1
+    earlier &= after_cue.groupby(in_list).transform("any") | (runs_on & (last.transform("count") > 1))
     reason = "broken off and begun again"
     return without(events, earlier & (studied | (cues > 0)), "lists", reason, exclusions)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from episodica.bids import Session, choose_subjects, entities, find_sessions
 from episodica.errors import InputError
-from episodica.recall.bids_events import read_sessions, sidecars
+from episodica.recall.bids_events import LIST_ZERO, read_sessions, sidecars
 from episodica.recall.exclusions import Exclusion, exclusion_table, losses
 from episodica.recall.labels import count_from_one
 from episodica.recall.long_table import read_long_table
@@ -90,8 +90,12 @@ def _read_folder(
         reason = "no usable session" if any(subject == own for own, _ in uses) else "no events file"
         data.exclusions.append(Exclusion(subject, "", "subject", 1, reason))
     pooled = sorted({name for session, name in tasks.items() if (session.subject, session.label) in kept})
-    note = f"The tasks {', '.join(pooled)} are pooled; --task chooses one."
-    return replace(data, notes=[*data.notes, note]) if len(pooled) > 1 else data
+    notes = list(data.notes)
+    if len(pooled) > 1:
+        notes.append(f"The tasks {', '.join(pooled)} are pooled; --task chooses one.")
+    if first_list is None and any(exclusion.reason == LIST_ZERO for exclusion in data.exclusions):
+        notes.append("If list 0 was a real list, give --first-list 0.")
+    return replace(data, notes=notes)
 
 
 def _sessions_by_task(root: Path, task: str | None) -> dict[str, list[Session]]:
