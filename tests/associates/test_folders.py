@@ -63,6 +63,8 @@ def test_results_among_the_data_are_not_data(table, tmp_path):
     (data / "run.json").unlink()
     assert included(data) == ["p2", "p3", "p4"]
     assert not read_trials(data).notes
+    write_table(table, data / "trials.csv")
+    assert "Give their path" in read_trials(data).notes[0]
 
 
 def test_made_up_trials_are_read_only_where_they_are_meant(table, tmp_path):

@@ -52,7 +52,7 @@ def test_summaries_and_reports_open_with_what_was_left_out(trials):
         for text in (results.summary, results.report_files["report.html"].partition("<h2")[0]):
             assert "3 of 4 people included (excluded: 1 no_day2)" in text
             assert "43 of 280 trials left out (40 of excluded people, 3 without an answer)" in text
-    assert f"({known} not answered wrongly in the pre-test)" in fitted.summary
+    assert f"({known} right or missed in the pre-test)" in fitted.summary
 
 
 def test_a_run_that_analyses_nobody_exits_with_2(trials, cli, tmp_path):

@@ -6,7 +6,7 @@ from episodica.associates.items import passes
 from episodica.associates.settings import ItemFilter
 from episodica.associates.trials import PERSON
 
-_FILTERED = {"pretest_wrong": "not answered wrongly", "low_confidence": "not rated 0.5 or less", "none": ""}
+_FILTERED = {"pretest_wrong": "right or missed", "low_confidence": "confident or unrated", "none": ""}
 
 
 def _counted(n: int, one: str, many: str = "") -> str:

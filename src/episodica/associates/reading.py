@@ -88,7 +88,7 @@ def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, 
         unread.append(f"{len(skipped)} left out as not trial files: {', '.join(path.name for path in skipped[:8])}.")
     if made_up:
         folders = ", ".join(list(dict.fromkeys(str(path.parent) for path in made_up))[:8])
-        unread.append(f"The synthetic or simulated trials in {folders} were left out. Give their path to include them.")
+        unread.append(f"The trials that Episodica wrote in {folders} were left out. Give their path to include them.")
     if ignored := len(rows) - len(trials):
         unread.append(f"{ignored:,} rows were left out because their phase is among phases.ignored.")
     notes += unread

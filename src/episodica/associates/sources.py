@@ -16,6 +16,7 @@ from episodica.associates.columns import Source, kind_of
 from episodica.associates.jspsych import identify
 from episodica.associates.settings import DataSettings
 from episodica.errors import InputError
+from episodica.files import checksum
 from episodica.runs.folder import RECORD, read_record
 from episodica.runs.provenance import STATE_FOLDER
 from episodica.tables import TABLE_SUFFIXES
@@ -38,7 +39,7 @@ class File:
 
 
 def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[Path]]:
-    """Return the tables to read in a folder and below it, and any made-up trials that were passed over.
+    """Return the tables to read in a folder and below it, and any made-up or edited trials that were passed over.
 
     What Episodica wrote is not data, except for made-up trials, which count if they were made in this very folder or
     there is nothing else. Last of all, a result folder stands for its own trials.csv.
@@ -46,9 +47,10 @@ def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[
     own: list[Path] = []
     made_here: list[Path] = []
     made_below: list[Path] = []
+    edited: list[Path] = []
     written: dict[Path, tuple[Path, str]] = {}
     for parent, names in _walk(folder):
-        study, results = written_files(parent) if RECORD in names or (parent / STATE_FOLDER).is_dir() else ("", set())
+        study, results = written_files(parent) if RECORD in names or (parent / STATE_FOLDER).is_dir() else ("", {})
         written |= {parent / name: (parent, study) for name in results}
         for name in names:
             if name.startswith((".", "~$")) or not name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
@@ -59,12 +61,14 @@ def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[
                 own.append(path)
             elif study in _MAKERS and path in written and (path == home / "trials.csv" or parent == home / "raw"):
                 (made_here if home == folder and study == "synth_associates" else made_below).append(path)
+            elif name == "trials.csv" and results.get(name) and checksum(path) not in results[name]:
+                edited.append(path)
         if len(own) > MAX_FILES:
             raise InputError(f"{folder} holds more than the limit of {MAX_FILES:,} tables. Is it the right folder?")
     found, last = own + made_here, [folder / "trials.csv"] if folder / "trials.csv" in written else []
     if not made_here and (made_below or last) and not any(_may_hold_trials(path, settings) for path in own):
         found, made_below = own + (made_below or [path for path in last if path.exists()]), []
-    return sorted(found, key=lambda path: (path.parent, len(path.name), path.name)), made_below
+    return sorted(found, key=lambda path: (path.parent, len(path.name), path.name)), made_below + edited
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -90,21 +94,22 @@ def _may_hold_trials(path: Path, settings: DataSettings) -> bool:
         return True
 
 
-def written_files(folder: Path) -> tuple[str, set[str]]:
-    """Return the study whose results are in `folder`, and the names of its files. A lab's own run.json names none."""
+def written_files(folder: Path) -> tuple[str, dict[str, set[str]]]:
+    """Return the study whose results are in `folder`, and its files' known checksums. A lab's run.json names none."""
     record: dict[str, Any] = {"study": "", "tables": {}}
     with suppress(InputError):
         record = read_record(folder)
-    names = {f"{name}.csv" for name in record["tables"]}
+    names: dict[str, set[str]] = {f"{name}.csv": set() for name in record["tables"]}
     with suppress(OSError):
         ledger = (folder / STATE_FOLDER / "written").read_text("utf-8", errors="replace")
-        names |= {line.partition(" ")[2] for line in ledger.split("\n")}
+        for digest, _, name in (line.partition(" ") for line in ledger.split("\n")):
+            names.setdefault(name, set()).add(digest)
     # Without its record, a folder of made-up trials is still known by the planted values beside them.
     return record["study"] or ("synth_associates" if "truth.csv" in names else ""), names
 
 
 def find_files(given: list[Source], settings: DataSettings) -> tuple[list[File], list[Path]]:
-    """Return each file once, and the made-up trials that lay among them and were passed over.
+    """Return each file once, and the made-up or edited trials that lay among them and were passed over.
 
     A file or folder with a name such as exp2 names an experiment. Otherwise each path that was given is one, except
     that paths which each hold one session belong together.
