@@ -17,7 +17,7 @@ _MAX_JSON_BYTES = 10_000_000
 
 @dataclass(frozen=True)
 class Session:
-    """One sitting of one task, or one run of it where there are several."""
+    """One sitting of one task, or one run or acquisition of it where each has its own events."""
 
     root: Path
     subject: str
@@ -48,7 +48,7 @@ def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | No
         for datatype in ("ieeg", "beh")
         for pattern in (f"sub-*/{datatype}/sub-*", f"sub-*/ses-*/{datatype}/sub-*")
         for path in sorted(root.glob(pattern))
-        if path.name.endswith(SIGNAL_ENDINGS + _EVENT_ENDINGS)
+        if path.name.lower().endswith(SIGNAL_ENDINGS + _EVENT_ENDINGS)
     ]
     if not files:
         raise InputError(
@@ -65,19 +65,68 @@ def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | No
     grouped: dict[tuple[str, str], list[Path]] = {}
     for parts, path in named:
         if task is None or parts.get("task") == task:
-            label = "_".join(filter(None, [parts.get("ses"), f"run-{parts['run']}" if "run" in parts else ""]))
-            grouped.setdefault((parts["sub"], label), []).append(path)
+            grouped.setdefault((parts["sub"], parts.get("ses", "")), []).append(path)
     wanted = choose_subjects(subjects, [subject for subject, _ in grouped])
     return [
-        Session(
-            root,
-            *key,
-            events=next((path for path in grouped[key] if path.name.endswith(_EVENT_ENDINGS)), None),
-            recordings=tuple(path for path in grouped[key] if path.name.endswith(SIGNAL_ENDINGS)),
-        )
+        session
         for key in sorted(grouped, key=lambda key: (natural_key(key[0]), natural_key(key[1])))
         if key[0] in wanted
+        for session in _paired(root, key[0], grouped[key])
     ]
+
+
+def _paired(root: Path, subject: str, files: Sequence[Path]) -> list[Session]:
+    """Return a session for each events file of one visit, with the recordings whose names have all its entities."""
+    parts = {path: _identity(path) for path in files}
+    recordings = [path for path in files if path.name.lower().endswith(SIGNAL_ENDINGS)]
+    tables: list[Path] = []
+    for path in files:  # those in ieeg come first, and stand for their copies in beh
+        if path not in recordings and not any(
+            parts[path] == parts[other]
+            or (path.parent != other.parent and (parts[path] < parts[other] or parts[other] < parts[path]))
+            for other in tables
+        ):
+            tables.append(path)
+
+    several_runs = len({entities(path).get("run") for path in recordings}) > 1
+    own: dict[Path, list[Path]] = {table: [] for table in tables}
+    for path in recordings:
+        run = dict(parts[path]).get("run") if several_runs else None
+        applying = [t for t in tables if parts[t] <= parts[path] and (not run or ("run", run) in parts[t])]
+        own.setdefault(max(applying, key=lambda table: len(parts[table]), default=path), []).append(path)
+
+    def visit(path: Path) -> str:
+        named = entities(path)
+        return "_".join(filter(None, [named.get("ses"), f"run-{named['run']}" if "run" in named else ""]))
+
+    def label(path: Path) -> str:
+        if sum(visit(other) == visit(path) for other in own) == 1:
+            return visit(path)
+        rest = [f"{key}-{value}" for key, value in entities(path).items() if key not in ("sub", "ses", "task", "run")]
+        return "_".join(filter(None, [visit(path), *rest]))
+
+    def rank(path: Path) -> tuple[object, ...]:
+        # Of two copies of the same events the first is kept, so it should be the one whose signal is here.
+        absent = not any(file.is_file() and file.stat().st_size for file in _samples_files(own[path]))
+        return natural_key(visit(path)), absent, natural_key(label(path))
+
+    return [
+        Session(root, subject, label(path), path if path in tables else None, tuple(own[path]))
+        for path in sorted(own, key=rank)
+    ]
+
+
+def _samples_files(recordings: Sequence[Path]) -> list[Path]:
+    return [path.with_suffix(".eeg") if path.suffix.lower() == ".vhdr" else path for path in recordings]
+
+
+def _identity(path: Path) -> frozenset[tuple[str, str]]:
+    """Return a name's entities as they are compared: run-01 is run-1, and a space makes no difference."""
+    return frozenset(
+        (key, value.lstrip("0") or "0" if key == "run" else value)
+        for key, value in entities(path).items()
+        if key != "space"
+    )
 
 
 def choose_subjects(wanted: Sequence[str], present: Sequence[str]) -> set[str]:
@@ -90,14 +139,13 @@ def choose_subjects(wanted: Sequence[str], present: Sequence[str]) -> set[str]:
 
 def companions(root: Path, path: Path, ending: str) -> list[Path]:
     """Return the files ending in `ending` that describe `path` under BIDS inheritance, the most specific last."""
-    own = entities(path)
+    own = _identity(path)
     found = []
     for folder in reversed(path.relative_to(root).parents):
         applying = [
             candidate
             for candidate in sorted((root / folder).glob(f"*{ending}"))
-            if not candidate.name.startswith(".")
-            and all(own.get(key) == value for key, value in entities(candidate).items() if key != "space")
+            if not candidate.name.startswith(".") and _identity(candidate) <= own
         ]
         found += sorted(applying, key=lambda candidate: len(entities(candidate)))
     return found

@@ -9,7 +9,8 @@ from episodica.bids import find_sessions
 from episodica.errors import InputError
 from episodica.ieeg.atlas import assign_networks, network_vertices
 from episodica.ieeg.connectivity import matched_connectivity
-from episodica.ieeg.montage import adjacent_contacts, common_pairs, read_contacts, read_montage, split_pair
+from episodica.ieeg.contacts import read_contacts
+from episodica.ieeg.montage import adjacent_contacts, common_pairs, read_montage, split_pair
 from episodica.ieeg.recording import best_recording
 from episodica.ieeg.settings import ConnectivitySettings, NetworkSettings
 
@@ -52,7 +53,7 @@ def test_quirks_of_the_release(recordings):
 
 def test_built_grid_pairs_are_those_of_the_release(recordings):
     recording = recordings["R1060M", "0"]
-    grids = read_contacts(recording).query("type == 'grid'")
+    grids = read_contacts(recording, SETTINGS).table.query("type == 'grid'")
     theirs = read_montage(recording, SETTINGS).pairs.query("anode in @grids.index")
     assert {"-".join(pair) for pair in adjacent_contacts(grids)} == set(theirs["pair"])
 
@@ -72,7 +73,8 @@ def test_any_bent_grid_has_its_rows_and_columns(rows, width):
 def test_names_split_only_into_known_contacts():
     contacts = {"RP-T1", "RP-T2", "1Ld1", "1Ld2"}
     assert split_pair("RP-T1-RP-T2", contacts) == ("RP-T1", "RP-T2")
-    assert split_pair("1LD1-1LD2", contacts) == split_pair("RP-T1", contacts) == ("", "")
+    assert split_pair("1LD1-1LD2", contacts) == split_pair("EEG 1Ld1-2", contacts) == ("1Ld1", "1Ld2")
+    assert split_pair("1LD1-1LD2", contacts | {"1ld1"}) == split_pair("RP-T1", contacts) == ("", "")
 
 
 def test_marks_metres_and_fsaverage(tmp_path):
@@ -95,7 +97,9 @@ def test_marks_metres_and_fsaverage(tmp_path):
     recording = best_recording(find_sessions(tmp_path)[0])
     # The worked example in FreeSurfer's documentation: (10, -20, 35) becomes (10.695, -18.409, 36.137).
     assert_allclose(
-        read_contacts(recording).loc["A1", ["x", "y", "z"]].astype(float), [10.695, -18.409, 36.137], atol=0.005
+        read_contacts(recording, SETTINGS).table.loc["A1", ["x", "y", "z"]].astype(float),
+        [10.695, -18.409, 36.137],
+        atol=0.005,
     )
     pairs = read_montage(recording, SETTINGS, ["A3-A4"]).pairs
     assert not pairs["built"].any()

@@ -120,7 +120,7 @@ def _epochs(
         return binned if before_speech else binned.mean(axis=0, keepdims=True)
 
     at = np.asarray(samples, np.int64)
-    recorded = (at >= 0) & (at + start >= 0) & (at + stop <= signal.n_samples)
+    recorded = (at >= 0) & signal.holds(at + start, at + stop)
     n_times = len(edges) - 1 if before_speech else 1
     power = np.full((2, len(at), n_times, len(pairs), len(frequencies)), np.nan, np.float32)
     for epochs in _batches(np.flatnonzero(recorded), max(_SIGNALS_AT_ONCE // len(pairs), 1)):

@@ -1,7 +1,8 @@
 """One recording: what its sidecars say, and its voltage, read a span at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,8 +10,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from episodica.arrays import FloatArray
 from episodica.bids import Session, companions, entities, read_json
-from episodica.errors import InputError, require_extra
+from episodica.errors import InputError
+from episodica.ieeg.formats import BrainVision, Edf, brainvision_files
+from episodica.ieeg.names import match_names
+
+NOT_IN_FILE = "not in the signal file"
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class Recording:
     rate: float | None
     mains: float | None
     bipolar: bool
-    """Whether the name or the sidecar says so. Channel names may show it too."""
+    """Whether the name or the sidecar says so. The table of channels may show it too."""
     channels: Path | None
     electrodes: tuple[Path, ...]
     sidecars: tuple[Path, ...]
@@ -30,12 +36,12 @@ class Recording:
     def at(cls, root: Path, path: Path) -> Self:
         sidecars = companions(root, path, "_ieeg.json")
         fields = read_json(*sidecars)
-        rate, mains = (fields.get(name) for name in ("SamplingFrequency", "PowerLineFrequency"))
+        scheme = (entities(path).get("acq"), fields.get("iEEGReference"))
         return cls(
             path,
-            rate=float(rate) if isinstance(rate, int | float) and 0 < rate < 1e6 else None,
-            mains=float(mains) if isinstance(mains, int | float) and 10 <= mains < 1e6 else None,
-            bipolar="bipolar" in f"{entities(path).get('acq')} {fields.get('iEEGReference')}".lower(),
+            rate=_hertz(fields.get("SamplingFrequency"), above=0),
+            mains=_hertz(fields.get("PowerLineFrequency"), above=10),
+            bipolar=any(re.match(r"\s*bipolar\b", str(text).lower()) for text in scheme),
             channels=next(reversed(companions(root, path, "_channels.tsv")), None),
             electrodes=tuple(companions(root, path, "_electrodes.tsv")),
             sidecars=tuple(sidecars + companions(root, path, "_coordsystem.json")),
@@ -43,12 +49,22 @@ class Recording:
 
     @property
     def signal_files(self) -> list[Path]:
-        """The file, and for BrainVision the one that holds its samples."""
-        return [self.path, self.path.with_suffix(".eeg")] if self.path.suffix == ".vhdr" else [self.path]
+        """The file, and for BrainVision those that hold its samples and its pauses."""
+        if self.path.suffix.lower() != ".vhdr":
+            return [self.path]
+        markers = [path for path in brainvision_files(self.path, "MarkerFile", ".vmrk") if path.is_file()]
+        return [self.path, *brainvision_files(self.path, "DataFile", ".eeg"), *markers]
 
     @property
     def downloaded(self) -> bool:
-        return all(path.is_file() and path.stat().st_size > 0 for path in self.signal_files)
+        return all(path.is_file() and (path.stat().st_size or path.suffix == ".vmrk") for path in self.signal_files)
+
+
+def _hertz(value: object, above: float) -> float | None:
+    with suppress(ValueError):
+        number = float(str(value).lower().removesuffix("hz"))
+        return number if above < number < 1e6 else None
+    return None
 
 
 def best_recording(session: Session) -> Recording | None:
@@ -58,36 +74,82 @@ def best_recording(session: Session) -> Recording | None:
 
 
 class Signal:
-    """The voltage of a recording. Nothing is held in memory, and channels are found by name."""
+    """The voltage of a recording, by stored sample. Nothing is held in memory, and channels are found by name.
 
-    def __init__(self, recording: Recording, wanted: Sequence[str] = ()) -> None:
-        require_extra("ieeg", "mne")
-        import mne
+    `listed` names the channels as the tables do, and `aliases` gives second names for some. `names` has those that
+    were found, `missing` the reason for each of the others, and `unclaimed` the file's labels that match none.
+    """
 
+    def __init__(
+        self, recording: Recording, listed: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+    ) -> None:
         self.path = recording.path
         with self._explained():
-            # Without `include`, an EDF's channels would all be resampled to the rate of its fastest one.
-            options = {"include": list(wanted)} if wanted and self.path.suffix != ".vhdr" else {}
-            self._raw = mne.io.read_raw(self.path, preload=False, verbose="error", **options)
-        self.names: list[str] = self._raw.ch_names
-        self.n_samples: int = self._raw.n_times
-        # An EDF header cannot always hold a rate such as 499.7071 Hz exactly, so the sidecar's is preferred.
-        self.rate = recording.rate or float(self._raw.info["sfreq"])
-        if abs(self._raw.info["sfreq"] / self.rate - 1) > 0.01:
-            raise InputError(
-                f"{self.path.name} is sampled at {self._raw.info['sfreq']:g} Hz, but its sidecar says {self.rate:g} Hz"
-            )
+            self._file = (BrainVision if self.path.suffix.lower() == ".vhdr" else Edf)(self.path)
+        labels, rates = self._file.labels, self._file.rates
+        listed = listed or labels
+        second = {name: alias for name, alias in (aliases or {}).items() if alias not in listed}
+        found = match_names([*listed, *second.values()], labels)
+        places = {name: found.get(second.get(name, name), found.get(name, -1)) for name in listed}
 
-    def read(self, channels: Sequence[int], start: int, stop: int) -> NDArray[np.float64]:
-        """Return microvolts from sample `start` up to `stop`, shape (channel, sample)."""
+        own = rates[[place for place in places.values() if place >= 0] or slice(None)]
+        usual, counts = np.unique(own, return_counts=True)
+        nearest = np.abs(usual - recording.rate).argmin() if recording.rate else counts.argmax()
+        self.header_rate = float(usual[nearest])
+        stated = recording.rate or self.header_rate
+        if abs(self.header_rate / stated - 1) > 0.01:
+            raise InputError(
+                f"{self.path.name} is sampled at {self.header_rate:g} Hz, but its sidecar says {stated:g} Hz"
+            )
+        # Either may have rounded a rate such as 499.7071 Hz.
+        self.rate = self.header_rate if stated % 1 == 0 and round(self.header_rate, 6) % 1 else stated
+
+        self.missing = {
+            name: f"sampled at {rates[place]:g} Hz, unlike the other channels"
+            if place >= 0
+            else "the signal file has two channels of that name"
+            if name in labels
+            else NOT_IN_FILE
+            for name, place in places.items()
+            if place < 0 or rates[place] != self.header_rate
+        }
+        self.names = [name for name in places if name not in self.missing]
+        self._places = [places[name] for name in self.names]
+        claimed = set(found.values())
+        self.unclaimed = [label for at, label in enumerate(labels) if at not in claimed and "Annotations" not in label]
+        self.n_samples = round(self._file.seconds * self.header_rate)
+        self.events_count_pauses = self._file.events_count_pauses
+        self._stored_starts, self._real_starts = (self._file.stretches * self.header_rate).round().T
+        self._stored_ends = np.append(self._stored_starts[1:], self.n_samples)
+
+    def holds(self, start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Tell which spans of samples were recorded without a pause."""
+        return (start >= 0) & (stop <= self._stored_ends[_stretch(self._stored_starts, start)])
+
+    def with_pauses(self, stored: FloatArray) -> FloatArray:
+        """Return the samples that these would be, had the recording never paused."""
+        return stored + (self._real_starts - self._stored_starts)[_stretch(self._stored_starts, stored)]
+
+    def without_pauses(self, real: FloatArray) -> FloatArray:
+        """Undo `with_pauses`. A time within a pause is put past the end of the recording."""
+        stretch = _stretch(self._real_starts, real)
+        stored = real - (self._real_starts - self._stored_starts)[stretch]
+        return np.where(stored >= self._stored_ends[stretch], np.inf, stored)
+
+    def read(self, channels: Sequence[int], start: int, stop: int) -> FloatArray:
+        """Return microvolts from sample `start` up to `stop`, shape (channel, sample). Channels index `names`."""
         with self._explained():
-            return self._raw.get_data(np.asarray(channels), start, stop, verbose="error") * 1e6
+            return self._file.read([self._places[channel] for channel in channels], start, stop)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except MemoryError:
+        except (MemoryError, InputError):
             raise
         except Exception as error:  # MNE has no error class for a damaged file
             raise InputError(f"{self.path.name} cannot be read ({error or type(error).__name__})") from error
+
+
+def _stretch(starts: FloatArray, samples: FloatArray | NDArray[np.int64]) -> NDArray[np.intp]:
+    return np.searchsorted(starts[1:], samples, side="right")

@@ -58,6 +58,15 @@ class NetworkSettings(Settings):
         return self.include_hippocampus or any({"H", "L_H", "R_H"} & set(own) for own in self.areas.values())
 
 
+class ClockSettings(Settings):
+    """Where in a recording each event lies."""
+
+    column: Literal["sample", "onset"] = "sample"
+    """The column of the events at which epochs are cut. Events that have no samples are cut at onset."""
+    counts_pauses: bool | None = None
+    """Whether that column runs on while the recording pauses. By default the files must show it."""
+
+
 class PowerSettings(Settings):
     """Filtering, wavelets and windows."""
 

@@ -14,7 +14,11 @@ from episodica.settings import Config, Settings, SettingsError, read_toml, resol
 from episodica.studies import STUDIES, study_settings
 
 # Each module has `recognises(path) -> bool`, and `describe(path, config, **settings) -> str`.
-_CHECKERS = {"decode": "episodica.ieeg.check", "recall": "episodica.recall.check", "fit": "episodica.associates.check"}
+_CHECKERS = {
+    "decode": "episodica.studies.decode_check",
+    "recall": "episodica.recall.check",
+    "fit": "episodica.associates.check",
+}
 
 
 class _Checked(Settings):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,19 +27,14 @@ from episodica.runs.provenance import STATE_FOLDER
 from episodica.settings import Config, resolve
 from episodica.studies.decode_group import brain_and_behaviour, decoding_group_tests
 from episodica.studies.decode_patient import analyse_patient
-from episodica.studies.decode_session import Patient
+from episodica.studies.decode_session import Patient, find_patients
 from episodica.studies.decode_settings import DecodeSettings
-from episodica.tables import Column, read_table
 from episodica.tables.cells import plain_name
 
 __all__ = ["DecodeSettings", "run_decode"]
 
 _MEMORY_PER_PATIENT = 1.2e9
 _ENGLISH_POOL = "stimuli/semantic_categories/categories_EN.json"
-_SITE_COLUMNS = (
-    Column("subject", aliases=("participant", "participant_id", "patient")),
-    Column("contact", aliases=("site", "name", "electrode", "channel", "pair")),
-)
 _COLUMNS = analysis.COLUMNS | {
     "connectivity": connectivity.COLUMNS,
     "pairs": ["session", "pair", "x", "y", "z", "network", "excluded", "analysed"],
@@ -109,19 +105,9 @@ def _patients(
         pool = {**embedding.members, **pool}
         if not any(map(embedding.has, studied.union(*pool.values()))):
             raise InputError(f"{settings.embeddings} has no vector for any studied word, such as {min(studied)}.")
-    sites = _epileptic_sites(settings.epileptic, sessions)
-
-    by_subject = dict(list(events.groupby("subject", sort=False)))
-    for subject in dict.fromkeys(session.subject for session in sessions):
-        if subject not in by_subject:
-            exclusions.append(Exclusion(subject, "", "patient", 1, "no session has usable lists"))
-            continue
-        own = by_subject[subject].reset_index(drop=True)
-        kept = [
-            session for session in sessions if session.subject == subject and (own["session"] == session.label).any()
-        ]
-        vectors = _category_vectors(own, embedding, pool, settings, exclusions) if embedding else None
-        yield Patient(subject, kept, own, vectors, sites.get(subject, ()))
+    for patient in find_patients(sessions, events, settings, exclusions):
+        vectors = _category_vectors(patient.events, embedding, pool, settings, exclusions) if embedding else None
+        yield replace(patient, vectors=vectors)
 
 
 def _category_vectors(
@@ -159,18 +145,6 @@ def _category_vectors(
     ]
     exclusions += [Exclusion(events["subject"].iloc[0], "", *entry) for entry in counts if entry[1]]
     return vectors
-
-
-def _epileptic_sites(path: Path | None, sessions: Sequence[Session]) -> dict[str, tuple[str, ...]]:
-    if path is None:
-        return {}
-    table = read_table(path.expanduser(), _SITE_COLUMNS)
-    sites = {
-        name: tuple(sorted(own)) for name, own in table.groupby(table["subject"].str.removeprefix("sub-"))["contact"]
-    }
-    if not sites.keys() & {folder.name.removeprefix("sub-") for folder in sessions[0].root.glob("sub-*")}:
-        raise InputError(f"{path} names none of the patients in {sessions[0].root}. Its first is {next(iter(sites))}.")
-    return sites
 
 
 def _recording_files(patients: Sequence[Patient]) -> list[Path]:

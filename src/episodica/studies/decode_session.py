@@ -1,7 +1,9 @@
 """Opening a patient's sessions: all that can be known of them without reading the signal."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,19 @@ from numpy.typing import NDArray
 
 from episodica.bids import Session
 from episodica.errors import InputError
-from episodica.ieeg.montage import common_pairs, read_montage, shortage
-from episodica.ieeg.power import Derivation
-from episodica.ieeg.recording import Recording, Signal, best_recording
+from episodica.ieeg.clock import AGREEMENT_SECONDS, cuts_at_onset, stored_samples
+from episodica.ieeg.montage import Montage, common_pairs, read_montage, shortage
+from episodica.ieeg.recording import NOT_IN_FILE, Recording, Signal, best_recording
 from episodica.recall.exclusions import Exclusion
 from episodica.recall.scoring import score, unusable_recalls
 from episodica.studies.decode_settings import DecodeSettings
+from episodica.tables import Column, read_table
+
+NOT_DOWNLOADED = "the signal is not downloaded"
+_SITE_COLUMNS = (
+    Column("subject", aliases=("participant", "participant_id", "patient")),
+    Column("contact", aliases=("site", "name", "electrode", "channel", "pair")),
+)
 
 
 @dataclass(frozen=True)
@@ -42,17 +51,52 @@ class Sitting:
 
 @dataclass
 class Log:
+    """What was left out of a patient, and why."""
+
     subject: str
     exclusions: list[Exclusion] = field(default_factory=list)
     montages: list[pd.DataFrame] = field(default_factory=list)
+    awaiting_signal: list[pd.DataFrame] = field(default_factory=list)
+    """The montages of sessions that lack only their download."""
+    clocks_apart: list[float] = field(default_factory=list)
+    """For each session whose onsets and samples disagree, the most seconds by which they do."""
 
     def exclude(self, session: str, what: str, count: int, reason: object) -> None:
         if count:
             self.exclusions.append(Exclusion(self.subject, session, what, int(count), " ".join(str(reason).split())))
 
     def exclude_each(self, session: str, what: str, reasons: pd.Series) -> None:
-        for reason, count in reasons[reasons != ""].value_counts().items():
-            self.exclude(session, what, count, reason)
+        for reason, count in Counter(reasons.tolist()).most_common():
+            self.exclude(session, what, count * bool(reason), reason)
+
+
+def find_patients(
+    sessions: Sequence[Session], events: pd.DataFrame, settings: DecodeSettings, exclusions: list[Exclusion]
+) -> Iterator[Patient]:
+    """Yield the patients who have lists, as yet without word vectors, and note the others in `exclusions`."""
+    sites = _epileptic_sites(settings.epileptic, sessions)
+
+    by_subject = dict(list(events.groupby("subject", sort=False)))
+    for subject in dict.fromkeys(session.subject for session in sessions):
+        if subject not in by_subject:
+            exclusions.append(Exclusion(subject, "", "patient", 1, "no session has usable lists"))
+            continue
+        own = by_subject[subject].reset_index(drop=True)
+        labels = set(own["session"].unique())
+        kept = [session for session in sessions if session.subject == subject and session.label in labels]
+        yield Patient(subject, kept, own, None, sites.get(subject, ()))
+
+
+def _epileptic_sites(path: Path | None, sessions: Sequence[Session]) -> dict[str, tuple[str, ...]]:
+    if path is None:
+        return {}
+    table = read_table(path.expanduser(), _SITE_COLUMNS)
+    sites = {
+        name: tuple(sorted(own)) for name, own in table.groupby(table["subject"].str.removeprefix("sub-"))["contact"]
+    }
+    if not sites.keys() & {folder.name.removeprefix("sub-") for folder in sessions[0].root.glob("sub-*")}:
+        raise InputError(f"{path} names none of the patients in {sessions[0].root}. Its first is {next(iter(sites))}.")
+    return sites
 
 
 def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[Sitting]:
@@ -82,44 +126,87 @@ def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log
 def _open_session(session: Session, patient: Patient, settings: DecodeSettings, log: Log) -> Sitting:
     recording = best_recording(session)
     if recording is None:
-        raise InputError("no recording")
+        raise InputError("no recording (.edf, .bdf or .vhdr) goes with the events")
     montage = read_montage(recording, settings.networks, patient.epileptic)
     pairs = montage.pairs
     log.montages.append(pairs)
     pairs.insert(0, "session", session.label)
-    pairs["off_cortex"] = montage.off_cortex
     if montage.fault:
-        pairs["excluded"] = montage.fault
         raise InputError(montage.fault)
     log.exclude_each(session.label, "pairs", pairs["excluded"])
     if too_few := shortage(pairs[pairs["excluded"] == ""], settings.networks):
         raise InputError(too_few)
 
     events = patient.events[patient.events["session"] == session.label]
+    if not recording.downloaded:
+        if not cuts_at_onset(events, settings.clock):
+            _check_clock(events, recording.rate or np.nan, settings)
+        log.awaiting_signal.append(pairs)
+        raise InputError(NOT_DOWNLOADED)
+    signal = _open_signal(recording, montage, session.label, settings, log)
+    events = _placed(events, session, signal, settings, log)
     scored = score(events, settings.scoring)
-    if scored.words["sample"].isna().all():
-        raise InputError("the events have no sample column, and onset is no safe stand-in for it")
-    _check_clock(scored.recalls, recording.rate, settings)
     reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], settings.recalls)
     log.exclude_each(session.label, "recalls", reasons)
-
-    if not recording.downloaded:
-        raise InputError("the signal is not downloaded")
-    usable = pairs["excluded"] == ""
-    signal = Signal(recording, sorted({name for pair in derivations(pairs[usable]) for name in pair}))
-    _check_clock(scored.recalls, signal.rate, settings)
-    absent = usable & np.array([not set(pair) <= set(signal.names) for pair in derivations(pairs)], bool)
-    pairs.loc[absent, "excluded"] = "not in the signal file"
-    log.exclude_each(session.label, "pairs", pairs.loc[absent, "excluded"])
     return Sitting(session.label, recording, pairs, signal, scored.words, scored.recalls[reasons == ""])
 
 
-def _check_clock(recalls: pd.DataFrame, rate: float | None, settings: DecodeSettings) -> None:
-    timed = recalls[(recalls["sample"] >= 0) & (recalls["cue_sample"] >= 0)]
-    error = ((timed["sample"] - timed["cue_sample"]) / (rate or np.nan) - timed["response_time"]).abs()
+def _open_signal(recording: Recording, montage: Montage, label: str, settings: DecodeSettings, log: Log) -> Signal:
+    """Open the file, and exclude the pairs whose channels it lacks."""
+    pairs = montage.pairs
+    stored = pairs[~pairs["built"]]
+    signal = Signal(recording, montage.channels, dict(zip(stored["channel"], stored["pair"], strict=True)))
+    usable = pairs[pairs["excluded"] == ""]
+    lacking = usable["channel"].where(usable["channel"].isin(signal.missing), usable["minus"])
+    lacking = lacking[lacking.isin(signal.missing)]
+    if len(lacking):
+        both = f" (the table has {lacking.iloc[0]}; the file has {', '.join(signal.unclaimed[:3])})"
+        reasons = lacking.map(signal.missing).replace(NOT_IN_FILE, NOT_IN_FILE + both * bool(signal.unclaimed))
+        pairs.loc[lacking.index, "excluded"] = reasons
+        log.exclude_each(label, "pairs", reasons)
+        if too_few := shortage(usable.drop(lacking.index), settings.networks):
+            raise InputError(f"{too_few}, as channels are left out: {reasons.iloc[0]}")
+    return signal
+
+
+def _placed(events: pd.DataFrame, session: Session, signal: Signal, settings: DecodeSettings, log: Log) -> pd.DataFrame:
+    """Return the events with `sample` as their place in the file."""
+    by_onset = cuts_at_onset(events, settings.clock)
+    if by_onset and settings.clock.column != "onset" and session.events and session.events.parent.name == "beh":
+        raise InputError(
+            "the events are in beh and have no sample; if their onsets are on the recording's clock, "
+            "set clock.column to onset"
+        )
+    cues = events[["cue_onset", "cue_sample"]].set_axis(["onset", "sample"], axis=1).assign(trial_type="cue")
+    samples, apart = stored_samples(pd.concat([events[cues.columns], cues]), signal, settings.clock)
+    apart = apart[: len(events)]
+    if count := (apart > AGREEMENT_SECONDS).sum():
+        log.clocks_apart.append(np.nanmax(apart))
+        used, other = ("onset", "sample") if by_onset else ("sample", "onset")
+        reason = f"{other} differs from {used} by up to {np.nanmax(apart):,.2f} s; clock.column chose {used}"
+        log.exclude(session.label, f"{other}s", count, reason)
+    sample, cue_sample = np.split(signal.with_pauses(samples), 2)
+    _check_clock(events.assign(sample=sample, cue_sample=cue_sample), signal.rate, settings)
+    return events.assign(sample=samples[: len(events)])
+
+
+def _check_clock(events: pd.DataFrame, rate: float, settings: DecodeSettings) -> None:
+    """Stop unless the samples keep time with the response times or, if there are none, with the onsets."""
+    sample, cue, onset, response = (
+        events[name].to_numpy(float) for name in ("sample", "cue_sample", "onset", "response_time")
+    )
+    valid = (sample >= 0) & np.isfinite(sample)
+    timed = valid & (cue >= 0) & np.isfinite(cue + response) & (events["trial_type"] == "recall").to_numpy()
+    error = np.abs((sample[timed] - cue[timed]) / rate - response[timed])
     if (error * 1000 > settings.recalls.max_clock_error_ms).any():
         raise InputError(f"recalls are on another clock than their cues (by up to {error.max():.1f} s)")
+    both = valid & np.isfinite(onset)
+    if not timed.any() and both.any() and np.ptp(onset[both]):
+        pace = np.ptp(sample[both]) / np.ptp(onset[both])
+        if abs(pace / rate - 1) > 0.01:
+            raise InputError(f"the events count {pace:.0f} samples a second, but the recording has {rate:g}")
 
 
-def derivations(pairs: pd.DataFrame) -> list[Derivation]:
-    return [(row.anode, row.cathode) if row.built else (row.pair,) for row in pairs.itertuples()]
+def derivations(pairs: pd.DataFrame) -> list[tuple[str, ...]]:
+    """Return the channel that holds each pair, or the two whose difference it is."""
+    return [(row.channel, row.minus) if row.built else (row.channel,) for row in pairs.itertuples()]

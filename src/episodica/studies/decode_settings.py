@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from episodica.decoding.settings import ModelSettings
-from episodica.ieeg.settings import ConnectivitySettings, NetworkSettings, PowerSettings
+from episodica.ieeg.settings import ClockSettings, ConnectivitySettings, NetworkSettings, PowerSettings
 from episodica.recall.settings import ScoringSettings, TrialSettings
 from episodica.settings import Seed, Settings, SettingsError
 
@@ -49,6 +49,8 @@ class DecodeSettings(Settings):
     """Which recalls are decoded."""
     networks: NetworkSettings = Field(default_factory=NetworkSettings)  # a plain default would merge its areas in
     """Which pairs belong to which network."""
+    clock: ClockSettings = ClockSettings()
+    """Where in a recording each event lies."""
     power: PowerSettings = PowerSettings()
     """Filtering, wavelets and windows."""
     connectivity: ConnectivitySettings = ConnectivitySettings()

@@ -1,0 +1,176 @@
+"""The tables of contacts and channels: where each contact lies, and what is noted about it."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from episodica.bids import entities, read_json
+from episodica.errors import InputError
+from episodica.ieeg.atlas import distance_to_cortex, distance_to_region
+from episodica.ieeg.recording import Recording
+from episodica.ieeg.settings import NetworkSettings
+from episodica.tables import Column, read_table
+
+XYZ = ["x", "y", "z"]
+_MILLIMETRES = {"m": 1000, "cm": 10, "mm": 1, "n/a": 1}
+# From FreeSurfer's documentation of its coordinate systems.
+_FSAVERAGE_TO_MNI152 = np.array(
+    [[0.9975, -0.0073, 0.0176, -0.0429], [0.0146, 1.0009, -0.0024, 1.5496], [-0.0130, -0.0093, 0.9971, 1.1840]]
+)
+_NOTES = ("type", "description", "status", "category", "ind.region", "group", "reference")
+_COLUMNS = (Column("name"), *(Column(name, required=False, allow_missing=True) for name in _NOTES))
+
+# A mark is a whole cell, or a whole item of a list, and never a word within other text.
+_MICRO = re.compile(r"micro ?(wire|electrode|contact)?s?")
+_EPILEPTIC = re.compile(r"((soz|interictal|brain lesion|bad channel) ?)+(?<!^bad channel)")
+_BAD = re.compile(r"bad|((soz|interictal|brain lesion) )*bad channel( (soz|interictal|brain lesion))*")
+_PART = r"(l|r|lh|rh|left|right|ctx|ant|anterior|post|posterior|mid|head|body|tail|proper|formation|gyrus|\d+)"
+_FIELD = r"(left|right)?(hippocampus|hippocampal|hippo?|hip|hpc|hc|ca ?[1-4]|dg|dentate|sub|subiculum)"
+_HIPPOCAMPUS = re.compile(rf"({_PART} )*{_FIELD}( {_PART}| {_FIELD})*")
+_ANATOMY = re.compile(r"region|label|anat|atlas|area|locali|location|structure|roi|aseg|aal", re.IGNORECASE)
+_SURFACE_ONLY = ("ind.region", "avg.region")  # the nearest cortex, even for a contact in the hippocampus
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The names in a table that carry each mark."""
+
+    micro: set[str]
+    bad: set[str]
+    epileptic: set[str]
+    hippocampal: set[str]
+    labelled: set[str]
+    """Those with an anatomical label that could have been the hippocampus."""
+
+
+@dataclass(frozen=True)
+class Contacts:
+    """The best of a recording's tables of electrodes."""
+
+    table: pd.DataFrame
+    """By name, in MNI152 millimetres. A contact that lacks any coordinate has none."""
+    marks: Marks
+    """From all the tables."""
+    off_cortex: float
+    """The share of located contacts that are far from the cortex."""
+    fault: str
+    """Why the coordinates as a whole cannot be trusted, or ""."""
+
+
+def read_contacts(recording: Recording, settings: NetworkSettings) -> Contacts:
+    """Take, of the tables in a standard space that can be trusted, the one that locates most contacts."""
+    wanted = ["fsaverage", "MNI152"] if settings.space == "auto" else [settings.space]
+    tables, located, spaces, problems = [], {}, set(), []
+    for path in recording.electrodes:
+        system = _coordinate_system(path, recording)
+        name = entities(path).get("space") or str(system.get("iEEGCoordinateSystem", "an unnamed space"))
+        space = (
+            "fsaverage" if name.lower() in ("fsaverage", "mni305") else "MNI152" if name[:3].lower() == "mni" else name
+        )
+        spaces.add(space)
+        try:
+            tables.append(table := read_notes(path, [Column(axis, "number", allow_missing=True) for axis in XYZ]))
+            if space in wanted and _locate(table, path, space, str(system.get("iEEGCoordinateUnits", "mm"))):
+                located[name] = (table, -wanted.index(space))  # a session's table replaces the patient's
+        except InputError as error:
+            problems += [error] * (space in wanted)
+    if located:
+        marks = read_marks(tables)
+        ranked = [(Contacts(table, marks, *_screen(table, settings)), rank) for table, rank in located.values()]
+        return max(ranked[::-1], key=lambda own: (not own[0].fault, own[0].table["x"].count(), own[1]))[0]
+    if problems:
+        raise problems[0]
+    if others := spaces - set(wanted):
+        sought = "MNI or fsaverage" if settings.space == "auto" else settings.space
+        raise InputError(f"no {sought} coordinates, only {', '.join(sorted(others))}")
+    raise InputError("no contact has coordinates" if spaces else "there is no electrodes.tsv")
+
+
+def read_notes(path: Path, others: Sequence[Column] = ()) -> pd.DataFrame:
+    """Read a table of contacts or channels, by name. A name may come twice."""
+    table = read_table(path, [*_COLUMNS, *others], keep_others=True)
+    return table.set_axis(pd.Index(table.pop("name").tolist(), object))
+
+
+def notes(table: pd.DataFrame, column: str) -> list[str]:
+    """Return a column's text, with "" for a gap and for all of a column that is absent."""
+    cells = table[column].tolist() if column in table else [""] * len(table)
+    return [cell if isinstance(cell, str) else "" for cell in cells]
+
+
+def read_marks(tables: Collection[pd.DataFrame]) -> Marks:
+    """Gather what the tables note about each name."""
+    marks = Marks(set(), set(), set(), set(), set())
+    for table in tables:
+        anatomy = [column for column in table if _ANATOMY.search(column) and column not in _SURFACE_ONLY]
+        # A lead's group and description name its target, which most of its contacts are not in.
+        others = [column for column in table if column not in (*_NOTES, *XYZ)]
+        for names, pattern, columns in [
+            (marks.micro, _MICRO, ["type", "description"]),
+            (marks.bad, _BAD, ["status", "category"]),
+            (marks.epileptic, _EPILEPTIC, ["category"]),
+            (marks.hippocampal, _HIPPOCAMPUS, [*others, "ind.region"]),
+        ]:
+            for cells in (notes(table, column) for column in columns):
+                if marking := {cell for cell in set(cells) if cell[-1:] and _says(pattern, cell)}:
+                    names.update(name for name, cell in zip(table.index, cells, strict=True) if cell in marking)
+        for cells in (notes(table, column) for column in anatomy):
+            named = [cell.lower() not in ("", "unknown", "none", "na", "nan") for cell in cells]
+            marks.labelled.update(table.index[named])
+    return marks
+
+
+@cache
+def _says(pattern: re.Pattern[str], cell: str) -> bool:
+    items = re.split(r"[,;|/+]", cell.lower()) if len(cell) < 100 else []
+    return any(pattern.fullmatch(" ".join(re.findall(r"[^\W_]+", item))) for item in items)
+
+
+def _locate(table: pd.DataFrame, path: Path, space: str, unit: str) -> bool:
+    """Put a table's coordinates in MNI152 millimetres, and tell whether it has any."""
+    if (scale := _MILLIMETRES.get(unit.strip().lower())) is None:
+        raise InputError(f"{path.name} has coordinates in {unit}, where m, cm or mm are needed")
+    points = np.column_stack([table[axis].to_numpy(float) for axis in XYZ]) * scale
+    # Zeros and -999 stand in for a missing place.
+    points[np.isnan(points).any(axis=1) | (points == 0).all(axis=1) | (points <= -999).all(axis=1)] = np.nan
+    if not table.index.is_unique:
+        places = pd.DataFrame(points).groupby(table.index)
+        points = np.where(
+            (places.transform("nunique") > 1).any(axis=1).to_numpy()[:, None], np.nan, places.transform("first")
+        )
+    if space == "fsaverage":
+        points = points @ _FSAVERAGE_TO_MNI152[:, :3].T + _FSAVERAGE_TO_MNI152[:, 3]
+    table[XYZ] = points
+    return not np.isnan(points).all()
+
+
+def _screen(contacts: pd.DataFrame, settings: NetworkSettings) -> tuple[float, str]:
+    points = np.column_stack([contacts[axis] for axis in XYZ])
+    located = ~np.isnan(points[:, 0])
+    points, regions = points[located], np.char.lower(notes(contacts, "ind.region"))[located]
+    share = float(np.mean(distance_to_cortex(points, settings.surface) > settings.off_cortex_mm))
+    if len(points) >= 10 and np.median(np.linalg.norm(np.diff(points, axis=0), axis=1)) < 1.2 and np.ptp(points) < 25:
+        return share, "wrong coordinates: all contacts lie close together, so iEEGCoordinateUnits seems to be wrong"
+    if share > settings.max_off_cortex:
+        return share, (
+            f"wrong coordinates: over {settings.max_off_cortex:.0%} of contacts are more than "
+            f"{settings.off_cortex_mm:g} mm from the cortex"
+        )
+    astray = distance_to_region(points, regions)
+    if np.isfinite(astray).sum() >= 10 and np.nanmedian(astray) > settings.max_label_mm:
+        return (
+            share,
+            f"wrong coordinates or labels: most contacts are over {settings.max_label_mm:g} mm from their region",
+        )
+    return share, ""
+
+
+def _coordinate_system(electrodes: Path, recording: Recording) -> dict[str, object]:
+    space = entities(electrodes).get("space")
+    systems = (path for path in recording.sidecars if path.name.endswith("_coordsystem.json"))
+    return read_json(*(path for path in systems if entities(path).get("space") in (space, None)))

@@ -1,0 +1,45 @@
+"""Matching the names that a lab's files give to the same contact or channel."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+
+_DECORATION = re.compile(r"^(?:eeg|ieeg|seeg|ecog|dbs|pol) +|[-_ ]+(?:ref|avg?|car)$")
+_EDF_LABEL_LENGTH = 16
+
+
+def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]:
+    """Return the place in `present` of each wanted name that has one beyond doubt.
+
+    Names that are the same match first. Of the rest, "RAA1" matches "EEG raa 01-Ref", or the start of it that fits
+    an EDF label. Two names that could be taken for each other match nothing.
+    """
+    found: dict[str, int] = {}
+    forms: list[Callable[[str], object]] = [str, _bare, lambda name: name[:_EDF_LABEL_LENGTH]]
+    for form in forms:
+        ours = {name: form(name) for name in wanted if name not in found}
+        if not ours:
+            break
+        taken = set(found.values())
+        theirs = {place: form(name) for place, name in enumerate(present) if place not in taken}
+        uses = Counter(ours.values()) + Counter(theirs.values())
+        places = {key: place for place, key in theirs.items()}
+        found |= {name: places[key] for name, key in ours.items() if key in places and uses[key] == 2}
+    return found
+
+
+def find_name(name: str, present: Collection[str]) -> str:
+    """Return the one spelling of `name` in `present`, or ""."""
+    if not name or name in present:
+        return name
+    bare = _bare(name)
+    alike = [other for other in present if _bare(other) == bare]
+    return alike[0] if len(alike) == 1 else ""
+
+
+@lru_cache(10_000)
+def _bare(name: str) -> tuple[str, ...]:
+    """Return a name's runs of letters and its numbers. A prime stays, as it tells left from right."""
+    parts = re.findall(r"[0-9]+|[^0-9]+", _DECORATION.sub("", name.casefold().strip()))
+    return tuple(part.lstrip("0") or "0" if part.isdigit() else re.sub(r"[-_. ]", "", part) for part in parts)
