@@ -1,6 +1,7 @@
 """Finding files in a BIDS folder. Only names are read, so a clone whose recordings are dangling links will do."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -144,8 +145,10 @@ def companions(root: Path, path: Path, ending: str) -> list[Path]:
     for folder in reversed(path.relative_to(root).parents):
         applying = [
             candidate
-            for candidate in sorted((root / folder).glob(f"*{ending}"))
-            if not candidate.name.startswith(".") and _identity(candidate) <= own
+            for name in sorted(os.listdir(root / folder))  # noqa: PTH208 - far quicker than making a Path of each
+            if name.endswith(ending)
+            and not name.startswith(".")
+            and _identity(candidate := root / folder / name) <= own
         ]
         found += sorted(applying, key=lambda candidate: len(entities(candidate)))
     return found

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from episodica.bids import natural_key
+from episodica.bids import entities, natural_key
 from episodica.errors import InputError
+from episodica.files import checksum
 from episodica.ieeg.atlas import assign_networks
 from episodica.ieeg.contacts import XYZ, notes, read_contacts, read_marks, read_notes
 from episodica.ieeg.names import find_name, match_names
@@ -109,6 +110,16 @@ def read_montage(recording: Recording, settings: NetworkSettings, epileptic: Col
     return Montage(pairs, list(dict.fromkeys(channels.index)), contacts.fault)
 
 
+def montage_key(recording: Recording) -> object:
+    """Return a value that two recordings share only if they have the same montage."""
+    systems = [path for path in recording.sidecars if path.name.endswith("_coordsystem.json")]
+    files = [*recording.electrodes, *systems, recording.channels]
+    contents = [
+        (entities(path).get("space"), checksum(path)) if path and path.is_file() else recording for path in files
+    ]
+    return recording.bipolar, *contents
+
+
 def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool) -> Iterator[_Pair]:
     """Yield the pairs that channels hold, those that can be built, and the channels that are in neither."""
     names, known = list(channels.index), list(contacts.index)
@@ -122,13 +133,15 @@ def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool)
         ends[name] = (anode, cathode)
     uses = Counter(cathode for _, cathode in ends.values())
 
-    stored, single, others = set(), {}, []
+    stored: set[tuple[str, str]] = set()
+    single, others = {}, []
     for name, (anode, cathode) in ends.items():
         if name in whole and (halves := _PAIR_NAME.fullmatch(anode)):  # the table of electrodes gives its midpoint
             yield _Pair(anode, halves[1], halves[3], name)
         elif cathode in sites and cathode != anode and uses[cathode] <= _MOST_NEIGHBOURS:
-            stored.add(frozenset((anode, cathode)))
-            yield _Pair(f"{anode}-{cathode}", anode, cathode, name)
+            fault = "another channel holds the same pair" * ((anode, cathode) in stored)
+            stored |= {(anode, cathode), (cathode, anode)}
+            yield _Pair(f"{anode}-{cathode}" if not fault else name, anode, cathode, name, fault=fault)
         elif not anode:
             others.append(_Pair(name, "", "", name, fault=_UNKNOWN))
         elif all_bipolar or cathode.lower() == "bipolar":
@@ -136,7 +149,7 @@ def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool)
         else:
             single[anode] = (name, cathode.lower())
     for anode, cathode in adjacent_contacts(contacts[contacts.index.isin(single)]) if single else ():
-        if frozenset((anode, cathode)) not in stored:
+        if (anode, cathode) not in stored:
             (first, one), (second, other) = single[anode], single[cathode]
             cancels = one == other or not one or not other
             fault = "" if cancels else "its two channels have different references"
@@ -146,15 +159,20 @@ def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool)
 
 def common_pairs(sessions: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Return the pairs that are usable in every session, and in the same network, at their first session's place."""
-    usable = pd.concat([pairs[pairs["excluded"] == ""] for pairs in sessions], ignore_index=True)
-    same = usable.groupby(["pair", "network"])["epileptic"]
-    usable["epileptic"] = same.transform("any")
-    return usable[same.transform("size") == len(sessions)].drop_duplicates("pair").reset_index(drop=True)
+    rows = [
+        list(zip(*(pairs[name].tolist() for name in ("pair", "network", "excluded")), strict=True))
+        for pairs in sessions
+    ]
+    everywhere = set(rows[0]).intersection(*rows)
+    first = sessions[0][[row in everywhere and not row[2] for row in rows[0]]].drop_duplicates("pair")
+    epileptic = {name for pairs in sessions for name in pairs["pair"].to_numpy()[pairs["epileptic"].to_numpy()]}
+    return first.assign(epileptic=first["pair"].isin(epileptic)).reset_index(drop=True)
 
 
 def shortage(pairs: pd.DataFrame, settings: NetworkSettings) -> str:
-    """Return why these pairs are too few to analyse, or ""."""
-    short = [name for name in settings.areas if (pairs["network"] == name).sum() < settings.min_pairs]
+    """Return why the pairs that are not excluded are too few to analyse, or ""."""
+    usable = Counter(pairs["network"].to_numpy()[pairs["excluded"].to_numpy() == ""])
+    short = [name for name in settings.areas if usable[name] < settings.min_pairs]
     return f"fewer than {settings.min_pairs} pairs in {' and '.join(short)}" if short else ""
 
 

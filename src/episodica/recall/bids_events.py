@@ -1,6 +1,7 @@
 """Reading free recall from the events files of a BIDS folder."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,9 @@ def read_sessions(
             f"In the first, {exclusions[0].reason.rstrip('.')}."
         )
     events = pd.concat(tables, names=[*_SESSION, "row"]).reset_index()
-    events = events.reindex(columns=[*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial")])
+    events = events.reindex(
+        columns=[*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate"]
+    )
     events = events.rename(columns=_OUR_NAMES)
     events["trial_type"] = events["trial_type"].map({own: _kind(own) for own in events["trial_type"].unique()})
     events = _in_order(events[events["trial_type"].notna()].astype({"list": float, "position": float}))
@@ -134,7 +137,14 @@ def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
         if not (per_second := _PER_SECOND.get(units) or _PER_SECOND.get(units.removesuffix("s"))):
             raise InputError(f'the sidecar gives {clock} the Units "{units}", but only s, ms and us are known')
         table[clock] /= per_second
-    return table
+    return table.assign(rate=_stated_rate(session))
+
+
+def _stated_rate(session: Session) -> float:
+    """Return the recording's rate, with which the samples are a clock that owes nothing to the onsets."""
+    with suppress(IndexError, KeyError, TypeError, ValueError):
+        return float(read_json(*companions(session.root, session.recordings[0], "_ieeg.json"))["SamplingFrequency"])
+    return np.nan
 
 
 def _in_order(events: pd.DataFrame) -> pd.DataFrame:
@@ -201,7 +211,8 @@ def _placed_in_lists(events: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     # A list's cue is the last before its first response. Later ones open other tests.
     cues = events.assign(period=period.where(period > 0), early=~answered)[is_cue].sort_values("early", kind="stable")
     cues = cues.drop_duplicates(LIST_KEY, keep="last").set_index(LIST_KEY)
-    events = events.assign(rate=_by(pace.reindex(events.index), events, _SESSION).transform("median"))[~is_cue]
+    rate = events["rate"].fillna(_by(pace.reindex(events.index), events, _SESSION).transform("median"))
+    events = events.assign(rate=rate)[~is_cue]
     events = events.join(cues[["onset", "sample"]].add_prefix("cue_").assign(period=cues["period"]), on=LIST_KEY)
 
     studied = studied[~is_cue]

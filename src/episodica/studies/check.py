@@ -1,5 +1,6 @@
 """What a file or folder holds, and what is wrong with it, without running anything."""
 
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from episodica.errors import InputError
+from episodica.recall.events import read_recall
 from episodica.report.page import Page
 from episodica.runs import Run, load_results
 from episodica.runs.folder import RECORD, read_record
@@ -61,7 +63,12 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
 def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list[str]:
     checkers = {study: import_module(module) for study, module in _CHECKERS.items()}
     if config is None and not settings:
-        return [checker.describe(path) for checker in checkers.values() if checker.recognises(path)]
+        studies = [study for study, checker in checkers.items() if checker.recognises(path)]
+        both: dict[str, Any] = {}
+        if "decode" in studies:
+            with suppress(InputError):  # each then says what it misses
+                both["data"] = read_recall(path)
+        return [checkers[study].describe(path, **(both if study != "fit" else {})) for study in studies]
     # Under the user's own column names, nothing may recognise the file. Then the settings tell whose it is.
     studies = [study for study, checker in checkers.items() if checker.recognises(path)] or ["fit", "recall"]
     found, problems = [], []

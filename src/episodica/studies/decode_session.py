@@ -1,8 +1,8 @@
 """Opening a patient's sessions: all that can be known of them without reading the signal."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from episodica.bids import Session
 from episodica.errors import InputError
 from episodica.ieeg.clock import AGREEMENT_SECONDS, cuts_at_onset, stored_samples
-from episodica.ieeg.montage import Montage, common_pairs, read_montage, shortage
+from episodica.ieeg.montage import Montage, common_pairs, montage_key, read_montage, shortage
 from episodica.ieeg.recording import NOT_IN_FILE, Recording, Signal, best_recording
 from episodica.recall.exclusions import Exclusion
 from episodica.recall.scoring import score, unusable_recalls
@@ -102,9 +102,17 @@ def _epileptic_sites(path: Path | None, sessions: Sequence[Session]) -> dict[str
 def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[Sitting]:
     """Return the sessions that can be analysed, or raise why none can."""
     sittings, faults = [], []
+    montages: dict[object, Montage] = {}
+
+    def montage_of(recording: Recording) -> Montage:
+        key = montage_key(recording)  # most patients have the same tables in every session
+        if key not in montages:
+            montages[key] = read_montage(recording, settings.networks, patient.epileptic)
+        return replace(montages[key], pairs=montages[key].pairs.copy())
+
     for session in patient.sessions:
         try:
-            sittings.append(_open_session(session, patient, settings, log))
+            sittings.append(_open_session(session, patient, montage_of, settings, log))
         except InputError as error:
             log.exclude(session.label, "session", 1, error)
             faults.append(str(error))
@@ -123,18 +131,20 @@ def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log
     return pairs
 
 
-def _open_session(session: Session, patient: Patient, settings: DecodeSettings, log: Log) -> Sitting:
+def _open_session(
+    session: Session, patient: Patient, montage_of: Callable[[Recording], Montage], settings: DecodeSettings, log: Log
+) -> Sitting:
     recording = best_recording(session)
     if recording is None:
-        raise InputError("no recording (.edf, .bdf or .vhdr) goes with the events")
-    montage = read_montage(recording, settings.networks, patient.epileptic)
+        raise InputError("no recording in EDF, BDF or BrainVision format goes with the events")
+    montage = montage_of(recording)
     pairs = montage.pairs
     log.montages.append(pairs)
     pairs.insert(0, "session", session.label)
     if montage.fault:
         raise InputError(montage.fault)
     log.exclude_each(session.label, "pairs", pairs["excluded"])
-    if too_few := shortage(pairs[pairs["excluded"] == ""], settings.networks):
+    if too_few := shortage(pairs, settings.networks):
         raise InputError(too_few)
 
     events = patient.events[patient.events["session"] == session.label]
