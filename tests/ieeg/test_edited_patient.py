@@ -87,8 +87,8 @@ def monopolar(originals, tmp_path):
 
 @pytest.fixture
 def unchanged(originals):
-    def compare(patient, **settings):
-        results, expected = patient.decode(**settings), originals[patient.root.name][1]
+    def compare(patient, like=None, **settings):
+        results, expected = patient.decode(**settings), like or originals[patient.root.name][1]
         assert results["subjects"]["included"].all(), results["subjects"]["exclusion_reason"][0]
         for name in ("encoding", "reinstatement"):
             assert results[name]["n_trials"].tolist() == expected[name]["n_trials"].tolist()
@@ -96,6 +96,17 @@ def unchanged(originals):
         return results
 
     return compare
+
+
+@pytest.fixture(scope="module")
+def as_brainvision(originals, tmp_path_factory):
+    """Results of a plain BrainVision copy, whose rounding may turn a near tie."""
+    root, edf = originals["bipolar"]
+    patient = Patient(shutil.copytree(root, tmp_path_factory.mktemp("plain") / "bipolar"))
+    brainvision(patient)
+    results = patient.decode()
+    np.testing.assert_allclose(results["encoding"]["auc"], edf["encoding"]["auc"], atol=0.01)
+    return results
 
 
 def refusal(patient, **settings):
@@ -138,12 +149,12 @@ def shift_events(patient, at, seconds, counted):
 
 def brainvision(patient, data_file=None, segments=()):
     path, signals = patient.path(".edf"), patient.signals()
-    np.column_stack([signal.data for signal in signals]).astype("<f4").tofile(path.with_suffix(".eeg"))
-    channels = "".join(f"Ch{n}={signal.label},,1,uV\n" for n, signal in enumerate(signals, 1))
+    np.column_stack([signal.data / 2e-6 for signal in signals]).round().astype("<i4").tofile(path.with_suffix(".eeg"))
+    channels = "".join(f"Ch{n}={signal.label},,0.000002,uV\n" for n, signal in enumerate(signals, 1))
     path.with_suffix(".vhdr").write_text(
         f"Brain Vision Data Exchange Header File Version 1.0\n[Common Infos]\nDataFile={data_file or path.stem}.eeg\n"
         f"MarkerFile={data_file or path.stem}.vmrk\nDataFormat=BINARY\nDataOrientation=MULTIPLEXED\n"
-        f"NumberOfChannels={len(signals)}\nSamplingInterval=2500\n[Binary Infos]\nBinaryFormat=IEEE_FLOAT_32\n"
+        f"NumberOfChannels={len(signals)}\nSamplingInterval=2500\n[Binary Infos]\nBinaryFormat=INT_32\n"
         f"[Channel Infos]\n{channels}"
     )
     markers = "".join(
@@ -191,14 +202,14 @@ def test_an_epoch_across_a_pause_is_left_out(bipolar):
     assert "1 words (its epoch is outside the recording)" in check(bipolar.root)
 
 
-def test_a_brainvision_pause_is_placed_or_named(bipolar, unchanged):
+def test_a_brainvision_pause_is_placed_or_named(bipolar, unchanged, as_brainvision):
     at = bipolar.quiet_second()
     brainvision(bipolar, segments=[(at, at + 5)])
     shift_events(bipolar, at, 5, counted=True)
     assert "clock.counts_pauses" in refusal(bipolar)
-    unchanged(bipolar, clock={"counts_pauses": True})
+    unchanged(bipolar, as_brainvision, clock={"counts_pauses": True})
     bipolar.edit("events", lambda e: e.assign(sample=e["sample"] - 5 * RATE * (e["sample"] >= at * RATE)))
-    unchanged(bipolar)
+    unchanged(bipolar, as_brainvision)
 
 
 @pytest.mark.parametrize("gaps", ["column", "all", "some"])
@@ -213,7 +224,7 @@ def test_onsets_stand_in_for_samples(bipolar, unchanged, gaps):
 
 def test_clocks_that_disagree_are_measured_and_chosen(bipolar, unchanged):
     true_onsets(bipolar)
-    assert "Clocks" not in check(bipolar.root)
+    assert "differ" not in check(bipolar.root)
     bipolar.edit("events", lambda events: events.assign(sample=events["sample"] - 3 * RATE))
     assert "differ in 1 session, by up to 3.00 s" in check(bipolar.root)
     reasons = unchanged(bipolar, clock={"column": "onset"})["exclusions"]["reason"]
@@ -299,12 +310,12 @@ def test_labels_that_cannot_be_matched_are_both_shown(monopolar):
     assert f"the table has {first}; the file has {first}x" in refusal(monopolar)
 
 
-def test_a_renamed_brainvision_recording_is_read_and_checksummed(bipolar, unchanged, tmp_path):
+def test_a_renamed_brainvision_recording_is_read_and_checksummed(bipolar, unchanged, as_brainvision, tmp_path):
     brainvision(bipolar, "old")
-    unchanged(bipolar)
+    unchanged(bipolar, as_brainvision)
     own = bipolar.path(".eeg")
     own.rename(bipolar.folder / "old.eeg")
-    unchanged(bipolar, out=tmp_path / "out")
+    unchanged(bipolar, as_brainvision, out=tmp_path / "out")
     record = (tmp_path / "out/run.json").read_text()
     assert all(name in record for name in ("old.eeg", "_ieeg.vhdr", "_ieeg.vmrk", "_electrodes.tsv", "_ieeg.json"))
     own.write_bytes(bytes(4800))

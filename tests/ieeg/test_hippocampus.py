@@ -48,7 +48,7 @@ def test_area_h_can_be_asked_for(tmp_path):
 
 
 def test_no_labelled_pair_of_a_real_patient_is_cortical(shared):
-    recording = best_recording(find_sessions(shared("data/catfr"), ["R1111M"])[0])
+    recording = best_recording(find_sessions(shared("data/catfr"), ["R1015J"])[0])
     contacts = pd.read_csv(recording.electrodes[0], sep="\t")
     inside = contacts.loc[contacts["stein.region"].str.contains("CA1|DG|Sub", na=False), "name"]
     for settings, networks in [(NetworkSettings(), {""}), (NetworkSettings(include_hippocampus=True), {"AT"})]:

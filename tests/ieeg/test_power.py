@@ -135,8 +135,8 @@ def test_edges_flat_pairs_and_the_cache(tmp_path, monkeypatch):
         return recording_power(recording, Signal(recording), pairs, words, [449, 450], SETTINGS, tmp_path / "cache")
 
     first = power()
-    assert first.word_recorded.tolist() == [False, False, True, True, False]
-    assert first.recall_recorded.tolist() == [False, True]
+    assert np.isfinite(first.encoding).any(axis=(1, 2)).tolist() == [False, False, True, True, False]
+    assert np.isfinite(first.recall).any(axis=(1, 2, 3)).tolist() == [False, True]
     assert np.isfinite(first.encoding[2]).all(axis=1).tolist() == [True, False]
     with monkeypatch.context() as patch:
         patch.delattr(power_module, "_epochs")

@@ -210,12 +210,16 @@ def _smooth(series: FloatArray, times: NDArray[np.floating], settings: ModelSett
     return weights @ series / weights.sum(axis=1)
 
 
+def require_lists(n_lists: int) -> None:
+    """Stop unless there are enough lists to hold some out."""
+    if n_lists < MIN_LISTS:
+        raise InputError(f"cross-validation over lists needs at least {MIN_LISTS} lists")
+
+
 def _check(
     networks: Mapping[str, Activity], words: Words, recalled: IndexArray, n_times: int, settings: ModelSettings
 ) -> None:
-    n_lists = len(np.unique(words.list_id))
-    if n_lists < MIN_LISTS:
-        raise InputError(f"cross-validation over lists needs at least {MIN_LISTS} lists")
+    require_lists(len(np.unique(words.list_id)))
     if ((recalled < 0) | (recalled >= len(words))).any():
         raise InputError("a recall points to no studied word")
     for name, activity in networks.items():

@@ -38,8 +38,6 @@ class Power:
     clean_encoding: Float32Array
     clean_recall: Float32Array
     """The same with the mains and all its harmonics removed. The two above have only the published notch."""
-    word_recorded: NDArray[np.bool_]
-    recall_recorded: NDArray[np.bool_]
 
 
 def recording_power(
@@ -52,9 +50,7 @@ def recording_power(
     cache: Path | None = None,
 ) -> Power:
     """Return the power of `pairs` at the given samples, from the folder `cache` if it was computed before."""
-    mains = settings.mains_hz or recording.mains
-    if mains is None and settings.notch_harmonics:
-        raise InputError("the sidecar gives no PowerLineFrequency; set power.mains_hz")
+    mains = mains_frequency(recording, settings)
     stored = None
     if cache is not None:
         files = [checksum(path) for path in recording.signal_files]
@@ -68,9 +64,9 @@ def recording_power(
         except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile):
             pass  # absent or damaged: compute it again
 
-    encoding, word_recorded = _epochs(signal, pairs, word_samples, mains or 0, settings, before_speech=False)
-    recall, recall_recorded = _epochs(signal, pairs, recall_samples, mains or 0, settings, before_speech=True)
-    power = Power(encoding[0, :, 0], recall[0], encoding[1, :, 0], recall[1], word_recorded, recall_recorded)
+    encoding = _epochs(signal, pairs, word_samples, mains or 0, settings, before_speech=False)
+    recall = _epochs(signal, pairs, recall_samples, mains or 0, settings, before_speech=True)
+    power = Power(encoding[0, :, 0], recall[0], encoding[1, :, 0], recall[1])
     if stored is not None:
         content = io.BytesIO()
         np.savez(content, **vars(power))
@@ -78,16 +74,25 @@ def recording_power(
     return power
 
 
-def _epochs(
-    signal: Signal,
-    pairs: Sequence[Derivation],
-    samples: Sequence[int],
-    mains: float,
-    settings: PowerSettings,
-    *,
-    before_speech: bool,
-) -> tuple[Float32Array, NDArray[np.bool_]]:
-    """Return power (published or clean, epoch, time, pair, frequency), and which epochs the recording holds."""
+def mains_frequency(recording: Recording, settings: PowerSettings) -> float | None:
+    """Return the frequency to filter out, or stop if one is needed and nothing gives it."""
+    mains = settings.mains_hz or recording.mains
+    if mains is None and settings.notch_harmonics:
+        raise InputError("the sidecar gives no PowerLineFrequency; set power.mains_hz")
+    return mains
+
+
+def is_recorded(
+    signal: Signal, samples: NDArray[np.int64], settings: PowerSettings, *, before_speech: bool
+) -> NDArray[np.bool_]:
+    """Tell which events' epochs the recording holds. Stop if its rate is too low for the settings."""
+    start, stop, _, _ = _window(signal, settings, before_speech=before_speech)
+    return (samples >= 0) & signal.holds(samples + start, samples + stop)
+
+
+def _window(signal: Signal, settings: PowerSettings, *, before_speech: bool) -> tuple[int, int, int, list[int]]:
+    """Return the span to read round an event, the buffer's length, and the bins' edges in the buffered epoch."""
+    spectral.require_rate(signal.rate, settings.frequencies)
 
     def first_sample_from(ms: float) -> int:
         return math.ceil(round(ms * signal.rate / 1000, 6))
@@ -104,8 +109,20 @@ def _epochs(
         start, stop = edges[0] - buffer, edges[-1] + buffer
     if min(np.diff(edges)) < 1:
         raise InputError(f"a rate of {signal.rate:g} Hz is too low for bins of {settings.bin_ms} ms")
-    edges = [edge - edges[0] + buffer for edge in edges]
+    return start, stop, buffer, [edge - edges[0] + buffer for edge in edges]
 
+
+def _epochs(
+    signal: Signal,
+    pairs: Sequence[Derivation],
+    samples: Sequence[int],
+    mains: float,
+    settings: PowerSettings,
+    *,
+    before_speech: bool,
+) -> Float32Array:
+    """Return power (published or clean, epoch, time, pair, frequency)."""
+    start, stop, buffer, edges = _window(signal, settings, before_speech=before_speech)
     frequencies, width = np.array(settings.frequencies), settings.notch_width_hz
     reach = frequencies * (1 + _WAVELET_REACH / settings.cycles)
     notches = [mains * multiple for multiple in range(1, settings.notch_harmonics + 1)]
@@ -120,7 +137,7 @@ def _epochs(
         return binned if before_speech else binned.mean(axis=0, keepdims=True)
 
     at = np.asarray(samples, np.int64)
-    recorded = (at >= 0) & signal.holds(at + start, at + stop)
+    recorded = is_recorded(signal, at, settings, before_speech=before_speech)
     n_times = len(edges) - 1 if before_speech else 1
     power = np.full((2, len(at), n_times, len(pairs), len(frequencies)), np.nan, np.float32)
     for epochs in _batches(np.flatnonzero(recorded), max(_SIGNALS_AT_ONCE // len(pairs), 1)):
@@ -134,7 +151,7 @@ def _epochs(
             binned[1][..., hummed] = log_power(mirrored(clean), frequencies[hummed])
         binned[:, :, np.ptp(padded[edges[0] : edges[-1]], axis=0) == 0] = np.nan
         power[:, epochs] = binned.reshape(2, n_times, len(epochs), len(pairs), -1).swapaxes(1, 2)
-    return power, recorded
+    return power
 
 
 def _batches(indices: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]:

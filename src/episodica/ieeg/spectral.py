@@ -100,6 +100,15 @@ def morlet(frequency: float, rate: float, cycles: float) -> NDArray[np.complex12
     return wavelet * np.sqrt(2) / np.linalg.norm(wavelet)
 
 
+def require_rate(rate: float, frequencies: Sequence[float]) -> None:
+    """Stop unless a recording at this rate holds the frequencies."""
+    if max(frequencies) >= rate / 2:
+        raise InputError(
+            f"{max(frequencies):g} Hz is not below the Nyquist frequency of a {rate:g} Hz recording. "
+            "Choose lower frequencies."
+        )
+
+
 def binned_log_power(
     signals: NDArray[np.floating],
     rate: float,
@@ -113,11 +122,7 @@ def binned_log_power(
     Bin k holds the samples from ``edges[k]`` up to ``edges[k + 1]``. The signal is 0 beyond its ends.
     A flat signal gives minus infinity.
     """
-    if max(frequencies) >= rate / 2:
-        raise InputError(
-            f"{max(frequencies):g} Hz is not below the Nyquist frequency of a {rate:g} Hz recording. "
-            "Choose lower frequencies."
-        )
+    require_rate(rate, frequencies)
     first, length = edges[0], edges[-1] - edges[0]
     sizes = np.diff(edges)
     bin_means = csr_array(

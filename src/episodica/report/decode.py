@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.ieeg.clock import clocks_apart
 from episodica.recall.exclusions import losses
 from episodica.report import decode_figures as figures
 from episodica.report.citations import GLASSER, KRAGEL, TFCE
@@ -15,12 +16,23 @@ from episodica.report.recall import add_exclusions
 from episodica.report.synthetic import SYNTHETIC, is_synthetic
 
 
+def _clocks(exclusions: pd.DataFrame, settings: Mapping[str, Any]) -> str:
+    apart = (
+        exclusions["reason"]
+        .astype("str")
+        .str.extract(r"differs from \w+ by up to ([\d.]+) s")[0]
+        .dropna()
+        .astype(float)
+    )
+    return f" {clocks_apart(apart.tolist(), settings['clock']['column'])}" if len(apart) else ""
+
+
 def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
     """Return the result of the controlled analysis, under folds over lists, in a few plain sentences."""
     subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
     n = int(subjects["included"].sum())
     opening = f"{n} of {len(subjects)} {'synthetic ' * is_synthetic(subjects['subject'])}patients could be decoded."
-    opening = f"{opening} {losses(tables['exclusions'])}".strip()
+    opening = f"{opening} {losses(tables['exclusions'])}".strip() + _clocks(tables["exclusions"], settings)
     if not n:
         return opening
     if n < 2:

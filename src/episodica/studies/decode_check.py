@@ -10,10 +10,10 @@ from typing import Any
 
 from episodica.bids import find_sessions
 from episodica.errors import InputError, install_command
+from episodica.ieeg.clock import clocks_apart
 from episodica.ieeg.montage import common_pairs, shortage
 from episodica.ieeg.recording import best_recording
 from episodica.recall.events import RecallData, read_bids_events
-from episodica.recall.exclusions import counted
 from episodica.settings import Config, merge, read_toml, resolve
 from episodica.studies.decode_session import NOT_DOWNLOADED, Log, Patient, find_patients, open_sessions, shared_pairs
 from episodica.studies.decode_settings import DecodeSettings
@@ -92,10 +92,7 @@ def _findings(data: RecallData, settings: DecodeSettings) -> Iterator[str]:
         if reason != NOT_DOWNLOADED:
             yield f"Left out: {f'{count:,} ' * bool(count)}{what} ({reason})"
     if apart:
-        yield (
-            f"Clocks: onset and sample differ in {counted(len(apart), 'session')}, by up to {max(apart):,.2f} s. "
-            f"Epochs are cut at {settings.clock.column}; the setting clock.column chooses."
-        )
+        yield clocks_apart(apart, settings.clock.column)
 
 
 def _verdict(patient: Patient, settings: DecodeSettings, log: Log) -> tuple[str, bool]:

@@ -16,7 +16,15 @@ from episodica.ieeg.montage import shortage
 from episodica.ieeg.power import Power, recording_power
 from episodica.recall.exclusions import Exclusion
 from episodica.recall.scoring import score
-from episodica.studies.decode_session import Log, Patient, Sitting, derivations, open_sessions, shared_pairs
+from episodica.studies.decode_session import (
+    Log,
+    Patient,
+    Sitting,
+    derivations,
+    open_sessions,
+    screen_trials,
+    shared_pairs,
+)
 from episodica.studies.decode_settings import DecodeSettings
 from episodica.studies.recall import seed_by_name
 
@@ -59,7 +67,7 @@ def _analyse(
     if too_few := shortage(pairs, settings.networks):
         raise InputError(too_few)
 
-    parts = [_trials(sitting, powers.pop(0), live, patient, settings, log) for sitting in sittings]
+    parts = [_trials(sitting, powers.pop(0), live, settings, log) for sitting in sittings]
     word_tables, recall_tables, encodings, recall_powers = zip(*parts, strict=True)
     words, recalls = pd.concat(word_tables), pd.concat(recall_tables)
     encoding, recall = np.concatenate(encodings, axis=1), np.concatenate(recall_powers, axis=1)
@@ -107,10 +115,7 @@ def _session_powers(
     powers, fault = [], ""
     for sitting in list(sittings):
         own = sitting.pairs.set_index("pair").loc[names].reset_index(names="pair")
-        samples = [
-            rows["sample"].fillna(-1).clip(-1, 2**53).round().astype("int64").tolist()
-            for rows in (sitting.words, sitting.recalls)
-        ]
+        samples = [rows["sample"].tolist() for rows in (sitting.words, sitting.recalls)]
         try:
             powers.append(
                 recording_power(
@@ -131,35 +136,21 @@ def _flat(power: Power) -> NDArray[np.bool_]:
 
 
 def _trials(
-    sitting: Sitting, power: Power, live: NDArray[np.bool_], patient: Patient, settings: DecodeSettings, log: Log
+    sitting: Sitting, power: Power, live: NDArray[np.bool_], settings: DecodeSettings, log: Log
 ) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.float32], NDArray[np.float32]]:
     """Return a session's usable words and recalls, and the z-scored power of each: first clean, then as published."""
     words, recalls = sitting.words, sitting.recalls
     word_flat, recall_flat = np.split(_flat(power)[:, live].any(axis=1), [len(words)])
-
-    def usable(
-        what: str, rows: pd.DataFrame, recorded: NDArray[np.bool_], others: Mapping[str, NDArray[np.bool_]]
-    ) -> NDArray[np.bool_]:
-        faults = {"no valid sample": ~(rows["sample"] >= 0), "its epoch is outside the recording": ~recorded, **others}
-        reasons = np.select(list(faults.values()), list(faults), "")
-        log.exclude_each(sitting.label, what, pd.Series(reasons))
-        return reasons == ""
-
-    named = (words["category"] != "").to_numpy() | (patient.events["category"] == "").all()
-    has_vector = words["category"].isin(patient.vectors).to_numpy() if patient.vectors is not None else named
-    word_faults = {"flat signal": word_flat, "no category": ~named, "its category has no word vector": ~has_vector}
-    keep_word = usable("words", words, power.word_recorded, word_faults)
-    word_row = recalls["word_row"].to_numpy()
-    recall_faults = {"flat signal": recall_flat, "its studied word was left out": ~keep_word[word_row]}
-    keep_recall = usable("recalls", recalls, power.recall_recorded, recall_faults)
+    words, recalls, keep_word, keep_recall = screen_trials(
+        sitting.label, words, recalls, {"flat signal": word_flat}, {"flat signal": recall_flat}, log
+    )
 
     encodings, befores = [], []
     for encoding, recall in [(power.clean_encoding, power.clean_recall), (power.encoding, power.recall)]:
         at_study, before = encoding[keep_word][:, live], recall[keep_recall][:, :, live]
         encodings.append(standardise(at_study))
         befores.append(standardise(before, at_study if settings.recall_scaling == "encoding" else None))
-    recalls = recalls[keep_recall].assign(word_row=(np.cumsum(keep_word) - 1)[word_row[keep_recall]])
-    return words[keep_word], recalls, np.stack(encodings), np.stack(befores)
+    return words, recalls, np.stack(encodings), np.stack(befores)
 
 
 def _speech(patient: Patient, recalls: pd.DataFrame, settings: DecodeSettings) -> Speech:

@@ -20,6 +20,7 @@ from episodica.studies.decode_settings import DecodeSettings
 from episodica.tables import Column, read_table
 
 NOT_DOWNLOADED = "the signal is not downloaded"
+_Faults = Mapping[str, NDArray[np.bool_]]
 _SITE_COLUMNS = (
     Column("subject", aliases=("participant", "participant_id", "patient")),
     Column("contact", aliases=("site", "name", "electrode", "channel", "pair")),
@@ -122,7 +123,10 @@ def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[
 
 
 def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log) -> pd.DataFrame:
-    """Return the pairs that every session can use, or raise why they are too few."""
+    """Return the pairs that every session can use, or raise why they or the lists are too few."""
+    from episodica.decoding.analysis import require_lists
+
+    require_lists(sum(sitting.words["list"].nunique() for sitting in sittings))
     pairs = common_pairs([sitting.pairs for sitting in sittings])
     ever = {name for sitting in sittings for name in sitting.pairs.query("excluded == ''")["pair"]}
     log.exclude("", "pairs", len(ever) - len(pairs), "not usable in every session, or not in the same network")
@@ -158,7 +162,50 @@ def _open_session(
     scored = score(events, settings.scoring)
     reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], settings.recalls)
     log.exclude_each(session.label, "recalls", reasons)
-    return Sitting(session.label, recording, pairs, signal, scored.words, scored.recalls[reasons == ""])
+    sitting = Sitting(session.label, recording, pairs, signal, scored.words, scored.recalls[reasons == ""])
+    return _with_recorded_trials(sitting, patient, settings, log)
+
+
+def _with_recorded_trials(sitting: Sitting, patient: Patient, settings: DecodeSettings, log: Log) -> Sitting:
+    from episodica.ieeg.power import is_recorded, mains_frequency
+
+    mains_frequency(sitting.recording, settings.power)
+    words, recalls = (
+        rows.assign(sample=rows["sample"].fillna(-1).clip(-1, 2**53).round().astype("int64"))
+        for rows in (sitting.words, sitting.recalls)
+    )
+    word_faults, recall_faults = (
+        {
+            "no valid sample": samples < 0,
+            "its epoch is outside the recording": ~is_recorded(
+                sitting.signal, samples, settings.power, before_speech=spoken
+            ),
+        }
+        for samples, spoken in [(words["sample"].to_numpy(), False), (recalls["sample"].to_numpy(), True)]
+    )
+    named = (words["category"] != "").to_numpy() | (patient.events["category"] == "").all()
+    has_vector = words["category"].isin(patient.vectors).to_numpy() if patient.vectors is not None else named
+    word_faults |= {"no category": ~named, "its category has no word vector": ~has_vector}
+    words, recalls, *_ = screen_trials(sitting.label, words, recalls, word_faults, recall_faults, log)
+    if words.empty:
+        raise InputError("no studied word has usable signal")
+    return replace(sitting, words=words, recalls=recalls)
+
+
+def screen_trials(
+    label: str, words: pd.DataFrame, recalls: pd.DataFrame, word_faults: _Faults, recall_faults: _Faults, log: Log
+) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return the words and recalls that have no fault, and which those are. The others are counted in `log`."""
+
+    def usable(what: str, faults: _Faults) -> NDArray[np.bool_]:
+        reasons = np.select(list(faults.values()), list(faults), "")
+        log.exclude_each(label, what, pd.Series(reasons))
+        return reasons == ""
+
+    keep_word, word_row = usable("words", word_faults), recalls["word_row"].to_numpy()
+    keep_recall = usable("recalls", {**recall_faults, "its studied word was left out": ~keep_word[word_row]})
+    recalls = recalls[keep_recall].assign(word_row=(np.cumsum(keep_word) - 1)[word_row[keep_recall]])
+    return words[keep_word], recalls, keep_word, keep_recall
 
 
 def _open_signal(recording: Recording, montage: Montage, label: str, settings: DecodeSettings, log: Log) -> Signal:
@@ -193,7 +240,7 @@ def _placed(events: pd.DataFrame, session: Session, signal: Signal, settings: De
     if count := (apart > AGREEMENT_SECONDS).sum():
         log.clocks_apart.append(np.nanmax(apart))
         used, other = ("onset", "sample") if by_onset else ("sample", "onset")
-        reason = f"{other} differs from {used} by up to {np.nanmax(apart):,.2f} s; clock.column chose {used}"
+        reason = f"{other} differs from {used} by up to {np.nanmax(apart):.2f} s; clock.column chose {used}"
         log.exclude(session.label, f"{other}s", count, reason)
     sample, cue_sample = np.split(signal.with_pauses(samples), 2)
     _check_clock(events.assign(sample=sample, cue_sample=cue_sample), signal.rate, settings)
