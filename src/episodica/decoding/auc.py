@@ -62,11 +62,14 @@ def decode_auc(
     order = np.argsort(folds, kind="stable")
     bounds = np.searchsorted(folds[order], np.arange(n_folds + 1))
     width = -(-n_trials // _LANES) * _LANES
-    labels, compared = labels[order], np.pad(compared[order][:, order], ((0, 0), (0, width - n_trials)))
+    labels = labels[order]
+    # The compiled loop vectorises only over bytes in C order.
+    counted = np.zeros((n_trials, width), np.uint8)
+    counted[:, :n_trials] = compared[order][:, order]
     basis = np.zeros((width, 0 if confounds is None else confounds.shape[1]), np.float32)
     if confounds is not None:
         basis[:n_trials] = confounds[order]
-    n_rivals = compared.sum(axis=1)
+    n_rivals = compared.sum(axis=1)[order]
     counts = np.bincount(labels, n_rivals > 0)
     weights = 1 / np.maximum(counts[labels] * n_rivals * np.count_nonzero(counts), 1)
 
@@ -99,7 +102,7 @@ def decode_auc(
             pattern_scale,
             bounds,
             labels,
-            compared,
+            counted,
             basis,
             weights,
         )
@@ -134,7 +137,7 @@ def _score_draws(
     pattern_scale: Float32Array,
     bounds: IndexArray,
     labels: IndexArray,
-    compared: NDArray[np.bool_],
+    compared: NDArray[np.uint8],
     confounds: Float32Array,
     weights: FloatArray,
 ) -> FloatArray:
@@ -185,8 +188,8 @@ def _score_draws(
             row, counted, probability = odds[labels[trial]], compared[trial], odds[labels[trial], trial]
             half_wins = np.int32(0)
             for i in range(width):
-                beaten, reached = counted[i] & (row[i] < probability), counted[i] & (row[i] <= probability)
-                half_wins = np.int32(half_wins + np.int32(beaten) + np.int32(reached))
+                won = np.int32(np.int32(row[i] < probability) + np.int32(row[i] <= probability))
+                half_wins = np.int32(half_wins + np.int32(won * counted[i]))
             area += half_wins * weights[trial]
         auc[draw] = area / 2
     return auc
