@@ -217,7 +217,7 @@ def test_onsets_stand_in_for_samples(bipolar, unchanged, gaps):
     true_onsets(bipolar)
     bipolar.edit("events", lambda e: e.assign(sample=e["sample"].where((e.index % 3 > 0) & (gaps == "some"))))
     if gaps == "column":
-        pause(bipolar, 1, 0)
+        pause(bipolar, bipolar.quiet_second())
         bipolar.edit("events", lambda events: events.drop(columns="sample"))
     unchanged(bipolar)
 

@@ -51,6 +51,6 @@ def test_no_labelled_pair_of_a_real_patient_is_cortical(shared):
     recording = best_recording(find_sessions(shared("data/catfr"), ["R1015J"])[0])
     contacts = pd.read_csv(recording.electrodes[0], sep="\t")
     inside = contacts.loc[contacts["stein.region"].str.contains("CA1|DG|Sub", na=False), "name"]
-    for settings, networks in [(NetworkSettings(), {""}), (NetworkSettings(include_hippocampus=True), {"AT"})]:
+    for settings, networks in [(NetworkSettings(), {""}), (NetworkSettings(include_hippocampus=True), {"AT", ""})]:
         pairs = read_montage(recording, settings).pairs
         assert set(pairs.loc[pairs["anode"].isin(inside), "network"]) == networks

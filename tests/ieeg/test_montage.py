@@ -101,7 +101,7 @@ def test_marks_metres_and_fsaverage(tmp_path):
         [10.695, -18.409, 36.137],
         atol=0.005,
     )
-    pairs = read_montage(recording, SETTINGS, ["A3-A4"]).pairs
+    pairs = read_montage(recording, SETTINGS, ["a3-a4"]).pairs
     assert not pairs["built"].any()
     assert pairs["epileptic"].tolist() == [True, False, True]
     assert pairs["excluded"][2] == "marked as bad"

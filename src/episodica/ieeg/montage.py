@@ -88,7 +88,8 @@ def read_montage(recording: Recording, settings: NetworkSettings, epileptic: Col
 
     label = np.where(marked("hippocampal"), 1, np.where(marked("labelled"), 0, np.nan))
     networks = assign_networks(centre, settings, label)
-    suspect = marked("epileptic") | involves(set(epileptic), ())
+    named = {*columns["pair"], *columns["anode"], *columns["cathode"]}
+    suspect = marked("epileptic") | involves({find_name(site, named) for site in epileptic} - {""}, ())
     micro_name = np.array([bool(re.search(r"(?i)micro(?!med)", pair.pair)) for pair in found], bool)
     reasons = {
         "a contact has no coordinates": np.isnan(centre[:, 0]),

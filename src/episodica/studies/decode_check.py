@@ -47,7 +47,7 @@ def describe(path: Path, config: Config = None, *, data: RecallData | None = Non
         "  Sought: *_ieeg.edf, .bdf or .vhdr, with *_ieeg.json, *_channels.tsv and *_electrodes.tsv (MNI, fsaverage).",
         f"  Found: {len({session.subject for session in sessions})} patients, {len(sessions)} sessions, "
         f"{len(recordings)} with a recording ({sum(recording.bipolar for recording in recordings)} bipolar).",
-        f"  Rates: {', '.join(f'{rate} ({count})' for rate, count in rates.most_common())}.",
+        f"  Rates: {', '.join(f'{rate} ({count})' for rate, count in rates.most_common()) or 'none'}.",
         f"  Signal on disk: {on_disk} of {len(recordings)}."
         + (" The others are empty files or dangling links." if on_disk < len(recordings) else ""),
     ]

@@ -13,6 +13,7 @@ from episodica.decoding.trials import Words, standardise
 from episodica.errors import InputError
 from episodica.ieeg.connectivity import matched_connectivity
 from episodica.ieeg.montage import shortage
+from episodica.ieeg.names import find_name
 from episodica.ieeg.power import Power, recording_power
 from episodica.recall.exclusions import Exclusion
 from episodica.recall.scoring import score
@@ -44,7 +45,8 @@ def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | No
     if log.montages:
         used = tables.pop("used")["pair"] if tables else ()
         pairs = pd.concat(log.montages, ignore_index=True)
-        unknown = set(patient.epileptic) - set(pairs[["pair", "anode", "cathode"]].to_numpy().ravel())
+        named = set(pairs[["pair", "anode", "cathode"]].to_numpy().ravel())
+        unknown = [site for site in set(patient.epileptic) if not find_name(site, named)]
         log.exclude(
             "", "epileptic sites", len(unknown), f"in none of the patient's pairs: {', '.join(sorted(unknown))}"
         )
