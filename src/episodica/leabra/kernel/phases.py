@@ -140,9 +140,10 @@ def end_quarter(net: Network, number: int, quarter: int) -> bool:
         for unit in range(layer.start, layer.stop, LANES):
             value = load(units[variable], unit)
             store(units[variable], unit, where(magnitude(value) < 1e-12, 0, value))
-            sizes += magnitude(value)
     for unit in range(layer.start, layer.stop, LANES):
-        store(units[_SNAPSHOTS[quarter]], unit, load(units[U.act], unit))
+        act = load(units[U.act], unit)
+        store(units[_SNAPSHOTS[quarter]], unit, act)
+        sizes += magnitude(act) + magnitude(load(units[U.ge], unit)) + load(units[U.gi_syn], unit)
     if quarter == 2:
         state[L.act_m_mean] = state[L.act_mean]
         if state[L.has_target]:
