@@ -19,7 +19,7 @@ from episodica.errors import InputError, RunError, require_extra
 from episodica.files import checksum
 from episodica.runs.fingerprints import is_installed
 from episodica.runs.provenance import code_version, library_versions
-from episodica.runs.slurm import Jobs, Slurm, read_slurm
+from episodica.runs.slurm import Jobs, Slurm, read_slurm, slurm_jobs
 from episodica.runs.work import SCHEDULER_GONE, Outcome, Task, one_blas_thread, run_batch
 
 CONNECT_SECONDS = 10
@@ -35,7 +35,7 @@ class DaskPool:
             if isinstance(scheduler, Path | str) and str(scheduler).lower().endswith(".toml"):
                 scheduler = read_slurm(scheduler)
             self._jobs: Jobs | None = (
-                opened.enter_context(scheduler.started()) if isinstance(scheduler, Slurm) else None
+                opened.enter_context(slurm_jobs(scheduler)) if isinstance(scheduler, Slurm) else None
             )
             self._client = _connect(self._jobs.cluster if self._jobs else scheduler, opened)
             self._executor = self._client.get_executor(pure=False)

@@ -72,38 +72,40 @@ class Slurm(Settings):
 
         return str(SLURMJob("SCHEDULER", name="NAME", **self._job_options()).job_script())
 
-    @contextmanager
-    def started(self) -> "Iterator[Jobs]":
-        """Run a scheduler to which only holders of its temporary keys can connect, and cancel its jobs at the end."""
-        require_extra("cluster", "dask_jobqueue")
-        require_extra("cluster", "cryptography")
-        import psutil
-        from dask_jobqueue import SLURMCluster
 
-        if not shutil.which("sbatch"):
-            raise InputError("there is no sbatch command here. Run this on a node that can submit SLURM jobs.")
-        trial = subprocess.run(["sbatch", "--test-only"], input=self.job_script(), capture_output=True, text=True)
-        if trial.returncode:
-            raise InputError(f"SLURM refuses these jobs: {trial.stderr.strip()}")
-        if self.interface and self.interface not in psutil.net_if_addrs():
-            raise unknown_name("network interface", self.interface, psutil.net_if_addrs())
-        folder = self.shared_folder.resolve()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with ExitStack() as opened:
-            try:
-                cluster = SLURMCluster(
-                    **self._job_options(),
-                    log_directory=str(folder),
-                    security=_keys(),
-                    shared_temp_directory=str(folder),
-                    # A time limit counts against every task that waited on the job's workers.
-                    scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0", "allowed_failures": 6},
-                )
-            except (RuntimeError, ValueError) as error:
-                raise InputError(f"cannot start a scheduler for SLURM: {error}") from None
-            jobs = Jobs(self, opened.enter_context(cluster))
-            opened.callback(jobs.cancel_all)
-            yield jobs
+@contextmanager
+def slurm_jobs(settings: Slurm) -> "Iterator[Jobs]":
+    """Run a scheduler to which only holders of its temporary keys can connect, and cancel its jobs at the end."""
+    require_extra("cluster", "dask_jobqueue")
+    require_extra("cluster", "cryptography")
+    import psutil
+    from dask_jobqueue import SLURMCluster
+
+    if not shutil.which("sbatch"):
+        raise InputError("there is no sbatch command here. Run this on a node that can submit SLURM jobs.")
+    trial = subprocess.run(["sbatch", "--test-only"], input=settings.job_script(), capture_output=True, text=True)
+    if trial.returncode:
+        raise InputError(f"SLURM refuses these jobs: {trial.stderr.strip()}")
+    if settings.interface and settings.interface not in psutil.net_if_addrs():
+        raise unknown_name("network interface", settings.interface, psutil.net_if_addrs())
+    folder = settings.shared_folder.resolve()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as opened:
+        try:
+            cluster = SLURMCluster(
+                **settings._job_options(),
+                log_directory=str(folder),
+                security=_keys(),
+                silence_logs="critical",  # it calls it an error when a job ends with a result not yet collected
+                shared_temp_directory=str(folder),
+                # A time limit counts against every task that waited on the job's workers.
+                scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0", "allowed_failures": 6},
+            )
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"cannot start a scheduler for SLURM: {error}") from None
+        jobs = Jobs(settings, opened.enter_context(cluster))
+        opened.callback(jobs.cancel_all)
+        yield jobs
 
 
 class Jobs:
