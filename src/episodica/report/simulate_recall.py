@@ -79,7 +79,8 @@ def _decoding(page: Page, intact: Tables, alpha: float) -> None:
             page.text(f"The rows of black bars are, from the bottom: {', '.join(pairs)}.")
     page.text(
         "A cue holds the features and context of the last recall, and recall clusters, so the cue alone can give the "
-        "next word's label away. It cannot give away the category of a switch: a first recall, or a change of category."
+        "next word's label away. Folds over lists control for that, as they do for patients. A switch is a first "
+        "recall, or a change of category."
     )
     page.table(
         decoding_tests(intact["decoding"]),
