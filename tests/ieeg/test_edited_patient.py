@@ -180,6 +180,15 @@ def test_each_acquisition_is_cut_at_its_own_events(bipolar, unchanged, same_list
     unchanged(bipolar)
 
 
+def test_two_acquisitions_of_the_same_lists_count_once(bipolar, unchanged):
+    bipolar.edit("events", lambda events: events.drop(columns="response_time"))
+    bipolar.rename("_events", "_acq-bipolar_events")
+    for path in list(bipolar.folder.glob("*acq-bipolar*")):
+        shutil.copy(path, path.with_name(path.name.replace("acq-bipolar", "acq-z")))
+    bipolar.edit("acq-z_events", lambda events: events.assign(onset=events["onset"] + 1234.567))
+    unchanged(bipolar)
+
+
 def test_events_serve_only_the_recordings_that_they_name(bipolar, unchanged):
     bipolar.rename("bipolar_", "bipolar_run-01_")
     unchanged(bipolar)
@@ -215,9 +224,10 @@ def test_a_brainvision_pause_is_placed_or_named(bipolar, unchanged, as_brainvisi
 @pytest.mark.parametrize("gaps", ["column", "all", "some"])
 def test_onsets_stand_in_for_samples(bipolar, unchanged, gaps):
     true_onsets(bipolar)
+    if gaps != "some":
+        pause(bipolar, bipolar.quiet_second())
     bipolar.edit("events", lambda e: e.assign(sample=e["sample"].where((e.index % 3 > 0) & (gaps == "some"))))
     if gaps == "column":
-        pause(bipolar, bipolar.quiet_second())
         bipolar.edit("events", lambda events: events.drop(columns="sample"))
     unchanged(bipolar)
 

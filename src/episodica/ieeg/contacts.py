@@ -64,7 +64,7 @@ class Contacts:
 
 def read_contacts(recording: Recording, settings: NetworkSettings) -> Contacts:
     """Take, of the tables in a standard space that can be trusted, the one that locates most contacts."""
-    wanted = ["fsaverage", "MNI152"] if settings.space == "auto" else [settings.space]
+    wanted: list[str] = ["fsaverage", "MNI152"] if settings.space == "auto" else [settings.space]
     tables, located, spaces, problems = [], {}, set(), []
     for path in recording.electrodes:
         system = _coordinate_system(path, recording)

@@ -227,7 +227,7 @@ def _placed_in_lists(events: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 def _without_copies(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
     """Drop a session whose lists, recalls and response times are all those of an earlier one."""
     content = pd.util.hash_pandas_object(
-        events[["list", "trial_type", "position", "item", "response_time"]], index=False
+        events[["list", "trial_type", "position", "item", "response_time"]].round(6), index=False
     )
     digests = content.groupby([events["subject"], events["session"]], sort=False).sum()
     first: dict[tuple[str, int], str] = {}

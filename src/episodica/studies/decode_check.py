@@ -12,7 +12,7 @@ from episodica.bids import find_sessions
 from episodica.errors import InputError, install_command
 from episodica.ieeg.clock import clocks_apart
 from episodica.ieeg.montage import common_pairs, shortage
-from episodica.ieeg.recording import best_recording
+from episodica.ieeg.recording import Recording, best_recording
 from episodica.recall.events import RecallData, read_bids_events
 from episodica.settings import Config, merge, read_toml, resolve
 from episodica.studies.decode_session import NOT_DOWNLOADED, Log, Patient, find_patients, open_sessions, shared_pairs
@@ -36,7 +36,7 @@ def describe(path: Path, config: Config = None, *, data: RecallData | None = Non
         DecodeSettings, {name: value for name, value in given.items() if name in DecodeSettings.model_fields}
     )
     sessions = find_sessions(path, chosen.subjects, chosen.task)
-    recordings = []
+    recordings: list[Recording] = []
     for session in sessions:
         with suppress(InputError):  # the patient's verdict tells it
             recordings += filter(None, [best_recording(session)])
