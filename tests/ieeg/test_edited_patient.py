@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import episodica
+from episodica.ieeg.recording import Recording, Signal
 from episodica.studies.check import check
 
 edfio = pytest.importorskip("edfio")
@@ -101,12 +102,12 @@ def unchanged(originals):
 @pytest.fixture(scope="module")
 def as_brainvision(originals, tmp_path_factory):
     """Results of a plain BrainVision copy, whose rounding may turn a near tie."""
-    root, edf = originals["bipolar"]
-    patient = Patient(shutil.copytree(root, tmp_path_factory.mktemp("plain") / "bipolar"))
+    patient = Patient(shutil.copytree(originals["bipolar"][0], tmp_path_factory.mktemp("plain") / "bipolar"))
+    voltage = [signal.data[:999] for signal in patient.signals()]
     brainvision(patient)
-    results = patient.decode()
-    np.testing.assert_allclose(results["encoding"]["auc"], edf["encoding"]["auc"], atol=0.01)
-    return results
+    signal = Signal(Recording.at(patient.root, patient.path(".vhdr")))
+    np.testing.assert_allclose(signal.read(range(len(voltage)), 0, 999), voltage, atol=1e-4)
+    return patient.decode()
 
 
 def refusal(patient, **settings):
