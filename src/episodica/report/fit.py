@@ -184,7 +184,7 @@ class _ModelSection:
         self.page.text(
             "\n\n".join(
                 f"Among Models {row.model_set}, the ANOVA on wAIC gives F({row.df}, {row.df_error}) = {row.F:.2f}, "
-                f"{format_p(row.p)}{'' if self.settings.preset else ' after the Huynh-Feldt correction'}. "
+                f"{format_p(row.p)}{'' if self.settings.preset else ' (Greenhouse-Geisser corrected)'}. "
                 f"It does not test the winner: Model {row.best} against the next, Model "
                 f"{row.next}, gives {format_p(row.lead_p)} in a paired t test."
                 for row in self.table("anova").dropna().itertuples()

@@ -48,10 +48,8 @@ def cluster_robust(information: np.ndarray, scores: np.ndarray) -> tuple[np.ndar
 
 
 def sphericity(values: np.ndarray) -> float:
-    """Return Huynh and Feldt's epsilon for repeated measures of shape (people, levels)."""
-    people, df = values.shape[0], values.shape[1] - 1
+    """Return Greenhouse and Geisser's epsilon for repeated measures of shape (people, levels)."""
     covariance = np.cov(values - values.mean(axis=1, keepdims=True), rowvar=False)
     if not covariance.any():
         return 1.0
-    rank = np.trace(covariance) ** 2 / (covariance**2).sum()
-    return float(np.clip((people * rank - 2) / (df * max(people - 1 - rank, 1e-9)), 1 / df, 1))
+    return float(np.trace(covariance) ** 2 / (covariance**2).sum() / (values.shape[1] - 1))
