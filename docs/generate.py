@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from pygments.formatters import HtmlFormatter
 
-from episodica.cli import build_app
-from episodica.cli.options import COMMON
+from episodica.cli import build_app, commands
+from episodica.cli.study import Common
 from episodica.leabra import NetworkSpec, Probe, TrialKind
 from episodica.leabra.emergent_names import LAYER_NAMES, PROJECTION_NAMES
-from episodica.studies import STUDIES, study_settings
+from episodica.studies import STUDIES, find_study
 
 Schema = Mapping[str, Any]
 ROOT = Path(__file__).parents[1]
@@ -62,22 +63,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(" ".join(cell.split()) for cell in line) + " |" for line in lines)
 
 
-def commands() -> Iterator[tuple[str, App]]:
-    for name in _subcommands(build_app()):
-        command = build_app([name])[name]
-        children = _subcommands(command)
-        yield from ((f"{name} {child}", command[child]) for child in children)
-        if not children:
-            yield name, command
-
-
-def _subcommands(app: App) -> list[str]:
-    return [name for name in app if not name.startswith("-")]
-
-
 def commands_page() -> Iterator[str]:
     sections, common = [], []
-    for name, command in commands():
+    for name in commands():
+        command = reduce(App.__getitem__, name.split(), build_app(name.split()))
         arguments = [
             argument for argument in command.assemble_argument_collection(parse_docstring=True) if argument.show
         ]
@@ -94,7 +83,7 @@ def commands_page() -> Iterator[str]:
 
 
 def _is_common(argument: Argument) -> bool:
-    return bool(argument.keys) and hasattr(COMMON, argument.keys[0])
+    return bool(argument.keys) and hasattr(Common, argument.keys[0])
 
 
 def _option(argument: Argument) -> list[str]:
@@ -172,7 +161,7 @@ def settings_page() -> Iterator[str]:
     )
     fields = Fields()
     for study in STUDIES:
-        yield from (f"## {study.replace('_', ' ')}", fields.of(study_settings(study)))
+        yield from (f"## {study.replace('_', ' ')}", fields.of(find_study(study).settings_class))
     yield "## Parts of settings"
     yield from fields.parts("###")
 
@@ -203,7 +192,15 @@ def api_page() -> Iterator[str]:
         yield f"## {path}"
         for name in names or sorted(module.__all__, key=lambda name: not name.startswith("run_")):
             member = getattr(module, name)
-            if callable(member):
+            if name.startswith("run_"):
+                settings = f"[Its settings](settings.md#{name.removeprefix('run_').replace('_', '-')})"
+                yield from (
+                    f"### {name}",
+                    f"```python\n{name}{inspect.signature(member)}\n```",
+                    member.__doc__,
+                    settings,
+                )
+            elif callable(member):
                 yield f"::: {member.__module__}.{name}"
 
 

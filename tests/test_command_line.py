@@ -5,14 +5,9 @@ import pytest
 
 import episodica
 from episodica import cli as command_line
-from episodica.studies import STUDIES, study_settings
+from episodica.studies import STUDIES, find_study
 
-COMMANDS = [
-    [name, *([child] if child else [])]
-    for commands in command_line._COMMANDS.values()
-    for name in commands
-    for child in command_line._SUBCOMMANDS.get(name, [""])
-]
+COMMANDS = [command.split() for command in command_line.commands()]
 
 
 def test_help_imports_nothing_heavy():
@@ -30,7 +25,9 @@ def test_each_help_has_an_example(cli, command):
 @pytest.mark.parametrize("study", STUDIES)
 def test_each_study_has_a_function_and_described_settings(study):
     assert callable(getattr(episodica, f"run_{study}"))
-    assert [name for name, field in study_settings(study).model_fields.items() if not field.description] == []
+    assert [
+        name for name, field in find_study(study).settings_class.model_fields.items() if not field.description
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -70,7 +67,7 @@ def test_nothing_gives_a_traceback(cli, monkeypatch, error, status, message):
         raise error
 
     monkeypatch.delenv("EPISODICA_DEBUG", raising=False)
-    monkeypatch.setattr("episodica.studies.sweep.run_sweep", fail)
+    monkeypatch.setattr("episodica.studies.Study._run", fail)
     shown = cli("sweep", "s.toml")
     assert shown.status == status and message in shown.err and "Traceback" not in shown.err
 

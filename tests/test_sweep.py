@@ -1,5 +1,4 @@
 import runpy
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,11 +7,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import episodica.studies
-from episodica import InputError, load_results, run_sweep
+from episodica import InputError, Study, load_results, run_sweep
 from episodica.files import checksum
-from episodica.runs import Run
 from episodica.runs.run import FailedTasksWarning
-from episodica.studies.sweep import plan_sweep
+from episodica.studies import find_study
 
 GRID = {"study": "toy", "settings": {"runs": 2}, "grid": {"gain": [1, 2], "label": ["a", "b"]}, "by": []}
 
@@ -21,8 +19,8 @@ GRID = {"study": "toy", "settings": {"runs": 2}, "grid": {"gain": [1, 2], "label
 def toy(monkeypatch):
     """A registered study whose score is its gain times 10 and some noise."""
     study = SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "runs/toy.py"), run_name="notebook"))
-    monkeypatch.setitem(sys.modules, "episodica.studies.toy", study)
-    monkeypatch.setattr(episodica.studies, "STUDIES", (*episodica.studies.STUDIES, "toy"))
+    declared = Study("toy", "A toy.", study.ToySettings, study.work)
+    monkeypatch.setitem(episodica.studies.all_studies(), "toy", declared)
     return study
 
 
@@ -51,17 +49,16 @@ def test_the_grid_may_gain_a_file_and_what_points_read_unasked_is_recorded(toy, 
     class WithTable(toy.ToySettings):
         table: Path
 
-    def run_toy(config, scheduler):
-        with Run("toy", config, scheduler=scheduler, inputs=[config.table, tmp_path / "also"]) as run:
-            return run.finish(run.map(toy.subject, {"a": (config, 0)})["a"])
+    def work(run, config):
+        run.reads([config.table, tmp_path / "also"])
+        return run.finish(run.map(toy.subject, {"a": (config, 0)})["a"])
 
-    monkeypatch.setattr(toy, "ToySettings", WithTable)
-    monkeypatch.setattr(toy, "run_toy", run_toy)
+    study = Study("toy", "A toy.", WithTable, work)
     monkeypatch.chdir(tmp_path)
     for name in ("a", "b", "also"):
         Path(name).write_text(name)
     for tables in (["a"], ["a", "b"]):
-        results = run_sweep({"study": "toy", "grid": {"table": tables}, "by": []}, out="out", scheduler="inline")
+        results = run_sweep({"study": study, "grid": {"table": tables}, "by": []}, out="out", scheduler="inline")
     assert (results.reused, results.computed) == (1, 1)
     assert [entry["sha256"] for entry in results.record["inputs"]] == [checksum(name) for name in ("a", "b", "also")]
 
@@ -73,7 +70,7 @@ def test_a_random_sample_keeps_to_its_ranges_and_can_be_extended(cli, tmp_path):
     assert cli(*options).status == 0
     assert "2 tasks computed, 3 reused" in cli(*options, "--samples", "5").out
     assert "over 3 points" in cli("check", "s.toml").out
-    _, points = plan_sweep(tmp_path / "s.toml", samples=2000)
+    points = find_study("sweep").resolve(tmp_path / "s.toml", samples=2000).planned
     assert {point.seed for point in points} == {1, 2, 3}
     quartiles = np.quantile([np.log10(point.gain) for point in points], [0, 0.25, 0.5, 0.75, 1])
     np.testing.assert_allclose(quartiles, [-2, -1, 0, 1, 2], atol=0.15)
@@ -117,7 +114,8 @@ def test_a_mistake_is_named(changes, message):
 
 
 def test_the_example_is_valid():
-    sweep, points = plan_sweep(Path(__file__).parents[1] / "examples/sleep-sweep.toml")
+    sweep = find_study("sweep").resolve(Path(__file__).parents[1] / "examples/sleep-sweep.toml")
+    points = sweep.planned
     assert list(sweep.grid) == ["extra_sleep_epochs", "context_overlap"] and len(points) == 12
 
 

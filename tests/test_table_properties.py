@@ -22,7 +22,7 @@ from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
 from episodica.decoding.embeddings import load_embedding
 from episodica.runs import Run
 from episodica.settings import parse_assignments, resolve
-from episodica.studies.sweep import SweepSettings
+from episodica.studies.sweep.work import SweepSettings
 from episodica.tables import Column, format_table, read_header, read_matrix, read_table, write_table
 
 FUZZ_CASES = int(os.environ.get("EPISODICA_FUZZ_CASES", 300))

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticUndefined
 
 from episodica.errors import InputError, unknown_name
 from episodica.files import decode_text, read_bytes
@@ -199,12 +199,47 @@ def values_in(value: Any) -> Iterator[Any]:
     """Yield each group of settings and each single value within `value`, however deep."""
     if isinstance(value, BaseModel):
         yield value
-        value = dict(value)
+        value = [item for name, item in value if not type(value).model_fields[name].exclude]
     if isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from values_in(item)
     else:
         yield value
+
+
+class Described(NamedTuple):
+    """What an option's help says of a setting."""
+
+    path: str
+    about: str = ""
+    default: Any = None
+    kind: object = str
+    """bool, int, float, Path or str, of each value if there are `many`; dict for a group or table."""
+    many: bool = False
+    choices: Sequence[str] = ()
+    lists: Sequence[str] = ()
+    """In a group, the settings that are lists."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+
+def describe(cls: type[Settings], path: str) -> Described:
+    """Return the description of the setting at a dotted path."""
+    *groups, name = path.split(".")
+    owner = None
+    for group in groups:
+        owner = getattr(owner, group) if owner else cls.model_fields[group].get_default(call_default_factory=True)
+        cls = type(owner)
+    field, kind, types = cls.model_fields[name], _kinds(cls)[name], _types(cls)[name]
+    about, default = field.description or "", getattr(owner, name) if owner else field.default
+    if isinstance(default, Settings) or typing.get_origin(kind) is dict:
+        kinds = _kinds(type(default)) if isinstance(default, Settings) else {}
+        return Described(path, about, None, dict, lists=[inner for inner in kinds if kinds[inner] is list])
+    each = next((one for one in (str, bool, int, float, Path) if one in types), str)
+    default = None if default is PydanticUndefined else default
+    return Described(path, about, default, each, kind is list, list(_choices(cls).get(name, {}).values()))
 
 
 def _shallow(values: dict[str, Any], source: object) -> dict[str, Any]:

@@ -14,8 +14,10 @@ from episodica.circuits.teach import Circuit
 from episodica.circuits.teach_design import TeachDesign
 from episodica.errors import InputError
 from episodica.leabra import Probe, Simulator
-from episodica.studies.abac import AbacSettings, learn_lists
-from episodica.studies.practice import PracticeSettings, practise_and_restudy
+from episodica.studies.abac.settings import AbacSettings
+from episodica.studies.abac.work import learn_lists
+from episodica.studies.practice.settings import PracticeSettings
+from episodica.studies.practice.work import practise_and_restudy
 
 SEED = np.random.SeedSequence(2)
 PAIRS = TeachDesign(scenes=1).pairs()

@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from episodica.decoding.analysis import Activity, decode_subject
+from episodica.decoding.group import decoding_group_tests
 from episodica.decoding.models import Folds
-from episodica.decoding.settings import ModelSettings
+from episodica.decoding.settings import GroupSettings, ModelSettings
 from episodica.decoding.trials import Words, standardise
 from episodica.errors import InputError
 from episodica.recall.lists import make_lists
-from episodica.studies.decode_group import decoding_group_tests
-from episodica.studies.decode_settings import GroupSettings
 
 QUICK = {"permutations": 0, "site_counts": (), "penalties": 7, "inner_folds": 3}
 

@@ -12,9 +12,9 @@ from cyclopts import CycloptsError, MissingArgumentError
 
 import episodica
 from episodica.associates.settings import FitSettings
-from episodica.cli import build_app, options
+from episodica.cli import build_app
 from episodica.settings import resolve
-from episodica.studies import study_settings
+from episodica.studies import all_studies, find_study
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -65,7 +65,7 @@ def test_the_simulation_tutorial(run_page):
 
     (design,) = blocks("docs/tutorials/simulate.md", "toml")
     Path("protection.toml").write_text(design, "utf-8")
-    assert resolve(study_settings("experiment"), "protection.toml").stages == tuple(names["stages"])
+    assert find_study("experiment").resolve("protection.toml").stages == tuple(names["stages"])
 
 
 def test_the_fitting_tutorial(run_page, cli):
@@ -133,15 +133,12 @@ def check_commands(monkeypatch, tmp_path):
     """Return a function that parses the commands in a text, and checks the settings that they would give a study."""
     monkeypatch.chdir(tmp_path)
 
-    def stand_in(study):
-        def check_settings(*inputs, config, out, workers, scheduler, **settings):
-            if study not in ("sweep", "experiment"):  # their files hold required settings
-                resolve(study_settings(study), None, **settings)
-            raise SettingsAreValid
+    def check_settings(study, *arguments):
+        if study.name not in ("sweep", "experiment"):  # their files hold required settings
+            study.resolve(None, **arguments[-1])
+        raise SettingsAreValid
 
-        return check_settings
-
-    monkeypatch.setattr(options, "study_function", stand_in)
+    monkeypatch.setattr(episodica.Study, "_run", check_settings)
 
     def check(text):
         commands = list(commands_in(text))
@@ -161,8 +158,8 @@ def test_commands_are_valid(check_commands, page):
 
 
 def test_the_examples_in_help_are_valid(check_commands):
-    sources = [path.read_text("utf-8") for path in ROOT.glob("src/episodica/cli/[a-z]*.py")]
-    assert check_commands("\n".join(re.findall(r"Example:.*", "\n".join(sources)))) >= 19
+    examples = [f"episodica {study.command} {study.example}" for study in all_studies().values()]
+    assert check_commands("\n".join(examples)) == 16
 
 
 @pytest.mark.parametrize("line", ["teach --rnus 2", "teach --set size=tiny", "fit", "synth recal"])

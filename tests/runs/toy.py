@@ -37,13 +37,17 @@ def subject(settings, number, trouble=None):
 
 def run_toy(config=None, *, out=None, workers=None, scheduler=None, trouble=None, inputs=(), seconds=None, **settings):
     chosen = resolve(ToySettings, config, **settings)
+    with Run("toy", chosen, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
+        return work(run, chosen, trouble, seconds)
+
+
+def work(run, chosen, trouble=None, seconds=None):
     if chosen.gain < 0:
         raise InputError("the gain is negative")
-    with Run("toy", chosen, out=out, workers=workers, scheduler=scheduler, inputs=inputs) as run:
-        tasks = {f"run {n}": (chosen, n, (trouble or {}).get(n)) for n in range(chosen.runs)}
-        done = run.map(subject, tasks, seconds=seconds)
-        scores = pd.concat([result["scores"] for result in done.values()], ignore_index=True)
-        return run.finish({"scores": scores}, summary="A toy.")
+    tasks = {f"run {n}": (chosen, n, (trouble or {}).get(n)) for n in range(chosen.runs)}
+    done = run.map(subject, tasks, seconds=seconds)
+    scores = pd.concat([result["scores"] for result in done.values()], ignore_index=True)
+    return run.finish({"scores": scores}, summary="A toy.")
 
 
 if __name__ == "__main__":

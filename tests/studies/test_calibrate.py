@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 
 from episodica import run_calibrate, run_simulate_associates
 from episodica.errors import InputError
-from episodica.studies.calibrate import CalibrateSettings
+from episodica.studies.calibrate.work import CalibrateSettings
 
 pytest.importorskip("pybads")
 PLANTED = 0.25
@@ -76,7 +76,7 @@ def test_held_out_and_predicted_people_have_no_say(fitted, people, monkeypatch):
         seen.append(observed)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("episodica.studies.calibrate._Simulations.search", stop)
+    monkeypatch.setattr("episodica.studies.calibrate.work._Simulations.search", stop)
     used = fitted["participants"].query("group == 'fitted'")["participant"]
     kept = (people["experiment"] == "a") & people["participant"].isin(used)
     for table in (people, people.assign(choice=people["choice"].where(kept, people["option1"]))):

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import episodica
-from episodica.studies.teach import PAPER_TEXT, TeachSettings
+from episodica.studies.teach.settings import PAPER_TEXT, TeachSettings
 
 QUICK = {"size": "small", "scenes": 2, "pretraining_epochs": 3, "study_epochs": 2, "practice_epochs": 2}
 QUICK |= {"extra_sleep_epochs": 1}

@@ -11,7 +11,7 @@ import pytest
 
 from episodica.leabra import TEST, TRAIN, Layer, NetworkSpec, Probe, Projection, Simulator
 from episodica.leabra.emergent_patterns import write_patterns
-from episodica.studies.view import record_trial
+from episodica.studies.view.work import record_trial
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 # Acts as a user would, and logs what it then sees.

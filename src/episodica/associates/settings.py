@@ -67,7 +67,7 @@ class DataSettings(Settings):
     """How to read the trials, and whom to exclude."""
 
     columns: Columns = Columns()
-    """Your names for the columns."""
+    """Your names for the columns, as in --columns participant=ID,cue=prompt,options=left+middle+right."""
     phases: Phases = Phases()
     """Your names for the phases."""
     test_labels: tuple[Label, ...] = ("test", "testing", "tested", "retrieval", "quiz")

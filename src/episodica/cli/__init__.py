@@ -1,56 +1,44 @@
-"""The `episodica` command. Each subcommand is the function `command` of a module that is imported only when used."""
+"""The `episodica` command. Only the command that is named is built, so that the others cost no import."""
 
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
 
 from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from episodica.errors import EpisodicaError, InputError, unknown_name
+from episodica.studies import FAMILIES, Study, all_studies
 
-_COMMANDS = {
-    "Simulate": {
-        "teach": "Simulate retrieval practice and sleep in the TEACH model.",
-        "abac": "Run the AB-AC interference benchmark on a hippocampus model.",
-        "practice": "Simulate retrieval practice against restudy.",
-        "experiment": "Simulate an experiment of your own design.",
-        "simulate": "Let the network take a task as a participant.",
-        "calibrate": "Fit the network's settings to people's data.",
-        "view": "Watch a network's activity in a browser.",
-    },
-    "Analyse": {
-        "fit": "Fit learning models to paired-associate choices.",
-        "recover": "Check that parameters and models can be recovered, and estimate power.",
-        "recall": "Score free recall and its clustering.",
-        "decode": "Decode content and context from intracranial EEG.",
-    },
-    "Data and tools": {
-        "check": "Say what a file or folder holds and what is wrong with it.",
-        "synth": "Write synthetic input with a planted truth.",
-        "fetch": "Download the papers' public data.",
-        "sweep": "Run any study over a grid or a random sample of settings.",
-    },
-}
-_SUBCOMMANDS = {
-    "simulate": {"associates": "Learn word pairs, for `fit`.", "recall": "Recall lists freely, for `recall`."},
-    "synth": {
-        "associates": "Paired-associate trials, for `fit`.",
-        "recall": "Free-recall lists, for `recall`.",
-        "ieeg": "A BIDS folder of intracranial EEG, for `decode`.",
-    },
-    "fetch": {
-        "testing-effect": "The paired-associate experiments of Chen et al. (2025).",
-        "catfr": "The categorised free-recall patients of Kragel et al. (2021).",
-    },
-}
+_HEADINGS = ("Simulate", "Analyse", "Data and tools")
+_FAMILIES = FAMILIES | {"fetch": "Download the papers' public data."}
 
 
 def _version() -> str:
     from importlib.metadata import version
 
     return version("episodica")
+
+
+def commands() -> dict[str, tuple[str, str, Callable[[], Any]]]:
+    """Return, by each command's words, its heading, its summary and how to get its function."""
+
+    def command_of(study: Study) -> Any:
+        return resolve_name("episodica.cli.study:study_command")(study)
+
+    found = {s.command: (s.heading, s.summary, partial(command_of, s)) for s in all_studies().values()}
+    tools = {
+        "check": ("Say what a file or folder holds and what is wrong with it.", "check:command"),
+        "fetch testing-effect": ("The paired-associate experiments of Chen et al. (2025).", "fetch:testing_effect"),
+        "fetch catfr": ("The categorised free-recall patients of Kragel et al. (2021).", "fetch:catfr"),
+    }
+    for words, (summary, name) in tools.items():
+        found[words] = (_HEADINGS[-1], summary, partial(resolve_name, f"episodica.cli.{name}"))
+    return dict(sorted(found.items()))
 
 
 def build_app(arguments: Sequence[str] = ()) -> App:
@@ -62,29 +50,29 @@ def build_app(arguments: Sequence[str] = ()) -> App:
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
         result_action="return_value",
     )
-    _check_name(arguments[:1], [name for commands in _COMMANDS.values() for name in commands])
-    for order, (heading, commands) in enumerate(_COMMANDS.items()):
-        group = Group(heading, sort_key=order)
-        for place, (name, summary) in enumerate(commands.items()):
-            chosen = name in arguments[:1]
-            if name not in _SUBCOMMANDS:
-                shown = None if chosen else summary
-                app.command(f"episodica.cli.{name}:command", name=name, help=shown, group=group, sort_key=place)
-                continue
-            example = f"Example: `episodica {name} {next(iter(_SUBCOMMANDS[name]))} --out FOLDER`"
-            parent = App(name=name, help=f"{summary}\n\n{example}", group=group, sort_key=place)
-            app.command(parent)
-            if chosen:
-                _check_name(arguments[1:2], list(_SUBCOMMANDS[name]))
-                for child, about in _SUBCOMMANDS[name].items():
-                    module = f"episodica.cli.{name}_{child.replace('-', '_')}"
-                    parent.command(f"{module}:command", name=child, help=None if child in arguments[1:2] else about)
+    groups = {heading: Group(heading, sort_key=order) for order, heading in enumerate(_HEADINGS)}
+    for command, (heading, summary, function) in commands().items():
+        words, parent, group = command.split(), app, groups.setdefault(heading, Group(heading))
+        if len(words) > 1:
+            if words[0] not in app:
+                about = f"{_FAMILIES.get(words[0], '')}\n\nExample: `episodica {command} --out FOLDER`"
+                app.command(App(name=words[0], help=about, group=group))
+            parent = app[words[0]]
+        shown: dict[str, Any] = {"name": words[-1]} | ({"group": group} if parent is app else {})
+        if list(arguments[: len(words)]) == words:
+            parent.command(function(), **shown)
+        elif parent is app or words[0] in arguments[:1]:
+            parent.command(App(help=summary, **shown))
+    _check_name(arguments, [command.split() for command in commands()])
     return app
 
 
-def _check_name(given: Sequence[str], known: Sequence[str]) -> None:
-    if given and not given[0].startswith("-") and given[0] not in known:
-        raise unknown_name("command", given[0], known)
+def _check_name(given: Sequence[str], known: Sequence[Sequence[str]]) -> None:
+    names = dict.fromkeys(words[0] for words in known if words)
+    if names and given and not given[0].startswith("-"):
+        if given[0] not in names:
+            raise unknown_name("command", given[0], names)
+        _check_name(given[1:], [words[1:] for words in known if words[0] == given[0]])
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,19 +1,22 @@
 """`episodica check`."""
 
 from pathlib import Path
+from typing import Any
 
-from episodica.cli.options import Assignments
-from episodica.cli.reading import AnyReading
+from episodica.cli.options import READING, Assignments, option, overrides, with_options
+from episodica.settings import describe
+from episodica.studies import all_studies
+
+_SETTINGS = {
+    path: describe(study.settings_class, path)
+    for study in reversed(all_studies().values())
+    if study.check
+    for path in study.reading
+}
 
 
 def command(
-    path: Path,
-    /,
-    *,
-    out: Path | None = None,
-    config: Path | None = None,
-    set: Assignments = (),
-    reading: AnyReading = AnyReading(),
+    path: Path, /, *, out: Path | None = None, config: Path | None = None, set: Assignments = (), **given: Any
 ) -> None:
     """Say what a file or folder holds and what is wrong with it, without running anything.
 
@@ -28,9 +31,11 @@ def command(
     config
         A TOML file of settings for the command that would read it.
     set
-        Any such setting, as KEY=VALUE. May be repeated.
+        Any such setting. May be repeated.
     """
-    from episodica.settings import merge, parse_assignments
     from episodica.studies.check import check
 
-    print(check(path, config, out=out, **merge(parse_assignments(set), reading.settings())))
+    print(check(path, config, out=out, **overrides(set, list(_SETTINGS.values()), given)))
+
+
+with_options(command, [], [option(setting, READING) for setting in _SETTINGS.values()])

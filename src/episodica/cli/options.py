@@ -1,72 +1,64 @@
-"""The options that every study's command shares, and how its results are printed."""
+"""Options made from settings: their types, help and defaults are those of the settings' fields."""
 
-import sys
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from episodica.errors import InputError
-from episodica.files import DEFAULT_OUT
-from episodica.studies import study_function
 
 if TYPE_CHECKING:
-    from episodica.runs import Results
+    from episodica.settings import Described
 
-Assignments = Annotated[Sequence[str], Parameter(json_list=False, show_default=False)]
-
-
-@Parameter(name="*", group=Group("Options of every study", sort_key=99))
-@dataclass(frozen=True, kw_only=True)
-class Common:
-    out: str = DEFAULT_OUT
-    """The result folder. Give the same one again to go on where a run stopped."""
-    seed: int | None = None
-    """The seed of everything random."""
-    workers: int | None = None
-    """How many processes to use. The default is as many as the cores and memory allow."""
-    config: Path | None = None
-    """A TOML file of settings. Options win over it."""
-    scheduler: str | None = None
-    """A Dask scheduler's address, a TOML file of SLURM settings, or "inline" for this process alone."""
-    set: Assignments = ()
-    """Any setting, as KEY=VALUE. May be repeated."""
-
-    def run(self, study: str, /, *inputs: Any, **settings: Any) -> int:
-        """Run a study with these options and the `settings` that are not None, print it, and return the exit status."""
-        from episodica.runs.run import FailedTasksWarning
-        from episodica.settings import merge, parse_assignments
-
-        given = {name: value for name, value in (settings | {"seed": self.seed}).items() if value is not None}
-        overrides = merge(parse_assignments(self.set), given)
-        own = {"config": self.config, "out": self.out, "workers": self.workers, "scheduler": self.scheduler}
-        for name in own.keys() & overrides.keys():
-            raise InputError(f"{name} is not a setting. Give it as --{name}.")
-        with warnings.catch_warnings(action="ignore", category=FailedTasksWarning):
-            return show(study_function(study)(*inputs, **own, **overrides))
+Assignments = Annotated[Sequence[str], Parameter(json_list=False, show_default=False, metavar="KEY=VALUE")]
+OWN = Group("Options", sort_key=97)
+READING = Group("Reading the data", sort_key=98)
+_METAVARS: dict[object, str] = {int: "NUMBER", float: "NUMBER", Path: "PATH"}
 
 
-COMMON = Common()
+def option(setting: "Described", group: Group) -> inspect.Parameter:
+    """Return the option for a setting. Its value stays text, which the settings convert and check."""
+    about = setting.about
+    if setting.choices:
+        about += f" {'Any' if setting.many else 'One'} of: {', '.join(setting.choices)}."
+    if setting.default not in (None, (), {}) and setting.kind is not dict:
+        default = ",".join(map(str, setting.default)) if setting.many else str(setting.default)
+        about += f" The default is {default.lower() if setting.kind is bool else default}."
+    metavar = "OURS=YOURS,..." if setting.kind is dict else _METAVARS.get(setting.kind, "NAME") + ",..." * setting.many
+    shown = Parameter(help=about, group=group, metavar=metavar, allow_leading_hyphen=setting.kind is float)
+    kind = Annotated[bool | None if setting.kind is bool else str | None, shown]  # type: ignore[valid-type]
+    return inspect.Parameter(setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
 
-def show(results: "Results") -> int:
-    """Print the summary, where the files are and which tasks failed, and return the exit status."""
-    print(results.summary)
-    if results.out:
-        reused = f" ({results.computed} tasks computed, {results.reused} reused)" if results.reused else ""
-        print(f"Results are in {results.out}{reused}." + (" Open report.html there." if results.page else ""))
-    for failure in results.failures[:10]:
-        print(f"error: task {failure.task} failed: {failure.error}", file=sys.stderr)
-    if results.failures:
-        print(
-            f"{len(results.failures)} failed, and the results lack them; run.json has the details. "
-            "Run the same command to try only those again.",
-            file=sys.stderr,
-        )
-        return 1
-    if results.refusal:
-        print(f"error: {results.refusal}", file=sys.stderr)
-    return 2 if results.refusal else 0
+def with_options(
+    command: Callable[..., Any], first: Sequence[inspect.Parameter], options: Sequence[inspect.Parameter]
+) -> Callable[..., Any]:
+    """Return `command`, whose `*arguments` are now `first`, and whose `**keywords` are `options`."""
+    own = [one for one in inspect.signature(command).parameters.values() if not one.kind.name.startswith("VAR_")]
+    parameters = sorted([*first, *options, *own], key=lambda one: one.kind)
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command
+
+
+def overrides(assignments: Sequence[str], settings: Sequence["Described"], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings after --set, and over them those of the named options that were `given`."""
+    from episodica.settings import merge, parse_assignments
+
+    named = {
+        one.path: _pairs(one, given[one.name]) if one.kind is dict else given[one.name]
+        for one in settings
+        if given.get(one.name) is not None
+    }
+    return merge(parse_assignments(assignments), named)
+
+
+def _pairs(setting: "Described", text: str) -> dict[str, str | list[str]]:
+    pairs: dict[str, str | list[str]] = {}
+    for pair in text.split(","):
+        ours, equals, theirs = (part.strip() for part in pair.partition("="))
+        if not (equals and theirs):
+            raise InputError(f'--{setting.name} takes pairs such as OURS=YOURS, with commas between, but got "{pair}".')
+        pairs[ours] = theirs.split("+") if ours in setting.lists else theirs
+    return pairs

@@ -51,3 +51,20 @@ class ModelSettings(Settings):
         if self.penalty_range[0] > self.penalty_range[1]:
             raise SettingsError("should give the least penalty first.", ["penalty_range"])
         return self
+
+
+class GroupSettings(Settings):
+    """Tests across subjects."""
+
+    encoding_test: Literal["signed-rank", "sign"] = "signed-rank"
+    """The test of AUC at study."""
+    tfce_step: float = Field(0.01, ge=1e-6, le=10)
+    """The step between TFCE's thresholds, in units of t."""
+    tfce_tail: Literal["two-sided", "greater"] = "two-sided"
+    """The tail of the tests against chance before recall. Differences between networks are always two-sided."""
+    tfce_permutations: int = Field(10_000, ge=1, le=1_000_000)
+    """Sign flips for each time course."""
+    connectivity_permutations: int = Field(2000, ge=1, le=1_000_000)
+    """Sign flips for the maximum t over frequencies."""
+    alpha: float = Field(0.05, gt=0, lt=1)
+    """The family-wise level at which a time counts as significant."""

@@ -32,7 +32,7 @@ class RecallSettings(ScoringSettings):
     task: str | None = None
     """One task of a BIDS folder. The default is all."""
     columns: dict[str, str] = Field(default_factory=dict)
-    """Your own headers, by our names, as in {subject = "Participant ID"}."""
+    """Your own headers, by our names, as in --columns subject=ID,item=Word."""
     first_list: int | None = Field(None, ge=0, le=1)
     """The number of the first real list; lower ones are practice. By default a table has no practice, and in BIDS it is
     1, or 0 in a session whose practice has a row type of its own."""

@@ -67,3 +67,8 @@ def _recall_order(person: Rememberer, categories: np.ndarray, rng: np.random.Gen
         log_odds[order] = -np.inf
         order.append(int(np.argmax(log_odds + rng.gumbel(size=len(position)))))
     return order
+
+
+def synthetic_name(number: int) -> str:
+    """Return a subject's name. Reports know synthetic data by it."""
+    return f"synth{number:02}"

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ Tables = Mapping[str, pd.DataFrame]
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 BLUE, VERMILION, GREEN, PINK, ORANGE, _, BLACK, GREY = PALETTE
 SEQUENTIAL = "viridis"
+_TEMPLATES = Path(__file__).parent / "templates"
 _INK = "#1f2933"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's label is a dollar
@@ -112,18 +114,21 @@ class Page:
     def files(self, record: Mapping[str, Any] | None = None) -> dict[str, str]:
         """Return report.html and the figures, by file name. `record` is the run's, as in run.json."""
         settings = json.dumps(record["settings"], indent=2, ensure_ascii=False) if record else ""
-        html = render("page.html", page=self, blocks=self._blocks, run=record, settings=settings)
+        html = render(_TEMPLATES / "page.html", page=self, blocks=self._blocks, run=record, settings=settings)
         return self._figures | {"report.html": html}
 
 
-def render(template_name: str, **context: Any) -> str:
-    """Return a template of report/templates filled in, with every value escaped."""
+def render(template: Path, **context: Any) -> str:
+    """Return a template filled in, with every value escaped. It may include its neighbours and look.css."""
     import jinja2
 
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("episodica.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FileSystemLoader([template.parent, _TEMPLATES]),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    return templates.get_template(template_name).render(context)
+    return templates.get_template(template.name).render(context)
 
 
 def format_p(p: float) -> str:

@@ -1,20 +1,17 @@
-"""The report of `episodica recall`, and the curves that other reports draw too."""
+"""What the reports on free recall share: the finding, the curves and the exclusions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from episodica.recall.exclusions import counted, losses
-from episodica.report.citations import KRAGEL, POLYN
-from episodica.report.intervals import points_beside_interval
-from episodica.report.page import BLUE, GREY, Page, Tables, format_p
-from episodica.report.synthetic import SYNTHETIC, is_synthetic
+from episodica.report.page import BLUE, Page, Tables, format_p
+from episodica.report.synthetic import is_synthetic
 from episodica.stats.paired import one_sample_t
 
 _MAX_LAG = 5
-_MAX_CATEGORIES = 40
 
 
 def recall_finding(tables: Tables, notes: Sequence[str] = ()) -> str:
@@ -40,47 +37,6 @@ def recall_finding(tables: Tables, notes: Sequence[str] = ()) -> str:
     return "\n\n".join(filter(None, [" ".join(sentences), lost, " ".join(notes)]))
 
 
-def recall_page(tables: Tables, settings: Mapping[str, Any], finding: str) -> Page:
-    """Return the report."""
-    subjects = tables["subjects"]
-    page = Page("Free recall", finding, _methods(settings), [KRAGEL, POLYN])
-    if is_synthetic(subjects["subject"]):
-        page.note(SYNTHETIC)
-    page.section("What was recalled, and in what order")
-    caption = (
-        "Means over subjects with 95% intervals. Lag is the distance in the list from one recalled word to the next."
-    )
-    with page.figure("curves", caption, size=(9, 3), ncols=3) as (_, axes):
-        draw_curves(axes, tables)
-    if len(tables["categories"]):
-        _categories(page, tables)
-
-    page.section(
-        "Clustering",
-        "A factor is 0.5 without clustering and 1 at most. Where words of a category are studied together, either kind "
-        "of clustering raises both factors, so the adjusted scores hold the other kind constant.",
-    )
-    kinds = [kind for kind in ("temporal", "category") if subjects[f"{kind}_factor"].notna().any()]
-    with page.figure("clustering", "One dot per subject; means with 95% intervals.", size=(7, 3), ncols=2) as (_, axes):
-        for ax, measure, chance, label in zip(
-            axes, ["factor", "z"], [0.5, 0], ["Factor", "Adjusted score (z)"], strict=True
-        ):
-            for place, kind in enumerate(kinds):
-                points_beside_interval(ax, place, subjects[f"{kind}_{measure}"], BLUE)
-            ax.axhline(chance, color=GREY, linewidth=1, linestyle="--")
-            ax.set_xticks(range(len(kinds)), [kind.capitalize() for kind in kinds])
-            ax.set(ylabel=label, xlim=(-0.6, len(kinds) - 0.4))
-    tests = tables["group"][tables["group"]["level"] == ""].drop(columns=["level", "p_fdr", "df"])
-    page.table(tests.rename(columns={"statistic": "t"}).replace("_", " ", regex=True), "Tests against chance.")
-
-    page.section("Subjects")
-    counts = ["n_lists", "n_correct", "n_repeats", "n_intrusions"]
-    scores = ["recall_rate", *(f"{kind}_{measure}" for measure in ("factor", "z") for kind in kinds)]
-    page.table(subjects[["subject", *counts, *scores]], "subjects.csv has all rows and columns.", max_rows=12)
-    add_exclusions(page, tables["exclusions"])
-    return page
-
-
 def draw_curves(axes: Any, tables: Tables, colour: str = BLUE, label: str | None = None) -> None:
     """Draw the serial position curve, first recall and lag-CRP on three axes. Call it again to add another group."""
     from matplotlib.ticker import MaxNLocator
@@ -92,7 +48,7 @@ def draw_curves(axes: Any, tables: Tables, colour: str = BLUE, label: str | None
         (near, "lag", "Lag-CRP", "Lag (positions)", "Conditional probability"),
     ]
     for ax, (table, by, title, x_label, y_label) in zip(axes, panels, strict=True):
-        means = _means(table, by)
+        means = curve_means(table, by)
         means = means.reindex(range(-_MAX_LAG, _MAX_LAG + 1)) if by == "lag" else means
         ax.fill_between(
             means.index, means["ci_low"].clip(0, 1), means["ci_high"].clip(0, 1), color=colour, alpha=0.2, linewidth=0
@@ -112,45 +68,6 @@ def add_exclusions(page: Page, exclusions: pd.DataFrame) -> None:
         page.table(totals.reset_index(), "exclusions.csv lists them by subject and session.")
 
 
-def _means(table: pd.DataFrame, by: str) -> pd.DataFrame:
+def curve_means(table: pd.DataFrame, by: str) -> pd.DataFrame:
     tests = {level: one_sample_t(values)[:3] for level, values in table.groupby(by)["probability"]}
     return pd.DataFrame.from_dict(tests, orient="index", columns=["mean", "ci_low", "ci_high"], dtype=float)
-
-
-def _categories(page: Page, tables: Tables) -> None:
-    means = _means(tables["categories"], "category").sort_values("mean", ascending=False)
-    caption = "Recall by category. Filled dots differ from the subjects' overall rate (dashed; FDR-corrected p < .05)."
-    if len(means) > _MAX_CATEGORIES:
-        means = pd.concat([means.head(_MAX_CATEGORIES // 2), means.tail(_MAX_CATEGORIES // 2)])
-        caption += f" Only the best and worst {_MAX_CATEGORIES // 2} are shown."
-    differs = means.index.isin(tables["group"].query("test == 'category' and p_fdr < 0.05")["level"])
-    with page.figure("categories", caption, size=(9, 3.3)) as (_, ax):
-        place = np.arange(len(means))
-        ax.axhline(tables["subjects"]["recall_rate"].mean(), color=GREY, linewidth=1, linestyle="--")
-        ax.vlines(place, means["ci_low"].clip(0, 1), means["ci_high"].clip(0, 1), color=BLUE, linewidth=1.2)
-        ax.scatter(place, means["mean"], facecolor=np.where(differs, BLUE, "white"), edgecolor=BLUE, zorder=3)
-        ax.set_xticks(
-            place, [name.lower()[:20] for name in means.index], rotation=45, ha="right", rotation_mode="anchor"
-        )
-        ax.set(ylabel="Probability of recall")
-
-
-def _methods(settings: Mapping[str, Any]) -> str:
-    errors = "bridging" if settings["bridge_errors"] else "skipping those into or out of"
-    layouts = (
-        "redrawing each list's layout from those of the design"
-        if settings["category_null"] == "layouts"
-        else "shuffling each list's categories"
-    )
-    return (
-        "Each response was matched with its own list, ignoring case and spaces, and scored as correct, a repeat, or an "
-        "intrusion from an earlier list of the session or from elsewhere. A word shown twice in a list was credited to "
-        f"its {settings['studied_twice']} presentation. Temporal and category factors (Polyn et al. 2009) used "
-        f"transitions between correct recalls, {errors} repeats and intrusions, averaged over {settings['average']}. "
-        "The category factor used the lists that mix categories. "
-        f"Each factor was expressed as z against {settings['permutations']:,} random sequences that keep the other "
-        "kind of clustering (after Kragel et al. 2021): for the temporal factor by permuting words within categories, "
-        f"and for the category factor by {layouts}. Group tests are two-sided t tests over subjects, with the "
-        f"Benjamini-{'Hochberg' if settings['fdr'] == 'bh' else 'Yekutieli'} correction within positions and within "
-        "categories."
-    )

@@ -57,7 +57,7 @@ class Run:
     scheduler
         Where tasks run. Given another Run, this one shares its workers, its stored tasks and its counts.
     inputs
-        The files, folders and tables that the tasks read or were made from.
+        The files, folders and tables that the tasks read or were made from. With None, `reads` names them later.
     extendable
         Settings that choose which tasks there are and change none of them. They may differ when a folder is resumed.
     growing
@@ -72,7 +72,7 @@ class Run:
         out: Path | str | None = None,
         workers: int | None = None,
         scheduler: Scheduler = None,
-        inputs: Iterable[Path | str | pd.DataFrame] = (),
+        inputs: Iterable[Path | str | pd.DataFrame] | None = (),
         extendable: Sequence[str] = ("runs",),
         growing: Sequence[str] = (),
     ) -> None:
@@ -81,19 +81,10 @@ class Run:
         self._root: Run = self._parent._root if self._parent else self
         self.dispatcher: Dispatcher = self._parent.dispatcher if self._parent else Dispatcher(workers, scheduler)
         self._described: dict[Path, dict[str, str]] = self._parent._described if self._parent else {}
-        dump = settings.model_dump(mode="json", fallback=name_of, warnings=False)
-        described = describe_inputs(inputs, self._described, _earlier_inputs(study, out))
-        self._identity = Identity(study, dump, described, extendable, growing)
-        values = list(values_in(settings))
-        unsaid = _unsaid(values, self._described)
-        self._key = fingerprint([self._identity.digest(), unsaid, code_version(), library_versions(), processor()])
         self._read: dict[Path, str] = self._parent._read if self._parent else {}  # each file, and who reads it
-        for path in (*(Path(entry["path"]) for entry in described), *(v for v in values if isinstance(v, Path))):
-            self._read.setdefault(path, study)
-        if str(out) == DEFAULT_OUT:
-            out = _default_folder(study, self._identity.digest()[:6])
-        self.out = None if out is None else Path(out).expanduser()
-        self._folder = None if self.out is None else Folder(self.out, self._read)
+        self._inputs, self._given, self._opened = inputs, (out, extendable, growing), False
+        self.out: Path | None = None
+        self._folder: Folder | None = None
         self.reused = self.computed = 0
         self.failures: list[Failure] = []
         self._claimed = self._finished = False
@@ -101,11 +92,34 @@ class Run:
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
 
     def __enter__(self) -> Self:
-        earlier = self._folder.open() if self._folder else None
-        if self._folder and earlier and (difference := self._identity.difference(earlier)):
-            self._folder.abandon(keep_tasks=False)
-            raise InputError(f"{self.out} holds the results of {difference}. Choose another --out.")
+        if self._inputs is not None:
+            self.reads(self._inputs)
         return self
+
+    def reads(self, inputs: Iterable[Path | str | pd.DataFrame] = ()) -> None:
+        """Name the files, folders and tables that the tasks read or were made from, once and before any task."""
+        if self._opened:
+            if list(inputs):
+                raise RuntimeError("a run's inputs are named once, before its first task.")
+            return
+        self._opened, study, settings, (out, extendable, growing) = True, self.study, self.settings, self._given
+        dump = settings.model_dump(mode="json", fallback=name_of, warnings=False)
+        described = describe_inputs(inputs, self._described, _earlier_inputs(study, out))
+        self._identity = Identity(study, dump, described, extendable, growing)
+        values = list(values_in(settings))
+        unsaid = _unsaid(values, self._described)
+        self._key = fingerprint([self._identity.digest(), unsaid, code_version(), library_versions(), processor()])
+        for path in (*(Path(entry["path"]) for entry in described), *(v for v in values if isinstance(v, Path))):
+            self._read.setdefault(path, study)
+        if str(out) == DEFAULT_OUT:
+            out = _default_folder(study, self._identity.digest()[:6])
+        self.out = None if out is None else Path(out).expanduser()
+        folder = None if self.out is None else Folder(self.out, self._read)
+        earlier = folder.open() if folder else None
+        if folder and earlier and (difference := self._identity.difference(earlier)):
+            folder.abandon(keep_tasks=False)
+            raise InputError(f"{self.out} holds the results of {difference}. Choose another --out.")
+        self._folder = folder
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         try:
@@ -149,6 +163,7 @@ class Run:
         """
         if len(tasks) > MAX_TASKS:
             raise InputError(f"this would be {len(tasks):,} tasks, and the limit is {MAX_TASKS:,}.")
+        self.reads()
         holder = self if self._folder else self._root
         done: dict[Name, Result] = {}
         pending = []
@@ -189,6 +204,7 @@ class Run:
 
         One that fails is counted among the failures and left out. An InputError is raised only if none succeeds.
         """
+        self.reads()
         users_errors = []
 
         def attempt(name: Name) -> list[Result]:
@@ -219,6 +235,7 @@ class Run:
 
     def write(self, name: str, content: Content) -> None:
         """Write a file into the result folder now, if there is one. `name` may have folders, as in "a/b.tsv"."""
+        self.reads()
         if self._folder:
             self._claim()
             self._folder.write(name, _as_bytes(name, content))
@@ -235,6 +252,7 @@ class Run:
 
         Give `page` as a function, and it is drawn only if it is written or shown.
         """
+        self.reads()
         self.failures.sort(key=lambda failure: failure.task)
         record = self._record("incomplete" if self.failures else "complete") | {
             "summary": summary,

@@ -1,56 +1,42 @@
-"""Whole analyses, from input to result tables. `studies/NAME.py` has `run_NAME` and, in camel case, `NameSettings`."""
+"""Whole analyses, from input to result tables. Each folder here declares one as `STUDY`, and imports nothing heavy."""
 
-from collections.abc import Callable
+import pkgutil
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from episodica.errors import unknown_name
+from episodica.studies.contract import Input, Study, name_of_command
 
-if TYPE_CHECKING:
-    from episodica.runs import Results
-    from episodica.settings import Settings
+__all__ = ["FAMILIES", "RECALL_READING", "STUDIES", "TRIAL_READING", "Input", "Study", "all_studies", "find_study"]
 
-STUDIES = (
-    "teach",
-    "abac",
-    "practice",
-    "experiment",
-    "view",
-    "fit",
-    "recover",
-    "recall",
-    "decode",
-    "calibrate",
-    "simulate_associates",
-    "simulate_recall",
-    "synth_associates",
-    "synth_recall",
-    "synth_ieeg",
-    "sweep",
-)
+STUDIES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
+"""The names of the built-in studies."""
+FAMILIES = {
+    "simulate": "Let the network take a task as a participant.",
+    "synth": "Write synthetic input with a planted truth.",
+}
+"""The first words that several commands share."""
+TRIAL_READING = ("columns", "rating_range", "feedback", "overrides", "min_accuracy")
+RECALL_READING = ("columns", "subjects", "task", "first_list")
+"""Every study that reads a kind of data has the same options for it."""
 
 
-def study_name(given: str) -> str:
-    """Return the registered name of a study, which may be written as its command is: "simulate recall"."""
-    name = "_".join(given.lower().replace("-", " ").split())
-    if name not in STUDIES:
-        raise unknown_name("study", given, STUDIES)
-    return name
+@cache
+def all_studies() -> dict[str, Study]:
+    """Return the built-in studies, and those that installed packages list in the entry points `episodica.studies`."""
+    from importlib.metadata import entry_points
+
+    added = [point.load() for point in entry_points(group="episodica.studies")]
+    return {study.name: study for study in added} | {name: find_study(name) for name in STUDIES}
 
 
-def study_function(name: str) -> "Callable[..., Results]":
-    """Return the function that runs a study."""
-    return getattr(import_module(f"episodica.studies.{name}"), f"run_{name}")
-
-
-def study_settings(name: str) -> "type[Settings]":
-    """Return the class of a study's settings."""
-    return getattr(import_module(f"episodica.studies.{name}"), f"{name.title().replace('_', '')}Settings")
-
-
-def takes_input(name: str, *, optional: bool = False) -> bool:
-    """Tell whether a study needs files to read, or with `optional`, whether it accepts any."""
-    import inspect
-
-    first = next(iter(inspect.signature(study_function(name)).parameters.values()))
-    return first.name != "config" and (optional or first.default is first.empty)
+def find_study(given: Study | str) -> Study:
+    """Return a study by its name, which may be written as its command is: "simulate recall"."""
+    if isinstance(given, Study):
+        return given
+    name = name_of_command(str(given))
+    if name in STUDIES:
+        return import_module(f"{__name__}.{name}").STUDY
+    if name not in all_studies():
+        raise unknown_name("study", given, all_studies())
+    return all_studies()[name]

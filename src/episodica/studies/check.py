@@ -12,15 +12,8 @@ from episodica.recall.events import read_recall
 from episodica.report.page import Page
 from episodica.runs import Run, load_results
 from episodica.runs.folder import RECORD, read_record
-from episodica.settings import Config, Settings, SettingsError, read_toml, resolve
-from episodica.studies import STUDIES, study_settings
-
-# Each module has `recognises(path) -> bool`, and `describe(path, config, **settings) -> str`.
-_CHECKERS = {
-    "decode": "episodica.studies.decode_check",
-    "recall": "episodica.recall.check",
-    "fit": "episodica.associates.check",
-}
+from episodica.settings import Config, Settings, SettingsError, read_toml
+from episodica.studies import all_studies, find_study
 
 
 class _Checked(Settings):
@@ -61,7 +54,7 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
 
 
 def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list[str]:
-    checkers = {study: import_module(module) for study, module in _CHECKERS.items()}
+    checkers = {name: import_module(study.check) for name, study in all_studies().items() if study.check}
     if config is None and not settings:
         studies = [study for study, checker in checkers.items() if checker.recognises(path)]
         both: dict[str, Any] = {}
@@ -94,24 +87,24 @@ def _describe_run(folder: Path) -> str:
 def _describe_settings(path: Path) -> str:
     given = {key.lower().replace("-", "_"): value for key, value in read_toml(path).items()}
     if "study" in given:
-        from episodica.studies.sweep import plan_sweep
-
-        sweep, points = plan_sweep(path)
+        sweep = find_study("sweep").resolve(path)
         for absent in (name for name in sweep.inputs if not name.exists()):
             raise InputError(f"{path}, inputs: there is no file or folder {absent}.")
-        return f"{path} is a sweep of {sweep.study} over {len(points):,} points, all with valid settings."
+        return f"{path} is a sweep of {sweep.study.name} over {len(sweep.planned):,} points, all with valid settings."
     if "slurm" in given:
         from episodica.runs.slurm import read_slurm
 
         return f"{path} asks SLURM for jobs like this one:\n\n{read_slurm(path).job_script()}"
     valid, problems = [], {}
-    for study in STUDIES:
+    for study, declared in all_studies().items():
         try:
-            resolve(study_settings(study), path)
+            declared.resolve(path)
             valid.append(study)
         except InputError as error:
             problems[study] = error
     if not valid:
-        likeliest = max(problems, key=lambda study: len(given.keys() & study_settings(study).model_fields.keys()))
+        likeliest = max(
+            problems, key=lambda study: len(given.keys() & find_study(study).settings_class.model_fields.keys())
+        )
         raise InputError(f"{problems[likeliest]}\nIt was read as settings for {likeliest}, which it fits best.")
     return f"{path} holds valid settings for: {', '.join(valid)}."

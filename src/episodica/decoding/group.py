@@ -1,0 +1,195 @@
+"""Tests of decoding across subjects, made from result tables alone. Nothing here knows of iEEG."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from episodica.decoding.settings import GroupSettings
+from episodica.stats.mixed import ModelNotFitted, fit_mixed, likelihood_ratio
+from episodica.stats.paired import one_sample_t
+from episodica.stats.permutation import max_t_test, tfce_test
+
+Row = dict[str, Any]
+KEYS = ["network", "model", "folds"]
+COLUMNS = [
+    "test",
+    *KEYS,
+    "time_ms",
+    "frequency",
+    "detail",
+    "n",
+    "estimate",
+    "statistic_name",
+    "statistic",
+    "p",
+    "t",
+    "tfce",
+]
+_MIN_SUBJECTS = 2
+
+
+def decoding_group_tests(
+    tables: Mapping[str, pd.DataFrame], settings: GroupSettings | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """Return one row for each test that the tables allow. The subject is always the unit.
+
+    `tables` has `encoding` and `reinstatement`, each with a `subject` column, and perhaps `controls`, `connectivity`
+    and `subjects` (with temporal_factor and category_factor).
+    """
+    settings = settings or GroupSettings()
+    rows = [*_encoding(tables["encoding"], settings), *_reinstatement(tables["reinstatement"], settings, seed)]
+    if "subjects" in tables:
+        rows += list(_correlations(brain_and_behaviour(tables, pd.DataFrame(rows, columns=COLUMNS), settings.alpha)))
+    if "connectivity" in tables:
+        rows += _connectivity(tables["connectivity"], settings, seed)
+    if "controls" in tables:
+        rows += _controls(tables["controls"])
+    numbers = dict.fromkeys(["frequency", "estimate", "statistic", "p", "t", "tfce"], "float64")
+    return pd.DataFrame(rows, columns=COLUMNS).astype(
+        dict.fromkeys(COLUMNS, "str") | numbers | {"n": "int64", "time_ms": "float64"}
+    )
+
+
+def brain_and_behaviour(tables: Mapping[str, pd.DataFrame], group: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    """Return each subject's mean AUC over the times at which the group is above chance, beside the two factors."""
+    above = group[(group["test"] == "reinstatement_vs_chance") & (group["p"] < alpha) & (group["t"] > 0)]
+    rows = []
+    for key, series in tables["reinstatement"].groupby(KEYS, sort=False):
+        times = above.loc[(above[KEYS] == list(key)).all(axis=1), "time_ms"]
+        window = "significant times" if len(times) else "whole window: no time was significant"
+        chosen = series[series["time_ms"].isin(times)] if len(times) else series
+        rows += [
+            (subject, *key, window, auc) for subject, auc in chosen.groupby("subject", sort=False)["auc"].mean().items()
+        ]
+    table = pd.DataFrame(rows, columns=["subject", *KEYS, "window", "auc"])
+    return table.join(tables["subjects"].set_index("subject")[["temporal_factor", "category_factor"]], on="subject")
+
+
+def _contrasts(table: pd.DataFrame, phase: str, within: str) -> Iterator[tuple[Row, pd.DataFrame]]:
+    """Yield each contrast's name and its values (subject, `within`), which are 0 under the null hypothesis."""
+    for (model, folds), rows in table.groupby(["model", "folds"], sort=False):
+        auc, baseline = (
+            {
+                name: own.pivot(index="subject", columns=within, values=column)
+                for name, own in rows.groupby("network", sort=False)
+            }
+            for column in ("auc", "baseline")
+        )
+        contrasts = [("vs_chance", name, auc[name] - 0.5) for name in auc]
+        contrasts += [("vs_baseline", name, auc[name] - baseline[name]) for name in auc]
+        contrasts += [("difference", f"{a}-{b}", auc[a] - auc[b]) for a, b in combinations(auc, 2)]
+        for test, network, values in contrasts:
+            if len(values := values.dropna()) >= _MIN_SUBJECTS:
+                yield (
+                    {"test": f"{phase}_{test}", "network": network, "model": model, "folds": folds, "n": len(values)},
+                    values,
+                )
+
+
+def _encoding(table: pd.DataFrame, settings: GroupSettings) -> Iterator[Row]:
+    for row, values in _contrasts(table, "encoding", "model"):
+        effect = values.iloc[:, 0].to_numpy()
+        side = "two-sided" if row["test"].endswith("difference") else "greater"
+        n_up, n = int((effect > 0).sum()), np.count_nonzero(effect)
+        if not n:
+            z, p = 0.0, 1.0
+        elif settings.encoding_test == "sign":
+            z, p = (2 * n_up - n) / np.sqrt(n), stats.binomtest(n_up, n, alternative=side).pvalue
+        else:
+            z = stats.wilcoxon(effect, alternative="greater", method="asymptotic").zstatistic
+            p = stats.wilcoxon(effect, alternative=side).pvalue
+        detail = f"{settings.encoding_test}, {'one-sided' if side == 'greater' else side}"
+        result = {
+            "estimate": np.median(effect),
+            "statistic_name": "Z",
+            "statistic": z,
+            "p": p,
+            "t": one_sample_t(effect).t,
+        }
+        yield row | result | {"detail": detail}
+
+
+def _reinstatement(table: pd.DataFrame, settings: GroupSettings, seed: int) -> Iterator[Row]:
+    for row, values in _contrasts(table, "reinstatement", "time_ms"):
+        tail = "two-sided" if row["test"].endswith("difference") else settings.tfce_tail
+        test = tfce_test(values, step=settings.tfce_step, permutations=settings.tfce_permutations, tail=tail, seed=seed)
+        row |= {"detail": f"TFCE over times, {tail}", "statistic_name": "t"}
+        for (time, mean), t, score, p in zip(values.mean().items(), test.t, test.statistic, test.p, strict=True):
+            yield row | {"time_ms": time, "estimate": mean, "statistic": t, "p": p, "t": t, "tfce": score}
+
+
+def _correlations(table: pd.DataFrame) -> Iterator[Row]:
+    for (*key, window), rows in table.groupby([*KEYS, "window"], sort=False):
+        for factor in ("temporal_factor", "category_factor"):
+            both = rows[["auc", factor]].dropna()
+            if len(both) > 2 and (both.nunique() > 1).all():
+                r, p = stats.pearsonr(both["auc"], both[factor])
+                row = {"test": f"correlation_{factor}", "detail": window, "n": len(both), "statistic_name": "r"}
+                yield dict(zip(KEYS, key, strict=True)) | row | {"estimate": r, "statistic": r, "p": p}
+
+
+def _connectivity(table: pd.DataFrame, settings: GroupSettings, seed: int) -> Iterator[Row]:
+    for network, rows in table.groupby("network", sort=False):
+        values = rows.pivot(index="subject", columns="frequency", values="difference")
+        if len(values) >= _MIN_SUBJECTS:
+            test = max_t_test(values, permutations=settings.connectivity_permutations, seed=seed)
+            row = {
+                "test": "connectivity",
+                "network": network,
+                "detail": "maximum t over frequencies, two-sided",
+                "n": len(values),
+            }
+            for (frequency, mean), t, p in zip(values.mean().items(), test.t, test.p, strict=True):
+                yield row | {
+                    "frequency": frequency,
+                    "estimate": mean,
+                    "statistic_name": "t",
+                    "statistic": t,
+                    "p": p,
+                    "t": t,
+                }
+
+
+def _controls(table: pd.DataFrame) -> Iterator[Row]:
+    """Compare maximum-likelihood mixed models, with an intercept per subject, with and without the control's level.
+
+    That published model takes the slope to be the same in all subjects, so on null data it finds one too often. A t
+    test of the subjects' own slopes, which does not, runs beside it.
+    """
+    for (control, phase, *key), rows in table.groupby(["control", "phase", *KEYS], sort=False):
+        n = rows["subject"].nunique()
+        if n <= _MIN_SUBJECTS or rows["level"].nunique() < 2:
+            continue
+        row = dict(zip(KEYS, key, strict=True)) | {
+            "test": f"mixed_{control}_{phase}",
+            "n": n,
+            "statistic_name": "chisq(1)",
+        }
+        slopes = [np.polyfit(own["level"], own["auc"], 1)[0] for _, own in rows.groupby("subject") if len(own) > 1]
+        test = one_sample_t(slopes)
+        yield row | {
+            "test": f"slope_{control}_{phase}",
+            "detail": "t test of subjects' slopes",
+            "n": len(slopes),
+            "estimate": test.mean,
+            "statistic_name": "t",
+            "statistic": test.t,
+            "p": test.p,
+            "t": test.t,
+        }
+        try:
+            full, null = (fit_mixed(f"auc ~ {fixed} + (1 | subject)", rows, reml=False) for fixed in ("level", "1"))
+        except ModelNotFitted as error:
+            yield row | {"detail": f"not fitted: {error}"}
+        else:
+            chisq, _, p = likelihood_ratio(full, null)
+            yield row | {
+                "detail": "likelihood ratio",
+                "estimate": full.terms.at["level", "estimate"],
+                "statistic": chisq,
+                "p": p,
+            }

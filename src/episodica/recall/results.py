@@ -1,0 +1,46 @@
+"""The result tables of scored recall."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from episodica.recall import curves
+from episodica.recall.clustering import Sequences, adjusted_factors, sequences
+from episodica.recall.group import group_tests
+from episodica.recall.scoring import Scored
+from episodica.recall.settings import RecallSettings
+from episodica.runs import Run
+
+_SECONDS_PER_WORD_AND_DRAW = 2e-8
+
+
+def recall_tables(scored: Scored, settings: RecallSettings, run: Run) -> dict[str, pd.DataFrame]:
+    """Return the result tables of scored recall, with each subject's random sequences as one task of `run`."""
+    tasks = {name: (name, own, settings) for name, own in sequences(scored, settings).items()}
+    seconds = _SECONDS_PER_WORD_AND_DRAW * settings.permutations * len(scored.words) / len(tasks)
+    clustering = run.map(_cluster, tasks, seconds=seconds, label="clustering")
+    subjects = curves.subject_counts(scored).join(pd.DataFrame.from_dict(clustering, orient="index"), on="subject")
+    by_position, by_category = curves.serial_position_curve(scored), curves.recall_by_category(scored)
+    studied_at = scored.words["position"].reindex(scored.recalls["word_row"]).astype("Int64").array
+    return {
+        "subjects": subjects,
+        "recalls": scored.recalls[["subject", "session", "list", "position", "item"]].assign(
+            outcome=scored.recalls["outcome"].astype(str), study_position=studied_at
+        ),
+        "serial_position": by_position,
+        "first_recall": curves.first_recall(scored),
+        "lag_crp": curves.lag_crp(scored, settings),
+        "categories": by_category,
+        "group": group_tests(subjects, by_position, by_category, settings.fdr),
+    }
+
+
+def seed_by_name(seed: int, subject: str) -> int:
+    """Return a subject's own seed, which does not depend on who else is analysed."""
+    return int(np.random.SeedSequence([seed, *subject.encode()]).generate_state(1, np.uint64)[0])
+
+
+def _cluster(subject: str, own: Sequences, settings: RecallSettings) -> Mapping[str, float]:
+    scores = adjusted_factors(own, settings, np.random.default_rng(seed_by_name(settings.seed, subject)))
+    return {name: float(value) for name, value in scores.items()}

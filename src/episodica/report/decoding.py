@@ -1,0 +1,106 @@
+"""The figures of decoding at study and before recall, for patients and networks alike."""
+
+from collections.abc import Iterable, Mapping
+from itertools import cycle, groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from episodica.report.intervals import points_beside_interval
+from episodica.report.page import BLACK, GREY, PALETTE, Page
+
+DECODED = {"content": "Category", "context": "Study position"}
+FOLDS = {"list": "folds over lists (controlled)", "word": "folds over words (published)"}
+Colours = Mapping[str, str]
+
+
+def network_colours(names: Iterable[str]) -> dict[str, str]:
+    """Return a colour for each network."""
+    return dict(zip(names, cycle(PALETTE)))
+
+
+def significant_spans(
+    group: pd.DataFrame, test: str, network: str, model: str, folds: str, alpha: float, sign: int
+) -> list[tuple[float, float]]:
+    """Return the first and last time of each run of significant times whose t has the given sign."""
+    rows = group[(group[["test", "network", "model", "folds"]] == [test, network, model, folds]).all(axis=1)]
+    runs = groupby(rows.itertuples(), key=lambda row: row.p < alpha and row.t * sign > 0)
+    return [(times[0], times[-1]) for found, run in runs if found and (times := [row.time_ms for row in run])]
+
+
+def add_encoding(page: Page, encoding: pd.DataFrame, colours: Colours) -> None:
+    """Add each subject's AUC at study, by model, folds and network."""
+    models = [model for model in DECODED if model in set(encoding["model"])]
+    caption = (
+        "One dot per subject, and the mean with its 95% interval. Dotted: the mean permutation baseline. Dashed: 0.5."
+    )
+    with page.figure("encoding", caption, size=(9, 3.3), ncols=len(models), squeeze=False) as (_, axes):
+        for ax, model in zip(axes[0], models, strict=True):
+            ticks = {}
+            for block, folds in enumerate(FOLDS):
+                for index, (network, colour) in enumerate(colours.items()):
+                    rows = select(encoding, model=model, folds=folds, network=network)
+                    place = block * (len(colours) + 0.6) + index
+                    points_beside_interval(ax, place, rows["auc"], colour)
+                    ax.plot([place - 0.38, place + 0.38], [rows["baseline"].mean()] * 2, ":", color=colour)
+                    ticks[place] = network
+            ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
+            ax.set_xticks(list(ticks), list(ticks.values()))
+            below = ax.secondary_xaxis(-0.09)
+            below.set_xticks(np.reshape(list(ticks), (2, -1)).mean(axis=1), list(FOLDS.values()))
+            below.tick_params(length=0)
+            below.spines["bottom"].set_visible(False)
+            ax.set(title=f"{DECODED[model]} ({model} model)", ylabel="AUC")
+
+
+def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, colours: Colours, alpha: float) -> None:
+    """Add the mean time courses, with a bar under each span that is significant."""
+    models = [model for model in DECODED if model in set(series["model"])]
+    differences = group.loc[group["test"] == "reinstatement_difference", "network"].unique()
+    bars = [("reinstatement_vs_chance", *entry) for entry in colours.items()]
+    bars += [("reinstatement_difference", name, BLACK) for name in differences]
+    half_step = np.diff(np.unique(series["time_ms"])).min() / 2 if series["time_ms"].nunique() > 1 else 0.5
+    caption = (
+        "Mean AUC ± SEM; dotted lines are the permutation baselines. Coloured bars mark where a network is above 0.5 "
+        f"(thick) or below it (thin), and black bars where two differ, at a family-wise p < {alpha:g} by TFCE."
+    )
+    size = (9, 2.8 * len(models) + 0.3)
+    with page.figure("reinstatement", caption, size=size, nrows=len(models), ncols=2, sharey="row", squeeze=False) as (
+        _,
+        axes,
+    ):
+        for row, model in zip(axes, models, strict=True):
+            for ax, folds in zip(row, FOLDS, strict=True):
+                for network, colour in colours.items():
+                    by_time = select(series, model=model, folds=folds, network=network).groupby("time_ms")
+                    line_with_sem(ax, by_time["auc"], color=colour, label=network)
+                    ax.plot(by_time["baseline"].mean(), ":", color=colour, linewidth=1)
+                for level, (test, network, colour) in enumerate(bars):
+                    for sign in (1, -1):
+                        for start, end in significant_spans(group, test, network, model, folds, alpha, sign):
+                            span, height = [start - half_step, end + half_step], [0.025 + 0.035 * level] * 2
+                            ax.plot(
+                                span,
+                                height,
+                                color=colour,
+                                linewidth=3.5 if sign > 0 or colour == BLACK else 1,
+                                solid_capstyle="butt",
+                                transform=ax.get_xaxis_transform(),
+                            )
+                ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
+                ax.locator_params(axis="x", nbins=5)
+                ax.set(title=f"{DECODED[model]}, {FOLDS[folds]}", xlabel="Time from the start of recall (ms)")
+            low, high = row[0].get_ylim()
+            row[0].set(ylabel="AUC", ylim=(low - 0.05 * len(bars) * (high - low), high))
+        axes[0, 1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def line_with_sem(ax: Any, values: Any, color: str, **style: Any) -> None:
+    mean, sem = values.mean(), values.sem()
+    ax.fill_between(mean.index, mean - sem, mean + sem, color=color, alpha=0.2, linewidth=0)
+    ax.plot(mean, color=color, markersize=4, **style)
+
+
+def select(table: pd.DataFrame, **values: str) -> pd.DataFrame:
+    return table[(table[list(values)] == list(values.values())).all(axis=1)]

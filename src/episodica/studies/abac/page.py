@@ -1,0 +1,83 @@
+"""The reports of the two simulations of the hippocampus alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from episodica.report.citations import LEABRA, ZHENG
+from episodica.report.hippocampus import SCORING, changes_sentence, printed
+from episodica.report.page import BLUE, GREY, VERMILION, Page, Tables
+from episodica.report.synthetic import simulated_subjects
+
+DESIGN = ["variant", "size", "pairs"]
+_MEASURES = {"ab_memory": "AB recalled at the end (proportion)", "epochs": "Time to learn both lists (epochs)"}
+_MOST_CURVES = 12
+
+
+def _abac_finding(tables: Tables) -> str:
+    kept = tables["means"].query("measure == 'ab_memory'")["mean"]
+    share = f"{kept.iloc[0]:.0%}" if len(kept) == 1 else f"between {kept.min():.0%} and {kept.max():.0%}"
+    text = f"After learning a second list with the same cues, the hippocampus still recalls {share} of the first."
+    z = tables["means"]["z"].dropna()
+    if z.empty:
+        return text
+    return f"{text} {(z.abs() <= 3).sum()} of {len(z)} means lie within three standard errors of the published ones."
+
+
+def abac_summary(tables: Tables) -> str:
+    return printed(tables["means"], _abac_finding(tables))
+
+
+def abac_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
+    methods = (
+        f"We simulated the hippocampus of Zheng et al. (2022) with Episodica, with "
+        f"{simulated_subjects(tables['subjects']['run'].nunique())} in each cell, each with new patterns and weights. "
+        f"It learned list AB until recall was perfect, or for {settings['max_epochs'] // 2} epochs, and then list AC "
+        f"until recall was perfect, or up to {settings['max_epochs']} epochs in all. "
+        f"{SCORING}{changes_sentence(settings)}"
+    )
+    page = Page("AB-AC interference in the hippocampus", _abac_finding(tables), methods, [ZHENG, LEABRA])
+    cells = list(tables["subjects"].groupby(DESIGN, sort=False))
+    labels = [f"{variant}, {size}, {pairs} pairs" for (variant, size, pairs), _ in cells]
+    page.section("Memory and learning time", "All data on this page are simulated.")
+    caption = "Means with one standard error, beside those of Figure 4 in Zheng et al. (2022) where it has the cell."
+    with page.figure("means", caption, size=(8.5, 1.3 + 0.32 * len(cells)), ncols=2, sharey=True) as (figure, panels):
+        for axes, (measure, title) in zip(panels, _MEASURES.items(), strict=True):
+            means, places = tables["means"][tables["means"]["measure"] == measure], np.arange(len(cells))
+            axes.errorbar(means["mean"], places - 0.14, xerr=means["se"], fmt="o", color=BLUE, label="ours")
+            axes.errorbar(
+                means["published"], places + 0.14, xerr=means["published_se"], fmt="s", color=GREY, label="published"
+            )
+            axes.set(xlabel=title, xlim=(0, 1.03 * (1 if measure == "ab_memory" else settings["max_epochs"])))
+            axes.set_yticks(places, labels)
+            axes.set_ylim(len(cells) - 0.4, -0.6)
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    page.table(tables["means"], "z is the difference from the published mean, in standard errors.", max_rows=200)
+
+    page.section("Learning curves")
+    shown = min(len(cells), _MOST_CURVES)
+    columns, rows = min(shown, 3), -(-shown // 3)
+    caption = "Mean recall after each epoch. A subject that has finished a list keeps its last value." + (
+        f" The first {shown} cells are shown; curves.csv has all." if shown < len(cells) else ""
+    )
+    layout = {"nrows": rows, "ncols": columns, "squeeze": False, "sharey": True}
+    with page.figure("curves", caption, size=(8.5, 0.8 + 2.1 * rows), **layout) as (figure, panels):
+        for axes, label, (_, curves) in zip(
+            panels.flat, labels, tables["curves"].groupby(DESIGN, sort=False), strict=False
+        ):
+            on_ab = curves["trained"] == "ab"
+            ab_epochs = on_ab.groupby(curves["run"]).transform("sum")
+            aligned = curves.assign(epoch=curves["epoch"].where(on_ab, curves["epoch"] - ab_epochs + ab_epochs.max()))
+            for name, title, colour in (("ab", "AB", BLUE), ("ac", "AC", VERMILION), ("lure", "never studied", GREY)):
+                values = aligned.pivot_table(f"{name}_memory", "epoch", "run").ffill()
+                axes.plot(values.mean(axis=1), marker=".", color=colour, label=title)
+            axes.axvline(ab_epochs.max(), color=GREY, linewidth=0.8, linestyle=":")
+            axes.set_title(label, size=9)
+            axes.locator_params(axis="x", integer=True)
+        for axes in panels.flat[shown:]:
+            axes.remove()
+        figure.supxlabel("Epoch (AC starts at the dotted line)", size=9.5)
+        figure.supylabel("Recalled (proportion)", size=9.5)
+        figure.legend(*panels.flat[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+    return page

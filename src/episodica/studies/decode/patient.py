@@ -1,0 +1,174 @@
+"""One patient, from recordings and scored events to connectivity and AUC."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from episodica.decoding.analysis import Activity, decode_subject
+from episodica.decoding.speech import Speech
+from episodica.decoding.trials import Words, standardise
+from episodica.errors import InputError
+from episodica.ieeg.connectivity import matched_connectivity
+from episodica.ieeg.montage import shortage
+from episodica.ieeg.names import find_name
+from episodica.ieeg.power import Power, recording_power
+from episodica.recall.exclusions import Exclusion
+from episodica.recall.results import seed_by_name
+from episodica.recall.scoring import score
+from episodica.studies.decode.session import (
+    Log,
+    Patient,
+    Sitting,
+    derivations,
+    open_sessions,
+    screen_trials,
+    shared_pairs,
+)
+from episodica.studies.decode.settings import DecodeSettings
+
+_MOSTLY_FLAT = 0.1  # a pair that is flat in a greater share of epochs goes, rather than those epochs
+
+
+def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | None) -> dict[str, pd.DataFrame]:
+    """Return the patient's tables. One who cannot be analysed has only `pairs` and `exclusions`, with the reason."""
+    log = Log(patient.subject)
+    sittings: list[Sitting] = []
+    tables: dict[str, pd.DataFrame] = {}
+    try:
+        sittings = open_sessions(patient, settings, log)
+        tables = _analyse(sittings, patient, settings, cache, log)
+    except InputError as error:
+        log.exclude("", "patient", 1, error)
+    if log.montages:
+        used = tables.pop("used")["pair"] if tables else ()
+        pairs = pd.concat(log.montages, ignore_index=True)
+        named = set(pairs[["pair", "anode", "cathode"]].to_numpy().ravel())
+        unknown = [site for site in set(patient.epileptic) if not find_name(site, named)]
+        log.exclude(
+            "", "epileptic sites", len(unknown), f"in none of the patient's pairs: {', '.join(sorted(unknown))}"
+        )
+        tables["pairs"] = pairs.assign(
+            analysed=pairs["pair"].isin(used) & pairs["session"].isin([s.label for s in sittings])
+        )
+    return tables | {"exclusions": pd.DataFrame(log.exclusions, columns=Exclusion._fields).drop(columns="subject")}
+
+
+def _analyse(
+    sittings: list[Sitting], patient: Patient, settings: DecodeSettings, cache: Path | None, log: Log
+) -> dict[str, pd.DataFrame]:
+    pairs = shared_pairs(sittings, settings, log)
+    powers = _session_powers(sittings, pairs["pair"], settings, cache, log)
+    flat = np.vstack([_flat(power) for power in powers])
+    flat = flat[~flat.all(axis=1)]
+    live = flat.sum(axis=0) <= _MOSTLY_FLAT * len(flat)
+    log.exclude("", "pairs", (~live).sum(), "flat signal")
+    pairs = pairs[live].reset_index(drop=True)
+    if too_few := shortage(pairs, settings.networks):
+        raise InputError(too_few)
+
+    parts = [_trials(sitting, powers.pop(0), live, settings, log) for sitting in sittings]
+    word_tables, recall_tables, encodings, recall_powers = zip(*parts, strict=True)
+    words, recalls = pd.concat(word_tables), pd.concat(recall_tables)
+    encoding, recall = np.concatenate(encodings, axis=1), np.concatenate(recall_powers, axis=1)
+    offsets = np.cumsum([0, *map(len, word_tables)])
+    recalled = np.concatenate([own["word_row"] + offset for own, offset in zip(recall_tables, offsets, strict=False)])
+    if words.empty:
+        raise InputError("no studied word has usable signal")
+
+    members = {name: (pairs["network"] == name).to_numpy() for name in settings.networks.areas}
+    epileptic = pairs["epileptic"].to_numpy(bool)
+    clean, published = (
+        {
+            name: Activity(at_study.compress(member, axis=1), before_recall.compress(member, axis=2), epileptic[member])
+            for name, member in members.items()
+        }
+        for at_study, before_recall in zip(encoding, recall, strict=True)
+    )
+    seed = seed_by_name(settings.seed, patient.subject)
+    results = decode_subject(
+        clean,
+        Words.from_table(words, patient.vectors),
+        recalled,
+        settings.power.recall_times,
+        settings.models,
+        speech=_speech(patient, recalls, settings),
+        published=published,
+        seed=seed,
+    )
+    _log_undecoded(results, len(recalled), settings, log)
+    if "content" not in set(results["encoding"]["model"]):
+        log.exclude("", "content model", 1, "the words have no categories to tell apart")
+    results["connectivity"], unmatched = matched_connectivity(
+        encoding[0], pairs, settings.power.frequencies, settings.connectivity, np.random.default_rng(seed)
+    )
+    for network, reason in unmatched.items():
+        log.exclude("", f"{network} connectivity", 1, reason)
+    counts = {"n_sessions": words["session"].nunique(), "n_words": len(words), "n_recalls": len(recalled)}
+    return results | {"used": pairs, "subjects": pd.DataFrame([counts | {"n_pairs": len(pairs)}])}
+
+
+def _session_powers(
+    sittings: list[Sitting], names: pd.Series, settings: DecodeSettings, cache: Path | None, log: Log
+) -> list[Power]:
+    """Return each session's power. A session whose signal fails is taken out of `sittings`."""
+    powers, fault = [], ""
+    for sitting in list(sittings):
+        own = sitting.pairs.set_index("pair").loc[names].reset_index(names="pair")
+        samples = [rows["sample"].tolist() for rows in (sitting.words, sitting.recalls)]
+        try:
+            powers.append(
+                recording_power(
+                    sitting.recording, sitting.signal, derivations(own), samples[0], samples[1], settings.power, cache
+                )
+            )
+        except InputError as error:
+            log.exclude(sitting.label, "session", 1, fault := str(error))
+            sittings[:] = [other for other in sittings if other is not sitting]
+    if not powers:
+        raise InputError(fault)
+    return powers
+
+
+def _flat(power: Power) -> NDArray[np.bool_]:
+    """Return which pairs have no power in each epoch, words and then recalls, shape (epoch, pair)."""
+    return ~np.vstack([np.isfinite(power.encoding).all(axis=2), np.isfinite(power.recall).all(axis=(1, 3))])
+
+
+def _trials(
+    sitting: Sitting, power: Power, live: NDArray[np.bool_], settings: DecodeSettings, log: Log
+) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.float32], NDArray[np.float32]]:
+    """Return a session's usable words and recalls, and the z-scored power of each: first clean, then as published."""
+    words, recalls = sitting.words, sitting.recalls
+    word_flat, recall_flat = np.split(_flat(power)[:, live].any(axis=1), [len(words)])
+    words, recalls, keep_word, keep_recall = screen_trials(
+        sitting.label, words, recalls, {"flat signal": word_flat}, {"flat signal": recall_flat}, log
+    )
+
+    encodings, befores = [], []
+    for encoding, recall in [(power.clean_encoding, power.clean_recall), (power.encoding, power.recall)]:
+        at_study, before = encoding[keep_word][:, live], recall[keep_recall][:, :, live]
+        encodings.append(standardise(at_study))
+        befores.append(standardise(before, at_study if settings.recall_scaling == "encoding" else None))
+    return words, recalls, np.stack(encodings), np.stack(befores)
+
+
+def _speech(patient: Patient, recalls: pd.DataFrame, settings: DecodeSettings) -> Speech:
+    """Return all that the patient said. A word has an echo whether or not it is decoded."""
+    scored, key = score(patient.events, settings.scoring), ["session", "list", "position"]
+    decoded = recalls[key].merge(scored.recalls[key].drop_duplicates().reset_index(names="row"), how="left")["row"]
+    return Speech.from_tables(scored.words, scored.recalls, decoded)
+
+
+def _log_undecoded(results: Mapping[str, pd.DataFrame], n_recalls: int, settings: DecodeSettings, log: Log) -> None:
+    if results["reinstatement"].empty:
+        log.exclude("", "reinstatement", 1, f"fewer than {settings.models.min_recalls} usable recalls")
+        return
+    n_decoded = results["reinstatement"].query("folds == 'list'").groupby("model")["n_trials"].first()
+    for model in results["encoding"]["model"].unique():
+        if model not in n_decoded:
+            log.exclude("", f"{model} reinstatement", 1, "too few recalls to control for what was said before")
+    reason = "an earlier word of that recall period had the same category, or an unknown one"
+    log.exclude("", "recalls for the content model", n_recalls - n_decoded.get("content", n_recalls), reason)

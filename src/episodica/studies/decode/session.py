@@ -1,0 +1,269 @@
+"""Opening a patient's sessions: all that can be known of them without reading the signal."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from episodica.bids import Session
+from episodica.errors import InputError
+from episodica.ieeg.clock import AGREEMENT_SECONDS, cuts_at_onset, stored_samples
+from episodica.ieeg.montage import Montage, common_pairs, montage_key, read_montage, shortage
+from episodica.ieeg.recording import NOT_IN_FILE, Recording, Signal, best_recording
+from episodica.recall.exclusions import Exclusion
+from episodica.recall.scoring import score, unusable_recalls
+from episodica.studies.decode.settings import DecodeSettings
+from episodica.tables import Column, read_table
+
+NOT_DOWNLOADED = "the signal is not downloaded"
+_Faults = Mapping[str, NDArray[np.bool_]]
+_SITE_COLUMNS = (
+    Column("subject", aliases=("participant", "participant_id", "patient")),
+    Column("contact", aliases=("site", "name", "electrode", "channel", "pair")),
+)
+
+
+@dataclass(frozen=True)
+class Patient:
+    """What one task needs to know."""
+
+    subject: str
+    sessions: Sequence[Session]
+    events: pd.DataFrame
+    vectors: Mapping[str, NDArray[np.float64]] | None
+    epileptic: Collection[str]
+
+
+@dataclass
+class Sitting:
+    """A session that has passed every check so far."""
+
+    label: str
+    recording: Recording
+    pairs: pd.DataFrame
+    signal: Signal
+    words: pd.DataFrame
+    recalls: pd.DataFrame
+
+
+@dataclass
+class Log:
+    """What was left out of a patient, and why."""
+
+    subject: str
+    exclusions: list[Exclusion] = field(default_factory=list)
+    montages: list[pd.DataFrame] = field(default_factory=list)
+    awaiting_signal: list[pd.DataFrame] = field(default_factory=list)
+    """The montages of sessions that lack only their download."""
+    clocks_apart: list[float] = field(default_factory=list)
+    """For each session whose onsets and samples disagree, the most seconds by which they do."""
+
+    def exclude(self, session: str, what: str, count: int, reason: object) -> None:
+        if count:
+            self.exclusions.append(Exclusion(self.subject, session, what, int(count), " ".join(str(reason).split())))
+
+    def exclude_each(self, session: str, what: str, reasons: pd.Series) -> None:
+        for reason, count in Counter(reasons.tolist()).most_common():
+            self.exclude(session, what, count * bool(reason), reason)
+
+
+def find_patients(
+    sessions: Sequence[Session], events: pd.DataFrame, settings: DecodeSettings, exclusions: list[Exclusion]
+) -> Iterator[Patient]:
+    """Yield the patients who have lists, as yet without word vectors, and note the others in `exclusions`."""
+    sites = _epileptic_sites(settings.epileptic, sessions)
+
+    by_subject = dict(list(events.groupby("subject", sort=False)))
+    for subject in dict.fromkeys(session.subject for session in sessions):
+        if subject not in by_subject:
+            exclusions.append(Exclusion(subject, "", "patient", 1, "no session has usable lists"))
+            continue
+        own = by_subject[subject].reset_index(drop=True)
+        labels = set(own["session"].unique())
+        kept = [session for session in sessions if session.subject == subject and session.label in labels]
+        yield Patient(subject, kept, own, None, sites.get(subject, ()))
+
+
+def _epileptic_sites(path: Path | None, sessions: Sequence[Session]) -> dict[str, tuple[str, ...]]:
+    if path is None:
+        return {}
+    table = read_table(path.expanduser(), _SITE_COLUMNS)
+    sites = {
+        name: tuple(sorted(own)) for name, own in table.groupby(table["subject"].str.removeprefix("sub-"))["contact"]
+    }
+    if not sites.keys() & {folder.name.removeprefix("sub-") for folder in sessions[0].root.glob("sub-*")}:
+        raise InputError(f"{path} names none of the patients in {sessions[0].root}. Its first is {next(iter(sites))}.")
+    return sites
+
+
+def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[Sitting]:
+    """Return the sessions that can be analysed, or raise why none can."""
+    sittings, faults = [], []
+    montages: dict[object, Montage] = {}
+
+    def montage_of(recording: Recording) -> Montage:
+        key = montage_key(recording)  # most patients have the same tables in every session
+        if key not in montages:
+            montages[key] = read_montage(recording, settings.networks, patient.epileptic)
+        return replace(montages[key], pairs=montages[key].pairs.copy())
+
+    for session in patient.sessions:
+        try:
+            sittings.append(_open_session(session, patient, montage_of, settings, log))
+        except InputError as error:
+            log.exclude(session.label, "session", 1, error)
+            faults.append(str(error))
+    if not sittings:
+        raise InputError("; ".join(dict.fromkeys(faults)))
+    return sittings
+
+
+def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log) -> pd.DataFrame:
+    """Return the pairs that every session can use, or raise why they or the lists are too few."""
+    from episodica.decoding.analysis import require_lists
+
+    require_lists(sum(sitting.words["list"].nunique() for sitting in sittings))
+    pairs = common_pairs([sitting.pairs for sitting in sittings])
+    ever = {name for sitting in sittings for name in sitting.pairs.query("excluded == ''")["pair"]}
+    log.exclude("", "pairs", len(ever) - len(pairs), "not usable in every session, or not in the same network")
+    if too_few := shortage(pairs, settings.networks):
+        raise InputError(too_few)
+    return pairs
+
+
+def _open_session(
+    session: Session, patient: Patient, montage_of: Callable[[Recording], Montage], settings: DecodeSettings, log: Log
+) -> Sitting:
+    recording = best_recording(session)
+    if recording is None:
+        raise InputError("no recording in EDF, BDF or BrainVision format goes with the events")
+    montage = montage_of(recording)
+    pairs = montage.pairs
+    log.montages.append(pairs)
+    pairs.insert(0, "session", session.label)
+    if montage.fault:
+        raise InputError(montage.fault)
+    log.exclude_each(session.label, "pairs", pairs["excluded"])
+    if too_few := shortage(pairs, settings.networks):
+        raise InputError(too_few)
+
+    events = patient.events[patient.events["session"] == session.label]
+    if not recording.downloaded:
+        if not cuts_at_onset(events, settings.clock):
+            _check_clock(events, recording.rate or np.nan, settings)
+        log.awaiting_signal.append(pairs)
+        raise InputError(NOT_DOWNLOADED)
+    signal = _open_signal(recording, montage, session.label, settings, log)
+    events = _placed(events, session, signal, settings, log)
+    scored = score(events, settings.scoring)
+    reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], settings.recalls)
+    log.exclude_each(session.label, "recalls", reasons)
+    sitting = Sitting(session.label, recording, pairs, signal, scored.words, scored.recalls[reasons == ""])
+    return _with_recorded_trials(sitting, patient, settings, log)
+
+
+def _with_recorded_trials(sitting: Sitting, patient: Patient, settings: DecodeSettings, log: Log) -> Sitting:
+    from episodica.ieeg.power import is_recorded, mains_frequency
+
+    mains_frequency(sitting.recording, settings.power)
+    words, recalls = (
+        rows.assign(sample=rows["sample"].fillna(-1).clip(-1, 2**53).round().astype("int64"))
+        for rows in (sitting.words, sitting.recalls)
+    )
+    word_faults, recall_faults = (
+        {
+            "no valid sample": samples < 0,
+            "its epoch is outside the recording": ~is_recorded(
+                sitting.signal, samples, settings.power, before_speech=spoken
+            ),
+        }
+        for samples, spoken in [(words["sample"].to_numpy(), False), (recalls["sample"].to_numpy(), True)]
+    )
+    named = (words["category"] != "").to_numpy() | (patient.events["category"] == "").all()
+    has_vector = words["category"].isin(patient.vectors).to_numpy() if patient.vectors is not None else named
+    word_faults |= {"no category": ~named, "its category has no word vector": ~has_vector}
+    words, recalls, *_ = screen_trials(sitting.label, words, recalls, word_faults, recall_faults, log)
+    if words.empty:
+        raise InputError("no studied word has usable signal")
+    return replace(sitting, words=words, recalls=recalls)
+
+
+def screen_trials(
+    label: str, words: pd.DataFrame, recalls: pd.DataFrame, word_faults: _Faults, recall_faults: _Faults, log: Log
+) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return the words and recalls that have no fault, and which those are. The others are counted in `log`."""
+
+    def usable(what: str, faults: _Faults) -> NDArray[np.bool_]:
+        reasons = np.select(list(faults.values()), list(faults), "")
+        log.exclude_each(label, what, pd.Series(reasons))
+        return reasons == ""
+
+    keep_word, word_row = usable("words", word_faults), recalls["word_row"].to_numpy()
+    keep_recall = usable("recalls", {**recall_faults, "its studied word was left out": ~keep_word[word_row]})
+    recalls = recalls[keep_recall].assign(word_row=(np.cumsum(keep_word) - 1)[word_row[keep_recall]])
+    return words[keep_word], recalls, keep_word, keep_recall
+
+
+def _open_signal(recording: Recording, montage: Montage, label: str, settings: DecodeSettings, log: Log) -> Signal:
+    """Open the file, and exclude the pairs whose channels it lacks."""
+    pairs = montage.pairs
+    stored = pairs[~pairs["built"]]
+    signal = Signal(recording, montage.channels, dict(zip(stored["channel"], stored["pair"], strict=True)))
+    usable = pairs[pairs["excluded"] == ""]
+    lacking = usable["channel"].where(usable["channel"].isin(signal.missing), usable["minus"])
+    lacking = lacking[lacking.isin(signal.missing)]
+    if len(lacking):
+        both = f" (the table has {lacking.iloc[0]}; the file has {', '.join(signal.unclaimed[:3])})"
+        reasons = lacking.map(signal.missing).replace(NOT_IN_FILE, NOT_IN_FILE + both * bool(signal.unclaimed))
+        pairs.loc[lacking.index, "excluded"] = reasons
+        log.exclude_each(label, "pairs", reasons)
+        if too_few := shortage(usable.drop(lacking.index), settings.networks):
+            raise InputError(f"{too_few}, as channels are left out: {reasons.iloc[0]}")
+    return signal
+
+
+def _placed(events: pd.DataFrame, session: Session, signal: Signal, settings: DecodeSettings, log: Log) -> pd.DataFrame:
+    """Return the events with `sample` as their place in the file."""
+    by_onset = cuts_at_onset(events, settings.clock)
+    if by_onset and settings.clock.column != "onset" and session.events and session.events.parent.name == "beh":
+        raise InputError(
+            "the events are in beh and have no sample; if their onsets are on the recording's clock, "
+            "set clock.column to onset"
+        )
+    cues = events[["cue_onset", "cue_sample"]].set_axis(["onset", "sample"], axis=1).assign(trial_type="cue")
+    samples, apart = stored_samples(pd.concat([events[cues.columns], cues]), signal, settings.clock)
+    apart = apart[: len(events)]
+    if count := (apart > AGREEMENT_SECONDS).sum():
+        log.clocks_apart.append(np.nanmax(apart))
+        used, other = ("onset", "sample") if by_onset else ("sample", "onset")
+        reason = f"{other} differs from {used} by up to {np.nanmax(apart):.2f} s; clock.column chose {used}"
+        log.exclude(session.label, f"{other}s", count, reason)
+    sample, cue_sample = np.split(signal.with_pauses(samples), 2)
+    _check_clock(events.assign(sample=sample, cue_sample=cue_sample), signal.rate, settings)
+    return events.assign(sample=samples[: len(events)])
+
+
+def _check_clock(events: pd.DataFrame, rate: float, settings: DecodeSettings) -> None:
+    """Stop unless the samples keep time with the response times or, if there are none, with the onsets."""
+    sample, cue, onset, response = (
+        events[name].to_numpy(float) for name in ("sample", "cue_sample", "onset", "response_time")
+    )
+    valid = (sample >= 0) & np.isfinite(sample)
+    timed = valid & (cue >= 0) & np.isfinite(cue + response) & (events["trial_type"] == "recall").to_numpy()
+    error = np.abs((sample[timed] - cue[timed]) / rate - response[timed])
+    if (error * 1000 > settings.recalls.max_clock_error_ms).any():
+        raise InputError(f"recalls are on another clock than their cues (by up to {error.max():.1f} s)")
+    both = valid & np.isfinite(onset)
+    if not timed.any() and both.any() and np.ptp(onset[both]):
+        pace = np.ptp(sample[both]) / np.ptp(onset[both])
+        if abs(pace / rate - 1) > 0.01:
+            raise InputError(f"the events count {pace:.0f} samples a second, but the recording has {rate:g}")
+
+
+def derivations(pairs: pd.DataFrame) -> list[tuple[str, ...]]:
+    """Return the channel that holds each pair, or the two whose difference it is."""
+    return [(row.channel, row.minus) if row.built else (row.channel,) for row in pairs.itertuples()]

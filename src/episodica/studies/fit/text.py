@@ -1,0 +1,160 @@
+"""What `fit` found, in words: the printed summary, the report's opening and its methods."""
+
+from typing import Any
+
+import pandas as pd
+
+from episodica.associates.losses import item_losses, sample_line, trial_losses
+from episodica.associates.settings import FitSettings
+from episodica.report.associates import FILTERS, of_experiment, points, ranking
+from episodica.report.page import Tables, format_p
+from episodica.report.synthetic import SYNTHETIC, is_synthetic
+
+
+def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
+    models = of_experiment(tables, "mixed_models", experiment)
+    rows = models[(models["analysis"] == analysis) & (models["term"] == "test") & models["p"].notna()]
+    return None if rows.empty else rows.iloc[0]
+
+
+def _stated(row: Any) -> str:
+    test = f"χ²(1) = {row['chisq']:.2f}"
+    if pd.notna(row["df"]):
+        statistic = f"t({round(row['df'], 1):g}) = {row['t']:.2f}".replace("-", "−")
+        test = f"95% interval {points(row['ci_low'])} to {points(row['ci_high'])}, {statistic}"
+    return f"{points(row['estimate'])} points ({test}, {format_p(row['p'])})"
+
+
+def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
+    plain, by_item, main = (_test_term(tables, experiment, name) for name in ("test_only", "test_only_items", "main"))
+    contrast = "Test minus study could not be estimated."
+    if plain is not None:
+        adjusted = ""
+        if by_item is not None:
+            adjusted = f", and {_stated(by_item)} allowing for which items were in which condition"
+        sound = plain if by_item is None else by_item
+        verdict = "Final accuracy did not differ reliably between testing and study"
+        if sound["p"] < 0.05:
+            verdict = f"Testing led to {'higher' if sound['estimate'] > 0 else 'lower'} final accuracy than study"
+        if by_item is None and "test_only_items" in set(of_experiment(tables, "mixed_models", experiment)["analysis"]):
+            verdict = "The effect of testing could not be told from that of the items"
+        contrast = f"{verdict}: test minus study is {_stated(plain)}{adjusted}."
+    paper = ""
+    if main is not None:
+        paper = f"Chen et al.'s coefficient, for correct and fully confident tests only, is {_stated(main)}."
+    return " ".join(filter(None, [paper, contrast] if settings.preset else [contrast, paper]))
+
+
+def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
+    table = ranking(tables, experiment)
+    if table.empty:
+        return ""
+    best, lowest = table.loc[table["mean_waic"].idxmax()], table.loc[table["summed_aic"].idxmin()]
+    description = next(model.description for model in settings.chosen_models() if model.name == best["model"])
+    named = f"Model {best['model']}" + (f" ({description})" if description else "")
+    text = f"{named} was fitted."
+    if len(table) > 1:
+        text = (
+            f"{named} fits best among Models {best['model_set']}: mean wAIC {best['mean_waic']:.2f}, "
+            f"protected exceedance probability {best['protected_exceedance']:.2f}."
+        )
+    if lowest["model"] != best["model"]:
+        text += f" By summed AIC, Model {lowest['model']} is best."
+    if "cv_loglik" in table and len(table) > 1:
+        leader, *close = table[table["cv_delta"] >= -2 * table["cv_delta_se"].fillna(0)].nlargest(9, "cv_delta")[
+            "model"
+        ]
+        text += f" Model {leader} predicts held-out items best"
+        text += f", with {' and '.join(close)} within two standard errors." if close else "."
+    if pd.notna(best["predicted"]):
+        sizes = f"{points(best['predicted'])} points, against {points(best['observed'])} observed"
+        if best["reversed"]:
+            return f"{text} But Model {best['model']} predicts a reversed testing effect: {sizes}."
+        unlike = ", a reliable difference" if best["p"] < 0.05 else ""
+        text += f" Model {best['model']} predicts a testing effect of {sizes}{unlike}."
+    return text
+
+
+def _losses(people: pd.DataFrame, items: pd.DataFrame, settings: FitSettings) -> str:
+    return f"{trial_losses(people, settings.missed)} {item_losses(items, settings.item_filter)}".rstrip()
+
+
+def _findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
+    """Return, for each experiment, its sample, its testing effect and its best model."""
+    found = []
+    for experiment, people in tables["participants"].groupby("experiment"):
+        label = str(experiment)
+        parts = [_effect(tables, label, settings), _winner(tables, label, settings)] if people["included"].any() else []
+        lost = _losses(people, of_experiment(tables, "items", label), settings)
+        found.append([f"Experiment {label}: {sample_line(people)}.", lost, *filter(None, parts)])
+    return found
+
+
+def opening(tables: Tables, settings: FitSettings) -> list[str]:
+    """Return the report's first paragraphs: what was left out, then each experiment's effect and best model."""
+    people = tables["participants"]
+    paragraphs = [f"{sample_line(people)}. {_losses(people, tables['items'], settings)}"]
+    for experiment, n in tables["participants"].groupby("experiment")["included"].sum().items():
+        effect = _effect(tables, str(experiment), settings) if n else "Everyone was excluded."
+        who = f"{n} {'person' if n == 1 else 'people'}"
+        paragraphs += [f"Experiment {experiment} ({who}). {effect}", _winner(tables, str(experiment), settings)]
+    return paragraphs
+
+
+def caveats(tables: Tables) -> list[str]:
+    """Return the notes on the data, and one on any mixed model that could not be fitted."""
+    notes = list(tables["notes"]["note"])
+    failed = tables["mixed_models"].dropna(subset="problem")["model_id"]
+    if len(failed):
+        notes.append(f"These mixed models could not be fitted (mixed_models.csv says why): {', '.join(failed)}.")
+    untested = tables["mixed_models"].query("term.notna() and p.isna()")["model_id"].unique()
+    if len(untested):
+        notes.append(f"A term that rests on one person has no test, in these mixed models: {', '.join(untested)}.")
+    made_up = tables["participants"].groupby("experiment")["participant"].apply(is_synthetic)
+    if made_up.all():
+        return [SYNTHETIC, *notes]
+    return [f"The data of Experiment {name} are synthetic or simulated." for name in made_up.index[made_up]] + notes
+
+
+def summary(tables: Tables, settings: FitSettings) -> str:
+    """Return the lines that the command prints."""
+    return "\n".join(["\n  ".join(lines) for lines in _findings(tables, settings)] + caveats(tables))
+
+
+def methods(tables: Tables, settings: FitSettings) -> str:
+    """Return a methods section for these settings."""
+    cuts = " or ".join(f"{cut:.3g}" for cut in tables["participants"]["min_accuracy"].dropna().round(3).unique()[:4])
+    missed = "left out of scores" if settings.missed == "omit" else "scored as wrong"
+    least, most = settings.rating_range or (1, 5)
+    tests = (
+        "Tests were Wald's, on 1 df."
+        if settings.preset
+        else "Tests and intervals used t with cluster-robust (CR2) standard errors and Bell and McCaffrey's degrees of "
+        "freedom or, in models with an intercept per cue, the model's standard errors and Satterthwaite's."
+    )
+    text = (
+        f"People were excluded if their final-test accuracy over all items was below {cuts}, if more than "
+        f"{settings.max_missing:.0%} of their trials lacked an answer, or for the other reasons listed above. Missed "
+        f"trials were {missed}. Ratings from {least:g} to {most:g} were rescaled to run from 0 to 1. An item's score "
+        f"was its mean correctness in the final tests. Statistics and figures used {FILTERS[settings.item_filter]}. "
+        "Scores were analysed with linear mixed models (REML, correlated random effects by participant), with test, "
+        f"correctness and feedback coded ±0.5 and study items coded as correct and fully confident. {tests}"
+    )
+    if tables["fits"].empty:
+        return text
+    study = {
+        "mean_test": "the person's mean confidence over practice tests",
+        "rated": "their rated confidence",
+        "zero": "no confidence",
+    }[settings.study_confidence]
+    used = FILTERS[settings.item_filter if settings.fit_items == "filtered" else "none"]
+    readout = "a normalised sigmoid" if settings.readout == "sigmoid" else "a softmax"
+    count = "the paper's parameter counts, which are one too high" if settings.preset else "the free parameters"
+    return (
+        f"{text}\n\nLearning models ({tables['fits']['model_set'].iloc[0]}; Chen et al., 2025) were fitted to each "
+        f"person's final choices on {used} by maximum likelihood, with a scan of the bounded parameter space followed "
+        f"by Newton climbs from several starts (seed {settings.seed}). Choice probabilities were {readout} of the "
+        f"weights, and study trials were given {study}. AIC counted {count}. Models were compared by Akaike weights "
+        "(wAIC), summed AIC, and random-effects Bayesian model selection with −AIC/2 as the log evidence and a uniform "
+        "prior (Stephan et al., 2009; Rigoux et al., 2014)."
+    )

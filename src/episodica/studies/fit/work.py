@@ -1,0 +1,90 @@
+"""The testing effect, from a lab's files to statistics and fitted, compared learning models."""
+
+import pandas as pd
+
+from episodica.associates import effects
+from episodica.associates.items import (
+    analysable,
+    cell_means,
+    feedback_differences,
+    is_counterbalanced,
+    item_table,
+    testing_effects,
+)
+from episodica.associates.losses import item_losses
+from episodica.associates.reading import Dataset, Inputs, read_trials
+from episodica.associates.settings import FitSettings
+from episodica.associates.trials import PERSON, with_whole_numbers
+from episodica.errors import InputError
+from episodica.runs import Results, Run
+from episodica.studies.fit.models import model_tables
+from episodica.studies.fit.page import fit_page
+from episodica.studies.fit.text import summary
+
+
+def work(run: Run, settings: FitSettings, paths: Inputs) -> Results:
+    data = read_trials(paths, settings)
+    items = _items(data, settings)
+    included = items[items["included"]]
+    run.reads(data.sources)
+    tables = {"participants": data.participants, "trials": with_whole_numbers(data.trials)}
+    tables["items"] = with_whole_numbers(included.drop(columns="included").reset_index(drop=True))
+    tables |= _observed(included, settings)
+    tables |= _statistics(run, items, settings)
+    fitted, notes = model_tables(run, data, items, settings)
+    for name, table in fitted.items():  # the models' means and effects go below the observed ones
+        tables[name] = pd.concat([tables[name], table], ignore_index=True) if name in tables else table
+    tables["notes"] = pd.DataFrame({"note": data.notes + _confounds(included, settings) + notes}, dtype="str")
+    return run.finish(tables, summary=summary(tables, settings), page=lambda: fit_page(tables, settings))
+
+
+def _items(data: Dataset, settings: FitSettings) -> pd.DataFrame:
+    """Return the included people's items and, for the variants of `full`, those of people with low accuracy."""
+    people, included = data.participants, data.included()
+    wanted = included | (settings.full & (people["exclusion_reason"] == "low_accuracy"))
+    items = item_table(data.trials_of(wanted)).merge(people[PERSON].assign(included=included), on=PERSON)
+    items["analysed"] = analysable(items, settings.item_filter)
+    if not (own := items[items["included"]])["analysed"].any():
+        raise InputError(
+            f"nobody is left to analyse. {item_losses(own, settings.item_filter)}\n"
+            "Check the phases and cues, or keep the items known beforehand with --set item_filter=none."
+        )
+    return items
+
+
+def _confounds(items: pd.DataFrame, settings: FitSettings) -> list[str]:
+    remedy = "" if settings.adds_item_effects else " No model here allows for that; set item_effects to always."
+    return [
+        f"Experiment {experiment}: most people studied the same items, which confounds condition with item.{remedy}"
+        for experiment, own in items.groupby("experiment")
+        if not is_counterbalanced(own)
+    ]
+
+
+def _observed(items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:
+    filters = [settings.item_filter, *(effects.other_filters(settings.item_filter) if settings.full else [])]
+    means = [
+        cell_means(items[analysable(items, name)], ["score"]).assign(filter=name, source="observed", quantity="final")
+        for name in filters
+    ]
+    analysed = items[items["analysed"]]
+    effect = testing_effects(analysed, ["score"]).dropna().reset_index()
+    first = ["experiment", "filter", "source", "quantity"]
+    table = pd.concat(means, ignore_index=True).drop(columns="value")
+    tables = {
+        "cell_means": table[[*first, *table.columns.drop(first)]],
+        "testing_effects": effect[PERSON].assign(source="observed", effect=effect["score"]),
+    }
+    if settings.full and analysed["feedback"].nunique() > 1:
+        tables["feedback_differences"] = feedback_differences(analysed)
+    return tables
+
+
+def _statistics(run: Run, items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:
+    planned = {f"{one.experiment} {one.name}": (one, rows) for one, rows in effects.plan(items, settings)}
+    guess = max(0.1, len(items) * 1e-5)
+    fitted = run.map(effects.fit_analysis, planned, seconds=guess, label="mixed models")
+    models = effects.with_omnibus_test(pd.concat(fitted.values(), ignore_index=True), wald=bool(settings.preset))
+    models = models.astype(dict.fromkeys(["n_obs", "n_participants", "singular"], "Int64"))
+    models = models.astype({"term": "str", "problem": "str"})
+    return {"mixed_models": models, "equivalence": effects.equivalence_tests(models, settings.equivalence_bound)}

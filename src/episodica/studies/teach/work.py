@@ -1,0 +1,67 @@
+"""The TEACH simulation: how retrieval practice and sleep change memory for what was not practised."""
+
+import numpy as np
+import pandas as pd
+
+from episodica.report.published import published
+from episodica.runs import Results, Run
+from episodica.stats.anova import anova
+from episodica.studies.subjects import memory_for, stack, subject_seed, t_tests
+from episodica.studies.teach.page import CELL, teach_page, teach_summary
+from episodica.studies.teach.settings import TeachSettings
+
+_FACTORS = ["distance", "relatedness", "delay"]
+_MEASURES = ["hit_rate", "false_alarm_rate", "dprime"]
+
+
+def simulate_subject(settings: TeachSettings, run: int) -> pd.DataFrame:
+    scores = settings.protocol().subject(subject_seed(settings.seed, run)).scores()
+    item_type = scores["role"].where(scores["branch"] == "practised", scores["branch"])
+    scores = scores.assign(run=run, delay=scores["test"], item_type=item_type)
+    # The order in which branches run depends on what they share, so give the rows one of their own.
+    scores = scores.sort_values([*CELL, "item_type"], ascending=[False, True, True, False, False], kind="stable")
+    return scores[["run", *CELL, "item_type", "item", *_MEASURES]]
+
+
+def subject_effects(scores: pd.DataFrame) -> pd.DataFrame:
+    """Return each subject's nontarget minus control, by the published contrast and by two checks on it."""
+    scores = scores.assign(corrected=scores["hit_rate"] - scores["false_alarm_rate"])
+    means = scores.pivot_table(["dprime", "corrected"], ["run", *CELL], "item_type", sort=False)
+    effects = {
+        "effect": means["dprime", "nontarget"] - means["dprime", "control"],
+        "against_matched_control": means["dprime", "nontarget"] - means["dprime", "matched_control"],
+        "in_hits_minus_false_alarms": means["corrected", "nontarget"] - means["corrected", "control"],
+    }
+    return pd.DataFrame(effects)
+
+
+def anovas(effects: pd.DataFrame) -> pd.DataFrame:
+    """Return the ANOVA of the effects, fully repeated and, as published, with sleep taken as between subjects."""
+    tables = []
+    for model, table in effects.reset_index().groupby("model", sort=False):
+        within = [factor for factor in _FACTORS[:2] if table[factor].nunique() > 1]
+        designs = {"repeated": ([*within, "delay"], []), "sleep-between": (within, ["delay"])}
+        for design, factors in designs.items():
+            result = anova(table, "effect", "run", *factors)
+            tables.append(result.assign(model=model, design=design)[["model", "design", *result.columns]])
+    return stack(tables)
+
+
+def work(run: Run, settings: TeachSettings) -> Results:
+    network = settings.protocol().network
+    tasks = {f"subject {number}": (settings, number) for number in range(settings.runs)}
+    scores = stack(run.map(simulate_subject, tasks, memory=memory_for(network, copies=4)).values())
+    each = subject_effects(scores)
+    effects = t_tests(each["effect"], CELL).merge(published("teach"), how="left", on=CELL)
+    effects["published_sign"] = (np.sign(effects["published_t"]) * effects.pop("sign_known")).replace(0, np.nan)
+    checks = each.drop(columns="effect").rename_axis(columns="check").stack().dropna()
+    tables = {
+        "scores": scores,
+        "subject_effects": each.reset_index(),
+        "effects": effects.astype({"published_sign": "Int64"}),
+        "checks": t_tests(checks, ["check", *CELL]).sort_values("check", kind="stable", ignore_index=True),
+        "anova": anovas(each),
+    }
+    described = settings.model_dump() | {"units": sum(layer.size for layer in network.layers)}
+    changed = {name: value for name, value in settings if value != getattr(TeachSettings(), name)}
+    return run.finish(tables, summary=teach_summary(tables), page=lambda: teach_page(tables, described, changed))
