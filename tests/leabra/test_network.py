@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +11,7 @@ from episodica.circuits.hippocampus import hippocampus
 from episodica.circuits.teach import Circuit
 from episodica.errors import InputError
 from episodica.leabra import Fixed, Full, Layer, NetworkSpec, OneToOne, PoolOneToOne, Projection, Random, Simulator
+from episodica.leabra.masks import connect
 
 SHAPES = st.sampled_from([(1, 1), (2, 3), (5, 7), (2, 3, 1, 1), (2, 1, 3, 6), (1, 3, 2, 2)])
 PATTERNS = st.sampled_from([Full(), OneToOne(), PoolOneToOne(), Random(share=0.05), Random(share=0.6)])
@@ -19,7 +23,7 @@ def two_layers(sender, receiver, *projections):
 
 
 def mask(pattern, sender, receiver):
-    return pattern.mask(sender, receiver, False, np.random.default_rng(0)).astype(int)
+    return connect(pattern, sender, receiver, False, np.random.default_rng(0)).astype(int)
 
 
 def test_paired_patterns():
@@ -76,7 +80,7 @@ def test_published_networks_have_their_sizes(spec, units, synapses):
     """Counted from the authors' programs."""
     rng, shapes = np.random.default_rng(0), {layer.name: layer.shape for layer in spec.layers}
     masks = [
-        p.pattern.mask(shapes[p.sender], shapes[p.receiver], p.sender == p.receiver, rng) for p in spec.projections
+        connect(p.pattern, shapes[p.sender], shapes[p.receiver], p.sender == p.receiver, rng) for p in spec.projections
     ]
     assert (sum(layer.size for layer in spec.layers), sum(map(np.count_nonzero, masks))) == (units, synapses)
 
@@ -94,3 +98,14 @@ def test_published_networks_have_their_sizes(spec, units, synapses):
 def test_wrong_descriptions_are_refused(projections, shape, message):
     with pytest.raises(InputError, match=message):
         two_layers(shape, (2, 2), *projections)
+
+
+def test_descriptions_load_no_numerical_library():
+    program = """
+import sys
+from episodica.leabra import TRAIN, Layer, NetworkSpec, Probe, Projection, checks
+spec = NetworkSpec(layers=[Layer(name="a", shape=(2, 2))], projections=[Projection(sender="a", receiver="a")])
+checks.check_kind(spec.changed({"a.inhibition.gi": 2}), TRAIN), Probe(layer="a")
+print(sorted({"numpy", "pandas", "numba", "xarray"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from episodica.errors import InputError
 from episodica.leabra import Layer, NetworkSpec, Projection, TrialKind
-from episodica.leabra.encode import check_kind, check_stable
+from episodica.leabra.checks import check_kind, check_stable
 from episodica.settings import flatten
 
 Changes = Mapping[str, Any]

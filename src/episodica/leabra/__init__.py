@@ -1,4 +1,10 @@
-"""The Leabra algorithm: describe a network, build a simulator from it, and run trials."""
+"""The Leabra algorithm: describe a network, build a simulator from it, and run trials.
+
+The descriptions load no numerical library. What computes is imported when first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from episodica.leabra.connections import Full, OneToOne, PoolOneToOne, Random
 from episodica.leabra.network import Layer, NetworkSpec, Projection
@@ -15,12 +21,15 @@ from episodica.leabra.parameters import (
     SelfInhibition,
     Sending,
 )
-from episodica.leabra.patterns import fit_patterns
-from episodica.leabra.recording import Recording
 from episodica.leabra.rules import CHL, XCAL, Balance, Contrast, EcCa1, Fixed, InitialWeights, Momentum, Normalisation
-from episodica.leabra.simulator import Simulator
 from episodica.leabra.trials import TEST, TRAIN, Probe, TrialKind
 
+if TYPE_CHECKING:
+    from episodica.leabra.patterns import fit_patterns
+    from episodica.leabra.recording import Recording
+    from episodica.leabra.simulator import Simulator
+
+_HOMES = {"fit_patterns": "patterns", "Recording": "recording", "Simulator": "simulator"}
 __all__ = [
     "CHL",
     "FFFB",
@@ -57,3 +66,9 @@ __all__ = [
     "TrialKind",
     "fit_patterns",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,16 +1,13 @@
-"""Connection patterns. Each gives a boolean mask of shape (sending units, receiving units)."""
+"""Connection patterns. `masks.py` turns them into synapses."""
 
 import math
 from typing import Annotated, Literal
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt
 
 from episodica.errors import InputError
 from episodica.settings import Settings
 
-Mask = NDArray[np.bool_]
 Shape = tuple[int, ...]
 
 
@@ -45,16 +42,6 @@ class Full(_Pattern):
             if chosen and max(chosen) >= pools(shape)[0]:
                 raise InputError(f"the {side} has pools 0 to {pools(shape)[0] - 1}, but pool {max(chosen)} is named.")
 
-    def mask(self, sender: Shape, receiver: Shape, same_layer: bool, rng: np.random.Generator) -> Mask:
-        def units(shape: Shape, chosen: tuple[int, ...] | None) -> Mask:
-            count, size = pools(shape)
-            return np.repeat(np.isin(range(count), range(count) if chosen is None else chosen), size)
-
-        mask = np.outer(units(sender, self.sender_pools), units(receiver, self.receiver_pools))
-        if same_layer and not self.self_connections:
-            np.fill_diagonal(mask, False)
-        return mask
-
 
 class _Paired(_Pattern):
     count: Annotated[int, Field(ge=1)] | None = None
@@ -64,25 +51,14 @@ class _Paired(_Pattern):
     receiver_start: NonNegativeInt = 0
     """The first unit or pool that receives."""
 
-    def _parts(self, sender: Shape, receiver: Shape) -> tuple[int, int]:
+    def parts(self, sender: Shape, receiver: Shape) -> tuple[int, int]:
         """Return how many parts each layer is cut into, for pairing."""
         return math.prod(sender), math.prod(receiver)
 
     def check(self, sender: Shape, receiver: Shape) -> None:
-        sending, receiving = self._parts(sender, receiver)
+        sending, receiving = self.parts(sender, receiver)
         if self.sender_start >= sending or self.receiver_start >= receiving:
             raise InputError(f"sender_start must be below {sending} and receiver_start below {receiving}.")
-
-    def mask(self, sender: Shape, receiver: Shape, same_layer: bool, rng: np.random.Generator) -> Mask:
-        sending, receiving = self._parts(sender, receiver)
-        sent, received = np.arange(self.sender_start, sending), np.arange(self.receiver_start, receiving)
-        # A layer that is one part is paired with every part of the other.
-        whole = (len(sender) == 2 and sending == 1) or (len(receiver) == 2 and receiving == 1)
-        pairs = (max if whole and isinstance(self, PoolOneToOne) else min)(sent.size, received.size)
-        pairs = min(pairs, self.count or pairs)
-        mask = np.zeros((sending, math.prod(sender) // sending, receiving, math.prod(receiver) // receiving), bool)
-        mask[np.resize(sent, pairs), :, np.resize(received, pairs), :] = True
-        return mask.reshape(math.prod(sender), -1)
 
 
 class OneToOne(_Paired):
@@ -100,12 +76,12 @@ class PoolOneToOne(_Paired):
 
     kind: Literal["pool-one-to-one"] = "pool-one-to-one"
 
-    def _parts(self, sender: Shape, receiver: Shape) -> tuple[int, int]:
-        def parts(shape: Shape, other: Shape) -> int:
+    def parts(self, sender: Shape, receiver: Shape) -> tuple[int, int]:
+        def count(shape: Shape, other: Shape) -> int:
             by_unit = len(shape) == 2 and (len(other) == 2 or math.prod(shape) == pools(other)[0])
             return math.prod(shape) if by_unit else pools(shape)[0]
 
-        return parts(sender, receiver), parts(receiver, sender)
+        return count(sender, receiver), count(receiver, sender)
 
 
 class Random(_Pattern):
@@ -120,16 +96,6 @@ class Random(_Pattern):
     """Whether this is the transpose of the pattern in the opposite direction, which needs the same `draw`."""
     draw: str | None = None
     """Projections with the same label use the same random numbers, so receiver i has the same senders in each."""
-
-    def mask(self, sender: Shape, receiver: Shape, same_layer: bool, rng: np.random.Generator) -> Mask:
-        senders, receivers = map(math.prod, (receiver, sender) if self.reciprocal else (sender, receiver))
-        skip_self = same_layer and not self.self_connections
-        count = round_half_up(self.share * (senders - skip_self))
-        mask = np.zeros((senders, receivers), bool)
-        for unit in range(receivers):
-            chosen = rng.choice(senders - skip_self, count, replace=False, shuffle=False)
-            mask[chosen + (chosen >= unit) if skip_self else chosen, unit] = True
-        return mask.T if self.reciprocal else mask
 
 
 Pattern = Annotated[Full | OneToOne | PoolOneToOne | Random, Field(discriminator="kind")]

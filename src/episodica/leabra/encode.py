@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.errors import InputError, unknown_name
+from episodica.leabra.checks import check_kind
 from episodica.leabra.connections import Full
 from episodica.leabra.kernel.layout import LAYER, NOISE, OP, PROJECTION, ROLE, RULE, UNIT_VARIABLES, L, Records, U
 from episodica.leabra.network import Layer, NetworkSpec, Projection, inhibition_groups, padded_size
@@ -123,36 +123,6 @@ def projection_fields(projection: Projection) -> dict[str, Any]:
         "momentum_comp": rule.momentum.lr_comp,
         "balance": rule.balance.on,
     }
-
-
-def check_kind(spec: NetworkSpec, kind: TrialKind) -> None:
-    """Refuse a trial kind that does not fit the network."""
-    try:
-        for name in kind.off:
-            if name not in spec.names:
-                raise unknown_name("layer or projection", name, spec.names)
-        for name in kind.roles:
-            spec.layer(name)
-        for name in (*(kind.learning or ()), *kind.absolute_scale, *kind.relative_scale):
-            spec.projection(name)
-        for target, source in kind.targets_from.items():
-            if spec.layer(target).size != spec.layer(source).size:
-                raise InputError(f"{target} cannot be clamped to {source}, which has another number of units.")
-            if kind.roles.get(target, spec.layer(target).role) != "target":
-                raise InputError(f'{target} is to be clamped to {source}, so its role must be "target".')
-    except InputError as error:
-        raise InputError(f'trial kind "{kind.name}": {error}') from None
-
-
-def check_stable(spec: NetworkSpec) -> None:
-    """Refuse steps so long that conductances swing ever wider, or that activity overshoots its range."""
-    for layer in spec.layers:
-        membrane = layer.membrane
-        if not layer.off and (membrane.integ >= 2 * membrane.g_tau or membrane.integ > membrane.vm_tau):
-            raise InputError(
-                f"the layer {layer.name} diverges with membrane.integ = {membrane.integ:g}. Keep that below twice "
-                f"g_tau ({membrane.g_tau:g}), and no higher than vm_tau ({membrane.vm_tau:g})."
-            )
 
 
 def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Probe] = ()) -> Parameters:

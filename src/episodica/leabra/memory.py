@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episodica.errors import InputError
-from episodica.leabra.connections import Mask
 from episodica.leabra.encode import Parameters, Program
 from episodica.leabra.kernel.layout import (
     COLUMN,
@@ -26,6 +25,7 @@ from episodica.leabra.kernel.layout import (
     U,
 )
 from episodica.leabra.kernel.machine import execute
+from episodica.leabra.masks import Mask
 from episodica.leabra.network import LANES, NetworkSpec
 
 _NO_PATTERNS = np.zeros((1, 0), np.float32)

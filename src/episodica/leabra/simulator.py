@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import encode, storage
+from episodica.leabra.checks import check_same_structure, check_stable
 from episodica.leabra.functions import effective_weight, linear_weight
 from episodica.leabra.kernel.layout import COLUMN, LAYER_VARIABLES, OP, UNIT_VARIABLES, Floats, L, U
 from episodica.leabra.memory import Memory
-from episodica.leabra.network import NetworkSpec, inhibition_groups
+from episodica.leabra.network import NetworkSpec
 from episodica.leabra.patterns import side_by_side
 from episodica.leabra.recording import Recording
-from episodica.leabra.rules import Fixed
 from episodica.leabra.trials import Probe, TrialKind
 from episodica.leabra.weights import checked_weights, initial_weights, stream
 
@@ -124,7 +124,7 @@ class Simulator:
         if key not in self._plans:
             if len({probe.name for probe in probes}) < len(probes):
                 raise InputError("two probes record the same variable of the same layer. Keep the more frequent one.")
-            encode.check_stable(self.spec)
+            check_stable(self.spec)
             parameters = encode.parameters(self.spec, kind, probes)
             program, recorded = encode.trial_program(self.spec, kind, parameters, layers, probes)
             places: dict[Probe, list[Any]] = {probe: [] for probe in probes}
@@ -202,7 +202,7 @@ class Simulator:
 
     def settle(self, cycles: int | None = None) -> None:
         """Run some cycles, or by default the four quarters of a trial, with their ends."""
-        encode.check_stable(self.spec)
+        check_stable(self.spec)
         if cycles is None:
             quarter = OP.cycles, self.spec.cycles_per_quarter
             self._step(*(step for number in range(4) for step in (quarter, (OP.end_quarter, number))))
@@ -323,27 +323,3 @@ def _one_each(draws: Sequence[str], rows: Floats) -> Sequence[str]:
     if len(draws) != len(rows):
         raise InputError(f"there are {len(rows)} trials, but {len(draws)} labels in `draws`.")
     return draws
-
-
-def check_same_structure(old: NetworkSpec, new: NetworkSpec) -> None:
-    """Refuse changes that the state of a built network cannot follow."""
-
-    def structure(spec: NetworkSpec) -> dict[str, Any]:
-        parts: dict[str, Any] = {}
-        for layer in spec.layers:
-            expected = None if layer.name in fixed else layer.expected_activity.init
-            parts[layer.name] = (layer.shape, inhibition_groups(layer), layer.averages.init, layer.avg_l.init, expected)
-        for p in spec.projections:
-            momentum = not isinstance(p.rule, Fixed) and p.rule.momentum.on
-            parts[p.name] = (p.sender, p.receiver, p.pattern, p.weights, p.contrast, p.rule.kind, momentum)
-        return parts
-
-    fixed = {layer.name for layer in (*old.layers, *new.layers) if layer.expected_activity.fixed}
-    before, after = structure(old), structure(new)
-    changed = [name for name in before | after if before.get(name) != after.get(name)]
-    if changed or list(before) != list(after):
-        raise InputError(
-            f"{', '.join(changed) or 'the order of the parts'}: shapes, connections, first weights, starting averages, "
-            "contrast, the kind of rule, and whether pool inhibition and momentum are on, cannot change once a network "
-            "is built. Make this change in the description that the network is built from."
-        )

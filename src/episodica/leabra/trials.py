@@ -5,12 +5,21 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from episodica.errors import unknown_name
-from episodica.leabra.kernel.layout import LAYER_VARIABLES, UNIT_VARIABLES
 from episodica.leabra.network import Role
 from episodica.leabra.parameters import NonNegative
 from episodica.settings import Settings, SettingsError
 
 Scale = NonNegative | tuple[NonNegative, NonNegative, NonNegative, NonNegative]
+# The kernel and saved networks hold the variables in this order.
+UNIT_VARIABLES = (
+    *("act", "ge", "gi", "vm", "inet", "act_q0", "act_q1", "act_q2", "act_m", "act_p", "act_dif", "act_avg"),
+    *("act_lrn", "avg_ss", "avg_s", "avg_m", "avg_s_lrn", "avg_l", "avg_l_lrn"),
+    *("act_sent", "ge_raw", "gi_raw", "ge_inc", "gi_inc", "gi_syn", "gi_self", "noise", "ext", "targ"),
+)
+LAYER_VARIABLES = (
+    *("fbi", "act_mean", "act_m_mean", "act_p_mean", "act_m_avg", "act_p_avg", "act_p_avg_eff"),
+    *("cos_diff", "cos_diff_avg", "mod_avg_l_lrn", "sse", "clamped", "has_target"),
+)
 _VARIABLES = (*UNIT_VARIABLES, *LAYER_VARIABLES, "g_scale")
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from episodica.errors import InputError
 from episodica.leabra.connections import Random
 from episodica.leabra.kernel.layout import Floats
+from episodica.leabra.masks import connect
 from episodica.leabra.network import NetworkSpec, Projection
 
 
@@ -33,7 +34,7 @@ def _draw(spec: NetworkSpec, projection: Projection, seed: np.random.SeedSequenc
     pattern, initial = projection.pattern, projection.weights
     shapes = spec.layer(projection.sender).shape, spec.layer(projection.receiver).shape
     label = pattern.draw if isinstance(pattern, Random) and pattern.draw else projection.name
-    mask = pattern.mask(*shapes, projection.sender == projection.receiver, stream(seed, f"connections/{label}"))
+    mask = connect(pattern, *shapes, projection.sender == projection.receiver, stream(seed, f"connections/{label}"))
     rng, count = stream(seed, f"weights/{projection.name}"), np.count_nonzero(mask)
     uniform = initial.distribution == "uniform"
     values = rng.random(count, np.float32) if uniform else rng.standard_normal(count, np.float32)

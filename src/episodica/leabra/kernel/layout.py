@@ -14,19 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from episodica.leabra.trials import LAYER_VARIABLES, UNIT_VARIABLES
+
 Floats = NDArray[np.float32]
 Records = NDArray[Any]
 Record = Any
-
-UNIT_VARIABLES = (
-    *("act", "ge", "gi", "vm", "inet", "act_q0", "act_q1", "act_q2", "act_m", "act_p", "act_dif", "act_avg"),
-    *("act_lrn", "avg_ss", "avg_s", "avg_m", "avg_s_lrn", "avg_l", "avg_l_lrn"),
-    *("act_sent", "ge_raw", "gi_raw", "ge_inc", "gi_inc", "gi_syn", "gi_self", "noise", "ext", "targ"),
-)
-LAYER_VARIABLES = (
-    *("fbi", "act_mean", "act_m_mean", "act_p_mean", "act_m_avg", "act_p_avg", "act_p_avg_eff"),
-    *("cos_diff", "cos_diff_avg", "mod_avg_l_lrn", "sse", "clamped", "has_target"),
-)
 
 
 def _numbered(*names: str) -> Any:
