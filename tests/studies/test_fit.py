@@ -136,9 +136,6 @@ def test_check_reads_what_synth_writes(cli, tmp_path, layout):
 
 def test_simulated_people_are_labelled_and_real_ones_are_not():
     trials = episodica.run_synth_associates(subjects=2, design={"items": 10})["trials"]
-    groups = [
-        trials.assign(experiment=name, participant=trials["participant"].str.replace("synthetic", name))
-        for name in ("network", "lab")
-    ]
+    groups = [trials, trials.assign(experiment="lab", rating=trials["rating"][::-1].to_numpy())]
     summary = episodica.run_fit(groups, models="1", min_accuracy=0, scheduler="inline").summary
-    assert "Experiment network are synthetic or simulated" in summary and summary.count("synthetic") == 1
+    assert "Part of the input is synthetic or simulated (1 of 2)" in summary and "No person" not in summary

@@ -72,7 +72,7 @@ def test_synth_then_check_then_recall_then_resume(cli, tmp_path):
     assert cli("synth", "recall", "--subjects", 8, "--out", "lists").status == 0
     assert "8 subjects, 16 sessions, 192 lists of 12 words, 25 categories" in cli("check", "lists/recall.csv").out
     first = cli("recall", "lists/recall.csv", "--out", "o")
-    assert "8 synthetic subjects" in first.out
+    assert "8 subjects" in first.out and "No person took part" in first.out
     assert "clustered by order of study" in first.out
     assert "clustered by category" in first.out
     before = (tmp_path / "o/subjects.csv").read_text()

@@ -4,11 +4,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -17,8 +15,7 @@ from episodica.associates.jspsych import identify
 from episodica.associates.settings import DataSettings
 from episodica.errors import InputError
 from episodica.files import checksum
-from episodica.runs.folder import RECORD, read_record
-from episodica.runs.provenance import STATE_FOLDER
+from episodica.runs.folder import written_files
 from episodica.tables import TABLE_SUFFIXES
 
 MAX_FILES = 50_000
@@ -50,7 +47,9 @@ def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[
     edited: list[Path] = []
     written: dict[Path, tuple[Path, str]] = {}
     for parent, names in _walk(folder):
-        study, results = written_files(parent) if RECORD in names or (parent / STATE_FOLDER).is_dir() else ("", {})
+        record, results = written_files(parent)
+        # Without its record, a folder of made-up trials is still known by the planted values beside them.
+        study = record.get("study") or ("synth_associates" if "truth.csv" in results else "")
         written |= {parent / name: (parent, study) for name in results}
         for name in names:
             if name.startswith((".", "~$")) or not name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
@@ -92,20 +91,6 @@ def _may_hold_trials(path: Path, settings: DataSettings) -> bool:
         return kind_of(path, settings) != "other"
     except InputError:
         return True
-
-
-def written_files(folder: Path) -> tuple[str, dict[str, set[str]]]:
-    """Return the study whose results are in `folder`, and its files' known checksums. A lab's run.json names none."""
-    record: dict[str, Any] = {"study": "", "tables": {}}
-    with suppress(InputError):
-        record = read_record(folder)
-    names: dict[str, set[str]] = {f"{name}.csv": set() for name in record["tables"]}
-    with suppress(OSError):
-        ledger = (folder / STATE_FOLDER / "written").read_text("utf-8", errors="replace")
-        for digest, _, name in (line.partition(" ") for line in ledger.split("\n")):
-            names.setdefault(name, set()).add(digest)
-    # Without its record, a folder of made-up trials is still known by the planted values beside them.
-    return record["study"] or ("synth_associates" if "truth.csv" in names else ""), names
 
 
 def find_files(given: list[Source], settings: DataSettings) -> tuple[list[File], list[Path]]:

@@ -70,5 +70,5 @@ def _recall_order(person: Rememberer, categories: np.ndarray, rng: np.random.Gen
 
 
 def synthetic_name(number: int) -> str:
-    """Return a subject's name. Reports know synthetic data by it."""
+    """Return a subject's name."""
     return f"synth{number:02}"

@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from episodica.runs.synthetic import synthetic_note
+
 Tables = Mapping[str, pd.DataFrame]
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -71,7 +73,7 @@ class Page:
         self._blocks.append({"kind": "text", "text": text})
 
     def note(self, text: str) -> None:
-        """Add a caveat that stands out, such as that the data are synthetic."""
+        """Add a caveat that stands out."""
         self._blocks.append({"kind": "note", "text": text})
 
     def table(self, table: pd.DataFrame, caption: str = "", *, max_rows: int = 40, digits: int = 3) -> None:
@@ -114,7 +116,8 @@ class Page:
     def files(self, record: Mapping[str, Any] | None = None) -> dict[str, str]:
         """Return report.html and the figures, by file name. `record` is the run's, as in run.json."""
         settings = json.dumps(record["settings"], indent=2, ensure_ascii=False) if record else ""
-        html = render(_TEMPLATES / "page.html", page=self, blocks=self._blocks, run=record, settings=settings)
+        blocks = [{"kind": "note", "text": note}] if (note := synthetic_note(record or {})) else []
+        html = render(_TEMPLATES / "page.html", page=self, blocks=blocks + self._blocks, run=record, settings=settings)
         return self._figures | {"report.html": html}
 
 

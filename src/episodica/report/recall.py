@@ -8,7 +8,6 @@ import pandas as pd
 
 from episodica.recall.exclusions import counted, losses
 from episodica.report.page import BLUE, Page, Tables, format_p
-from episodica.report.synthetic import is_synthetic
 from episodica.stats.paired import one_sample_t
 
 _MAX_LAG = 5
@@ -17,7 +16,7 @@ _MAX_LAG = 5
 def recall_finding(tables: Tables, notes: Sequence[str] = ()) -> str:
     """Return the result in a few plain sentences, and then what was left out and the `notes`."""
     subjects, tests = tables["subjects"], tables["group"].set_index("test")
-    who = f"{len(subjects)} {'synthetic ' * is_synthetic(subjects['subject'])}subject{'s' * (len(subjects) != 1)}"
+    who = f"{len(subjects)} subject{'s' * (len(subjects) != 1)}"
     lists = counted(subjects["n_lists"].sum(), "list")
     sentences = [f"{who} recalled {subjects['recall_rate'].mean():.1%} of the words in {lists}."]
     for kind, how in [("temporal", "by order of study"), ("category", "by category")]:

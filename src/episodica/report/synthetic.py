@@ -1,4 +1,4 @@
-"""Data that no person gave: how reports know them, and the page that `episodica synth` writes."""
+"""The page that `episodica synth` writes."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,10 @@ import pandas as pd
 
 from episodica.report.page import Page
 
-SYNTHETIC = "These data are synthetic or simulated. No person took part."
-
-
-def is_synthetic(subjects: pd.Series) -> bool:
-    """Tell whether all subjects are named as `episodica synth` or `episodica simulate` names them."""
-    return bool(len(subjects) and subjects.str.fullmatch(r"(synth|synthetic|sim|network)\d+").all())
-
 
 def truth_page(title: str, summary: str, methods: str, citations: Sequence[str], truth: pd.DataFrame) -> Page:
     """Return the page that shows what was planted."""
     page = Page(title, summary, methods, citations)
-    page.note(SYNTHETIC)
     page.table(truth.iloc[:, :11], "What was planted. truth.csv has all rows and columns.", max_rows=15)
     return page
 

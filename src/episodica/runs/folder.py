@@ -16,7 +16,7 @@ from episodica.runs.provenance import STATE_FOLDER
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
-_RECORD_FIELDS = {"study": str, "settings": dict, "inputs": list, "status": str, "tables": dict}
+_RECORD_FIELDS = {"study": str, "settings": dict, "inputs": list, "status": str, "tables": dict, "files": dict}
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     if not isinstance(record, dict) or "format_version" not in record:
         raise unusable
     require_format(path, record["format_version"], FORMAT_VERSION)
-    if not all(isinstance(record.get(name), kind) for name, kind in _RECORD_FIELDS.items()):
+    if not all(isinstance(({"files": {}} | record).get(name), kind) for name, kind in _RECORD_FIELDS.items()):
         raise unusable
     for entry in record["inputs"]:
         if not (
@@ -40,6 +40,34 @@ def read_record(folder: Path) -> dict[str, Any]:
         ):
             raise unusable
     return record
+
+
+def written_files(folder: Path) -> tuple[dict[str, Any], dict[str, set[str]]]:
+    """Return the record of the run in `folder`, and each file that it wrote with the checksums that it had then.
+
+    Both are empty for a folder that holds no results, even if a lab keeps a run.json of its own there.
+    """
+    record: dict[str, Any] = {}
+    files: dict[str, set[str]] = {}
+    with suppress(InputError):
+        record = read_record(folder)
+    with suppress(OSError):
+        files = _read_ledger(folder)
+    for name in record.get("tables", ()):
+        files.setdefault(f"{name}.csv", set())
+    for name, digest in record.get("files", {}).items():  # these stay when results are shared without the ledger
+        files.setdefault(name, set()).add(str(digest))
+    return record, files
+
+
+def _read_ledger(folder: Path) -> dict[str, set[str]]:
+    ledger: dict[str, set[str]] = {}
+    with suppress(FileNotFoundError):
+        for line in (folder / STATE_FOLDER / "written").read_text("utf-8", errors="replace").split("\n"):
+            digest, _, name = line.partition(" ")
+            if name:
+                ledger.setdefault(name, set()).add(digest)
+    return ledger
 
 
 class Lock:
@@ -81,7 +109,7 @@ class Folder:
         self.path, self._inputs = path, inputs
         self._state = path / STATE_FOLDER
         self._ledger: dict[str, set[str]] = {}
-        self._written: set[str] = set()
+        self.written: dict[str, str] = {}  # the checksum of each file of this invocation
         self._added: list[Path] = []
         self._earlier: dict[str, Any] | None = None
         self._replaced = False
@@ -94,7 +122,8 @@ class Folder:
             if (self.path / RECORD).exists():  # without it, what the ledger lists may be another study's, or an input
                 self._earlier = read_record(self.path)
                 with writing(self.path):
-                    self._read_ledger()
+                    self._ledger = _read_ledger(self.path)
+                    self._remove_partial_files()
             self.check_free("report.html")
             return self._earlier
         except BaseException:
@@ -127,12 +156,7 @@ class Folder:
             self._input_ids = {_file_id(other) for other in self._inputs if other.exists()}
         return _file_id(path) in self._input_ids
 
-    def _read_ledger(self) -> None:
-        with suppress(FileNotFoundError):
-            for line in (self._state / "written").read_text("utf-8", errors="replace").split("\n"):
-                digest, _, name = line.partition(" ")
-                if name:
-                    self._ledger.setdefault(name, set()).add(digest)
+    def _remove_partial_files(self) -> None:
         for parent in {self.path, self._state / "tasks", *((self.path / name).parent for name in self._ledger)}:
             if parent.resolve().is_relative_to(self.path.resolve()):
                 for partial in parent.glob(f".*{PARTIAL_SUFFIX}"):  # left by a process that was killed
@@ -185,12 +209,12 @@ class Folder:
             if present != digest:
                 self._replaced |= present is not None
                 self._save(path, content, sync=False)
-        self._written.add(name)
+        self.written[name] = digest
         return path
 
     def remove_outdated(self) -> None:
         """Remove the unedited files of earlier invocations that this one did not write again."""
-        for name in self._ledger.keys() - self._written:
+        for name in self._ledger.keys() - self.written.keys():
             with suppress(InputError, OSError):
                 if checksum(path := inside(self.path, name)) in self._ledger[name] and not self._is_input(path):
                     path.unlink()

@@ -11,8 +11,9 @@ from typing import Any, Protocol
 import pandas as pd
 
 from episodica.errors import InputError
-from episodica.files import inside, read_bytes
+from episodica.files import checksum, inside, read_bytes
 from episodica.runs.folder import RECORD, read_record
+from episodica.runs.synthetic import is_synthetic, remember, synthetic_among
 from episodica.tables.writing import unguard
 
 
@@ -56,6 +57,11 @@ class Results(Mapping[str, pd.DataFrame]):
         """How many tasks this invocation finished."""
         return int(self.record["computed"])
 
+    @property
+    def synthetic(self) -> bool:
+        """Whether no person gave the data."""
+        return is_synthetic(self.record)
+
     @cached_property
     def report_files(self) -> dict[str, str]:
         """report.html and its figures, by file name. They are drawn when first asked for."""
@@ -93,6 +99,10 @@ def load_results(folder: Path | str) -> Results:
         raise InputError(f"the run in {folder} has not finished. Run the same command again to finish it.")
     try:
         tables = {name: _load_table(inside(folder, f"{name}.csv"), types) for name, types in record["tables"].items()}
+        if is_synthetic(record):
+            paths = {str(folder / f"{name}.csv"): table for name, table in tables.items()}
+            unedited = synthetic_among({"path": path, "sha256": checksum(path)} for path in paths if paths[path].size)
+            remember(paths[path] for path in unedited)
         failures = tuple(Failure(**failure) for failure in record["failures"])
         return Results(tables, str(record["summary"]), record, record["settings"], folder, failures)
     except InputError:

@@ -25,6 +25,7 @@ from episodica.runs.folder import Folder, read_record
 from episodica.runs.progress import progress
 from episodica.runs.provenance import Identity, code_version, describe_inputs, library_versions, name_of
 from episodica.runs.results import Failure, Report, Results
+from episodica.runs.synthetic import remember, synthetic_among, synthetic_note
 from episodica.runs.work import Task
 from episodica.settings import Settings, values_in
 from episodica.tables import format_table
@@ -62,6 +63,8 @@ class Run:
         Settings that choose which tasks there are and change none of them. They may differ when a folder is resumed.
     growing
         Settings that are lists, and may gain items when a folder is resumed.
+    synthetic
+        Whether no person gave the results' data. That holds anyway if all inputs came unedited from such runs.
     """
 
     def __init__(
@@ -75,8 +78,9 @@ class Run:
         inputs: Iterable[Path | str | pd.DataFrame] | None = (),
         extendable: Sequence[str] = ("runs",),
         growing: Sequence[str] = (),
+        synthetic: bool = False,
     ) -> None:
-        self.study, self.settings = study, settings
+        self.study, self.settings, self.synthetic = study, settings, synthetic
         self._parent = scheduler if isinstance(scheduler, Run) else None
         self._root: Run = self._parent._root if self._parent else self
         self.dispatcher: Dispatcher = self._parent.dispatcher if self._parent else Dispatcher(workers, scheduler)
@@ -106,6 +110,8 @@ class Run:
         dump = settings.model_dump(mode="json", fallback=name_of, warnings=False)
         described = describe_inputs(inputs, self._described, _earlier_inputs(study, out))
         self._identity = Identity(study, dump, described, extendable, growing)
+        self._made_up = synthetic_among(described)
+        self.synthetic |= 0 < len(self._made_up) == len(described)
         values = list(values_in(settings))
         unsaid = _unsaid(values, self._described)
         self._key = fingerprint([self._identity.digest(), unsaid, code_version(), library_versions(), processor()])
@@ -255,9 +261,11 @@ class Run:
         self.reads()
         self.failures.sort(key=lambda failure: failure.task)
         record = self._record("incomplete" if self.failures else "complete") | {
-            "summary": summary,
             "tables": {name: {str(c): str(kind) for c, kind in table.dtypes.items()} for name, table in tables.items()},
         }
+        record["summary"] = summary = "\n".join(filter(None, [summary, synthetic_note(record)]))
+        if self.synthetic:
+            remember(tables.values())
         results = Results(dict(tables), summary, record, self.settings, self.out, tuple(self.failures), page)
         if self._folder:
             named: dict[str, Content] = {f"{name}.csv": table for name, table in tables.items()} | dict(files or {})
@@ -270,6 +278,7 @@ class Run:
             for name, text in results.report_files.items():  # last, so that a fault in a figure loses no table
                 self.write(name, text)
             self._folder.remove_outdated()
+            record["files"] = self._folder.written
             self._folder.save_record(record)
             self._finished = True
         if self.failures and not self._parent:
@@ -323,6 +332,8 @@ class Run:
             "seed": self._identity.settings.get("seed"),
             "settings": self._identity.settings,
             "inputs": self._identity.inputs + ([] if self._parent else nested),
+            "synthetic": self.synthetic,
+            "synthetic_inputs": self._made_up,
             "reused": self.reused,
             "computed": self.computed,
             "failures": [dataclasses.asdict(failure) for failure in self.failures],

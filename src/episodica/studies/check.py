@@ -43,7 +43,8 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
     if path.suffix.lower() == ".toml" and path.is_file():
         return _describe_settings(path)
     found = [_describe_run(path)] if (path / RECORD).is_file() else []
-    if not found or read_record(path)["study"].startswith(("synth", "simulate")):
+    makers = [name for name, study in all_studies().items() if study.synthetic]
+    if not found or read_record(path)["study"] in makers:
         found += _describe_data(path, config, settings)
     if not found:
         raise InputError(

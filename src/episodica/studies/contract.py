@@ -67,6 +67,8 @@ class Study:
     """Columns of its main outcome. A sweep plots the first that the tables have."""
     others_in: str | None = None
     """The group of settings that takes any keyword which is not a setting itself."""
+    synthetic: bool = False
+    """Whether it makes data such as people give. Its results say so, and so do those of any study that reads them."""
 
     @property
     def name(self) -> str:
@@ -133,8 +135,8 @@ class Study:
         elif self.input and self.input.name in self.settings_class.model_fields:
             overrides[self.input.name] = inputs.pop()
         settings = self.resolve(config, **overrides)
-        resumed: dict[str, Any] = {"extendable": self.extendable, "growing": self.growing}
-        with Run(self.name, settings, out=out, workers=workers, scheduler=scheduler, inputs=None, **resumed) as run:
+        declared: dict[str, Any] = {"extendable": self.extendable, "growing": self.growing, "synthetic": self.synthetic}
+        with Run(self.name, settings, out=out, workers=workers, scheduler=scheduler, inputs=None, **declared) as run:
             return _imported(self.work)(run, settings, *inputs)
 
     def _one_config(self, given: Config, config: Config, overrides: dict[str, Any]) -> Config:

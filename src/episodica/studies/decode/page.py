@@ -19,7 +19,6 @@ from episodica.report.decoding import (
 )
 from episodica.report.page import Page, Tables, format_p
 from episodica.report.recall import add_exclusions
-from episodica.report.synthetic import SYNTHETIC, is_synthetic
 from episodica.studies.decode import figures
 
 
@@ -38,7 +37,7 @@ def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
     """Return the result of the controlled analysis, under folds over lists, in a few plain sentences."""
     subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
     n = int(subjects["included"].sum())
-    opening = f"{n} of {len(subjects)} {'synthetic ' * is_synthetic(subjects['subject'])}patients could be decoded."
+    opening = f"{n} of {len(subjects)} patients could be decoded."
     opening = f"{opening} {losses(tables['exclusions'])}".strip() + _clocks(tables["exclusions"], settings)
     if not n:
         return opening
@@ -102,8 +101,6 @@ def decode_page(
         _methods(settings),
         [KRAGEL, GLASSER, TFCE],
     )
-    if is_synthetic(subjects["subject"]):
-        page.note(SYNTHETIC)
     colours = network_colours(networks)
 
     if len(tables["encoding"]):

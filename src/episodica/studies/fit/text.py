@@ -8,7 +8,6 @@ from episodica.associates.losses import item_losses, sample_line, trial_losses
 from episodica.associates.settings import FitSettings
 from episodica.report.associates import FILTERS, of_experiment, points, ranking
 from episodica.report.page import Tables, format_p
-from episodica.report.synthetic import SYNTHETIC, is_synthetic
 
 
 def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
@@ -110,10 +109,7 @@ def caveats(tables: Tables) -> list[str]:
     untested = tables["mixed_models"].query("term.notna() and p.isna()")["model_id"].unique()
     if len(untested):
         notes.append(f"A term that rests on one person has no test, in these mixed models: {', '.join(untested)}.")
-    made_up = tables["participants"].groupby("experiment")["participant"].apply(is_synthetic)
-    if made_up.all():
-        return [SYNTHETIC, *notes]
-    return [f"The data of Experiment {name} are synthetic or simulated." for name in made_up.index[made_up]] + notes
+    return notes
 
 
 def summary(tables: Tables, settings: FitSettings) -> str:

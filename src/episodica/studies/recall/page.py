@@ -10,7 +10,6 @@ from episodica.report.citations import KRAGEL, POLYN
 from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLUE, GREY, Page, Tables
 from episodica.report.recall import add_exclusions, curve_means, draw_curves
-from episodica.report.synthetic import SYNTHETIC, is_synthetic
 
 _MAX_CATEGORIES = 40
 
@@ -19,8 +18,6 @@ def recall_page(tables: Tables, settings: Mapping[str, Any], finding: str) -> Pa
     """Return the report."""
     subjects = tables["subjects"]
     page = Page("Free recall", finding, _methods(settings), [KRAGEL, POLYN])
-    if is_synthetic(subjects["subject"]):
-        page.note(SYNTHETIC)
     page.section("What was recalled, and in what order")
     caption = (
         "Means over subjects with 95% intervals. Lag is the distance in the list from one recalled word to the next."

@@ -20,4 +20,5 @@ STUDY = Study(
     options=("runs", "design.items", "design.options", "participants", "network.learning", "control", "fit", "models"),
     reading=TRIAL_READING,
     measures=("effect",),
+    synthetic=True,
 )

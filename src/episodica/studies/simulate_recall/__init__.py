@@ -15,4 +15,5 @@ STUDY = Study(
     options=("runs", "lists", "lesions", "damage", "layers"),
     reading=[f"scoring.{name}" for name in RECALL_READING],
     measures=("effect", "auc", "recall_rate"),
+    synthetic=True,
 )

@@ -24,12 +24,12 @@ def work(run: Run, sweep: SweepSettings) -> Results:
     study = partial(sweep.study.run, *inputs, scheduler=run)
     names = {f"point {number}": number for number in points["point"]}
     studies = {name: partial(study, config=chosen) for name, chosen in zip(names, planned, strict=True)}
-    gathered, status, synthetic = {}, dict.fromkeys(names.values(), "failed"), False
+    gathered, status, synthetic = {}, dict.fromkeys(names.values(), "failed"), []
     with closing(run.nest(studies)) as finished:
         for name, results in finished:
             sweep = _with_choices(sweep, results)
             gathered[names[name]] = results.tables.get(str(sweep.table), pd.DataFrame())
-            synthetic |= "synthetic" in results.summary.lower()
+            synthetic.append(results.synthetic)
             status[names[name]] = "incomplete" if results.failures else "complete"
 
     rows = pd.concat(gathered, names=["point", None]).drop(columns="point", errors="ignore")
@@ -39,7 +39,7 @@ def work(run: Run, sweep: SweepSettings) -> Results:
     plotted = _chosen_rows(table, sweep.where)
     by = _groups(plotted, [*rows.columns]) if sweep.by is None else list(sweep.by)
     finding = sweep_finding(plotted, varied, str(sweep.measure), by, sweep.where)
-    finding += " The data are synthetic." * synthetic
+    run.synthetic = all(synthetic)
     points["status"] = list(status.values())
     page = partial(sweep_page, sweep.model_dump() | {"settings": sweep.fixed}, plotted, points, by, finding)
     return run.finish({"sweep": table, "points": points}, summary=finding, page=page)

@@ -12,4 +12,5 @@ STUDY = Study(
     options=("subjects", "design.items", "design.options", "model", "format"),
     extendable=(),
     measures=("correct",),
+    synthetic=True,
 )

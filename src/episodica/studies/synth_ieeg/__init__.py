@@ -11,4 +11,5 @@ STUDY = Study(
     heading="Data and tools",
     options=("subjects", "effect", "sessions", "lists", "pairs", "rate"),
     extendable=("subjects",),
+    synthetic=True,
 )

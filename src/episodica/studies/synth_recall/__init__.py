@@ -11,4 +11,5 @@ STUDY = Study(
     heading="Data and tools",
     options=("subjects", "sessions", "lists"),
     extendable=("subjects",),
+    synthetic=True,
 )
