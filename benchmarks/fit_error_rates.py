@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from episodica.associates import MODELS, comparison, effects
-from episodica.associates.settings import FitSettings
+from episodica.associates import MODELS
+from episodica.studies.fit import comparison, effects
+from episodica.studies.fit.settings import FitSettings
 
 ITEMS, STUDIED = 40, 10
 

@@ -19,8 +19,8 @@ from episodica import run_fit
 from episodica.associates import MODELS, Learner, Model, encode, learning_model, prepare_trials, read_trials
 from episodica.associates.forward import REWARD, TARGET, TEST, TRIAL_ROWS
 from episodica.associates.person import Person
-from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
 from episodica.associates.trials import by_person
+from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 from episodica.tables import write_table
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "testing-effect"

@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from episodica import InputError, load_results
 from episodica.associates import Model, read_trials
 from episodica.associates.jspsych import to_screens
-from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
 from episodica.decoding.embeddings import load_embedding
 from episodica.runs import Run
 from episodica.settings import parse_assignments, resolve
 from episodica.studies.sweep.work import SweepSettings
+from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 from episodica.tables import Column, format_table, read_header, read_matrix, read_table, write_table
 
 FUZZ_CASES = int(os.environ.get("EPISODICA_FUZZ_CASES", 300))

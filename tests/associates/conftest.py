@@ -1,6 +1,6 @@
 import pytest
 
-from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
+from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 from episodica import InputError
 from episodica.associates import Design, prepare_trials, read_trials, schedule
 from episodica.associates.items import is_counterbalanced, item_table
-from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
+from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 
 
 def synthetic(**settings):

@@ -179,4 +179,4 @@ def test_any_text_is_a_formula_or_a_clear_error(parts):
         program = Model(name="mine", update="".join(parts)).program()
     except InputError:
         return
-    assert 0 <= program.result < program.n_rows > program.code[:, 1:].max(initial=0)
+    assert 0 <= program.result < program.n_rows > np.reshape(program.code, (-1, 4))[:, 1:].max(initial=0)

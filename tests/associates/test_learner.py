@@ -4,8 +4,8 @@ from scipy import optimize
 
 from episodica import InputError
 from episodica.associates import MODELS, Learner, Model, encode, prepare_trials
-from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
 from episodica.associates.trials import by_person
+from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 
 
 def people(**settings):

@@ -11,10 +11,10 @@ import pytest
 from cyclopts import CycloptsError, MissingArgumentError
 
 import episodica
-from episodica.associates.settings import FitSettings
 from episodica.cli import build_app
 from episodica.settings import resolve
 from episodica.studies import all_studies, find_study
+from episodica.studies.fit.settings import FitSettings
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])

@@ -7,9 +7,9 @@ from pandas.testing import assert_frame_equal
 
 from episodica import run_fit
 from episodica.associates import MODELS, Learner, encode, read_trials
-from episodica.associates.effects import fit_analysis, plan
-from episodica.associates.settings import FitSettings
 from episodica.associates.trials import by_person, with_whole_numbers
+from episodica.studies.fit.effects import fit_analysis, plan
+from episodica.studies.fit.settings import FitSettings
 
 LABELS = {"experiment": "str", "model": "str"}
 

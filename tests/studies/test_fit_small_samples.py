@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from episodica import run_fit, run_recover, run_synth_associates
-from episodica.associates import MODELS, comparison
+from episodica.associates import MODELS
+from episodica.studies.fit import comparison
 from episodica.tables import write_table
 
 EVERYTHING = {"models": "4,5,8", "item_filter": "none", "min_accuracy": 0, "scheduler": "inline"}

@@ -3,8 +3,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from episodica import run_fit, run_simulate_associates
-from episodica.associates.synthetic import SynthAssociatesSettings, synthesize
 from episodica.errors import InputError
+from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 
 QUICK = {"runs": 2, "control": False, "fit": False, "scheduler": "inline"}
 SMALL = {"design": {"items": 10}}

@@ -1,12 +1,14 @@
 """A planned experiment, and its trials before anyone has answered them."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-import pandas as pd
 from pydantic import Field, model_validator
 
 from episodica.settings import Settings, SettingsError
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 PRETEST, PRACTICE, FINAL = 2, 3, (4, 5)
 MAX_TRIALS = 5_000_000
@@ -17,7 +19,7 @@ class Design(Settings):
     of Chen et al. (2025)."""
 
     items: int = Field(90, ge=4, le=5000)
-    """Word pairs per person."""
+    """How many word pairs each person learns."""
     options: int = Field(4, ge=2, le=26)
     """Options per choice, the target included."""
     study_share: float = Field(0.2, gt=0, lt=1)
@@ -45,13 +47,21 @@ class Design(Settings):
     def trials_per_person(self) -> int:
         return self.items * (1 + self.practice_rounds + self.final_tests)
 
+    def check_size(self, people: int, setting: str) -> None:
+        """Refuse the `setting` that gives the number of people, if they would have too many trials."""
+        if people * self.trials_per_person > MAX_TRIALS:
+            raise SettingsError(f"makes more than the limit of {MAX_TRIALS:,} trials.", [setting])
 
-def schedule(design: Design, person: int, rng: np.random.Generator) -> pd.DataFrame:
+
+def schedule(design: Design, person: int, rng: "np.random.Generator") -> "pd.DataFrame":
     """Return the trials of the `person`-th participant (from 0), in the order in which they are run.
 
     The columns are those of a trial table but for the participant and the responses: phase, trial, cue, target,
     option1 and so on, condition and feedback. Add participant, choice and rating (1 to 5), and `fit` reads it.
     """
+    import numpy as np
+    import pandas as pd
+
     width = len(str(design.items))
     cues = np.array([f"cue{item + 1:0{width}d}" for item in range(design.items)], dtype=object)
     words = np.array([[f"word{cue[3:]}{chr(ord('a') + n)}" for n in range(design.options)] for cue in cues], object)

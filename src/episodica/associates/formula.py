@@ -1,4 +1,4 @@
-"""Learning rules as formulas: tracing a Python function to one, and translating one to array instructions.
+"""Learning rules as formulas: translating one to array instructions.
 
 A formula is a Python expression that is parsed and never executed. Being text, it goes into settings files,
 `run.json`, task keys and other machines as it is. The compiled forward model runs its instructions, so a new
@@ -6,18 +6,13 @@ rule needs no compiling and is as fast as a built-in one.
 """
 
 import ast
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
-
-import numpy as np
 
 from episodica.errors import InputError, unknown_name
 
 MAX_FORMULA_LENGTH = 4000
-MAX_BRANCH_DEPTH = 6
 
 
 class Op(IntEnum):
@@ -45,7 +40,7 @@ _FUNCTIONS = {"abs": Op.ABS, "exp": Op.EXP, "log": Op.LOG, "tanh": Op.TANH, "min
 class Program:
     """Instructions `(op, result, left, right)` over numbered rows. Input `i` is row `i`; the rest follow."""
 
-    code: np.ndarray
+    code: tuple[tuple[int, int, int, int], ...]
     constants: dict[int, float]
     result: int
     n_rows: int
@@ -76,9 +71,9 @@ def translate(formula: str, inputs: Sequence[str], definitions: Mapping[str, str
     except RecursionError as error:
         raise InputError(f'"{formula}" is nested too deeply, or is defined in terms of itself.') from error
     rows = translator.rows
-    code = [(key[0], row, key[1], key[2]) for key, row in rows.items() if isinstance(key, tuple)]
+    code = tuple((key[0], row, key[1], key[2]) for key, row in rows.items() if isinstance(key, tuple))
     constants = {row: key for key, row in rows.items() if isinstance(key, float)}
-    return Program(np.array(code, dtype=np.int64).reshape(-1, 4), constants, result, len(rows))
+    return Program(code, constants, result, len(rows))
 
 
 class _Translator:
@@ -142,81 +137,3 @@ class _Translator:
             f'a formula cannot hold "{ast.unparse(node)}". It may use numbers, + - * / **, a comparison, '
             f'"x if condition else y", and {", ".join(_FUNCTIONS)}.'
         )
-
-
-_UFUNC_TEXT = {
-    "add": "({} + {})",
-    "subtract": "({} - {})",
-    "multiply": "({} * {})",
-    "divide": "({} / {})",
-    "power": "(({}) ** {})",
-    "negative": "(-{})",
-    "square": "({} ** 2)",
-    "sqrt": "({} ** 0.5)",
-    "sign": "(({0} > 0) - ({0} < 0))",
-    "less": "({} < {})",
-    "less_equal": "({} <= {})",
-    "greater": "({} > {})",
-    "greater_equal": "({} >= {})",
-    "equal": "({} == {})",
-    "not_equal": "({} != {})",
-    "absolute": "abs({})",
-    "exp": "exp({})",
-    "log": "log({})",
-    "tanh": "tanh({})",
-    "minimum": "min({}, {})",
-    "maximum": "max({}, {})",
-}
-
-
-class _Undecided(Exception):
-    """The traced function branched on a condition that has no outcome yet."""
-
-
-class _Symbol(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands for a number while a function is traced, and records what is done to it."""
-
-    def __init__(self, text: str, outcomes: dict[str, bool]) -> None:
-        self.text, self.outcomes = text, outcomes
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> "_Symbol":
-        if method != "__call__" or ufunc.__name__ not in _UFUNC_TEXT:
-            return NotImplemented
-        return _Symbol(_UFUNC_TEXT[ufunc.__name__].format(*map(_text, operands)), self.outcomes)
-
-    def __bool__(self) -> bool:
-        if self.text not in self.outcomes:
-            raise _Undecided(self.text)
-        return self.outcomes[self.text]
-
-
-def _text(value: Any) -> str:
-    value = value.item() if isinstance(value, np.ndarray) else value  # np.where returns an array of one symbol
-    return value.text if isinstance(value, _Symbol) else repr(float(value))
-
-
-def trace(function: Callable[..., Any]) -> str:
-    """Return the formula that `function` computes from its arguments, following both sides of every `if`.
-
-    Arguments with a default keep it.
-    """
-    arguments = inspect.signature(function).parameters.values()
-    names = [argument.name for argument in arguments if argument.default is argument.empty]
-
-    def follow(outcomes: dict[str, bool]) -> str:
-        try:
-            return _text(function(**{name: _Symbol(name, outcomes) for name in names}))
-        except _Undecided as branch:
-            if len(outcomes) == MAX_BRANCH_DEPTH:
-                raise TypeError(f"it branches more than {MAX_BRANCH_DEPTH} times in a row") from None
-            condition = str(branch)
-            if_true, if_false = (follow(outcomes | {condition: outcome}) for outcome in (True, False))
-            return f"({if_true} if {condition} else {if_false})"
-
-    try:
-        return ast.unparse(parse(follow({})))
-    except TypeError as error:
-        raise InputError(
-            f"the rule {function.__name__} cannot be turned into a formula: {error}. A rule returns one number, made "
-            "with arithmetic, comparisons, if, abs, min, max, and NumPy's exp, log, tanh, sqrt, sign and where."
-        ) from error

@@ -42,6 +42,7 @@ class Learner:
         self._low, self._high = np.array(list(bounds.values()), dtype=float).T.copy()
         self._stretch = np.array([STRETCH.get(name, 0.0) for name in bounds])
         program = model.program()
+        code = np.array(program.code, dtype=np.int64).reshape(-1, 4)
         _, n_options, n_histories = person.rows.shape
         rows = np.zeros((program.n_rows + len(person.rows), n_options * n_histories))
         rows[program.n_rows :] = person.rows.reshape(len(person.rows), -1)
@@ -51,13 +52,13 @@ class Learner:
             rows=rows,
             probabilities=np.zeros((person.n_option_sets, rows.shape[1])),
             totals=np.zeros(n_histories),
-            code=program.code,
+            code=code,
             result=program.result,
             first_trial_row=program.n_rows,
             n_trials=person.n_trials,
             initial_parameter=0 if model.initial == "alpha" else -1,
             initial_value=0.0 if model.initial == "alpha" else float(model.initial),
-            predicts=forward.PREDICTION in [program.result, *program.code[:, 2:].flat],
+            predicts=forward.PREDICTION in [program.result, *code[:, 2:].flat],
             saturation=float(model.readout == "sigmoid"),
         )
 
@@ -173,7 +174,7 @@ class Learner:
             rows = np.zeros((program.n_rows, 1))
             rows[len(VARIABLES) : len(VARIABLES) + len(vector) - 2, 0] = vector[:-2]
             rows[list(program.constants), 0] = list(program.constants.values())
-            for op, result, left, right in program.code.tolist():
+            for op, result, left, right in program.code:
                 forward.apply(op, rows[result], rows[left], rows[right])
             values[name] = float(rows[program.result, 0])
         if self.model.readout == "softmax":

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from episodica.associates.formula import Program, names_in, trace, translate
+from episodica.associates.formula import Program, names_in, translate
 from episodica.errors import InputError, unknown_name
 from episodica.settings import Settings, SettingsError
 
@@ -124,6 +124,8 @@ def learning_model(
     >>> learning_model(surprise).free
     ['alpha', 'k', 'b']
     """
+    from episodica.associates.tracing import trace
+
     defaults = {"name": rule.__name__, "description": (rule.__doc__ or "").strip().partition("\n")[0].rstrip(".")}
     return Model(update=trace(rule), bounds=dict(bounds or {}), **defaults | fields)
 

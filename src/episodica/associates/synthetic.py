@@ -1,56 +1,17 @@
-"""Synthetic participants, whose final choices come from a known learning model."""
+"""Synthetic participants' early trials, after which a model can make their final choices."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
 
-from episodica.associates.design import MAX_TRIALS, PRACTICE, PRETEST, Design, schedule
-from episodica.associates.learner import Learner
-from episodica.associates.models import Model, find_model
-from episodica.associates.person import encode
-from episodica.associates.settings import DataSettings, ModelChoice
-from episodica.associates.trials import option_columns, prepare_trials, with_whole_numbers
-from episodica.errors import unknown_name
-from episodica.settings import Seed, Settings, SettingsError
+from episodica.associates.design import PRACTICE, PRETEST, Design, schedule
+from episodica.associates.models import Model
+from episodica.associates.settings import DataSettings
+from episodica.associates.trials import option_columns, prepare_trials
 
 TYPICAL = {"alpha": (0.4, 0.85), "k": (2.0, 7.0), "b": (0.5, 10.0)}
 """Ranges near the fits of Chen et al. (2025). Any other parameter is drawn within its bounds."""
-
-
-class SynthAssociatesSettings(Settings):
-    """The settings of `episodica synth associates`."""
-
-    subjects: int = Field(60, ge=1, le=99_999)
-    """How many people."""
-    design: Design = Design()
-    """The experiment that they take."""
-    model: ModelChoice = "5"
-    """The model that makes their final choices."""
-    parameters: dict[str, tuple[float, float]] = {}
-    """Ranges from which each person's parameters are drawn, where the typical ones will not do."""
-    missed_share: float = Field(0, ge=0, le=0.9)
-    """The share of choices that go unanswered."""
-    format: Literal["table", "jspsych"] = "table"
-    """One tidy table, or a folder with a jsPsych file per person."""
-    seed: Seed = 0
-    """Seeds everything. A person's data do not depend on how many others there are."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.subjects * self.design.trials_per_person > MAX_TRIALS:
-            raise SettingsError(f"makes more than the limit of {MAX_TRIALS:,} trials.", ["subjects"])
-        check_ranges(self.parameters, [find_model(self.model)])
-        return self
-
-
-def check_ranges(ranges: Mapping[str, tuple[float, float]], models: list[Model]) -> None:
-    """Refuse a range for a parameter that none of the models has."""
-    known = {name for model in models for name in model.free}
-    for name in ranges.keys() - known:
-        raise SettingsError(str(unknown_name("free parameter", name, sorted(known))), ["parameters"])
 
 
 def draw_parameters(
@@ -93,24 +54,3 @@ def early_trials(design: Design, subjects: int, seed: int, missed_share: float =
     """Return a checked trial table of `subjects` people, whose final choices are yet to be drawn."""
     people = [_early_answers(design, n, np.random.default_rng([seed, n]), missed_share) for n in range(subjects)]
     return prepare_trials(pd.concat(people).assign(experiment="1"), DataSettings(rating_range=(1, 5)))
-
-
-def synthesize(settings: SynthAssociatesSettings | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a trial table that `fit` reads, and each person's planted parameters."""
-    settings = settings or SynthAssociatesSettings()
-    model = find_model(settings.model)
-    trials = early_trials(settings.design, settings.subjects, settings.seed, settings.missed_share)
-    choice = trials["choice"].to_numpy(object, copy=True)
-    truth = []
-    for participant, rows in trials.groupby("participant"):
-        rng = np.random.default_rng([settings.seed, int(str(participant).removeprefix("synthetic")), 1])
-        person = encode(rows)
-        learner = Learner(model, person)
-        parameters = draw_parameters(model, TYPICAL | settings.parameters, rng)
-        for (item, _, answered, place), option in zip(person.finals, learner.simulate(parameters, rng), strict=True):
-            if answered >= 0:
-                choice[rows.index[0] + place] = person.words[item][option]
-        truth.append({"participant": participant, "model": model.name, **learner.complete(parameters)})
-    trials["choice"] = pd.Series(choice, dtype="str")
-    trials["correct"] = (trials["choice"] == trials["target"]).astype(float).where(trials["choice"].notna())
-    return with_whole_numbers(trials.drop(columns=["stage", "confidence"])), pd.DataFrame(truth)

@@ -5,7 +5,7 @@ from episodica.studies import TRIAL_READING, Input, Study
 STUDY = Study(
     "fit",
     "Test for a testing effect, and fit and compare learning models.",
-    settings="episodica.associates.settings:FitSettings",
+    settings=f"{__name__}.settings:FitSettings",
     work=f"{__name__}.work:work",
     example="trials.csv --models 4,5,7 --out results",
     heading="Analyse",

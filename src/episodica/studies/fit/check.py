@@ -7,11 +7,12 @@ from episodica.associates.columns import kind_of
 from episodica.associates.items import is_counterbalanced, item_table
 from episodica.associates.losses import sample_line
 from episodica.associates.reading import read_trials
-from episodica.associates.settings import DataSettings, FitSettings
+from episodica.associates.settings import DataSettings
 from episodica.associates.sources import table_files
 from episodica.associates.trials import option_columns
 from episodica.errors import InputError
 from episodica.settings import Config, resolve
+from episodica.studies.fit.settings import FitSettings
 
 _FILES_TO_TRY = 8
 

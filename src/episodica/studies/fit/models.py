@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.associates import comparison
-from episodica.associates.individual import effect_grid, fit_person
 from episodica.associates.items import cell_means, contrast_weights, passes, testing_effects
 from episodica.associates.models import Model
 from episodica.associates.person import encode
 from episodica.associates.reading import Dataset
-from episodica.associates.settings import FitSettings
 from episodica.associates.trials import PERSON, by_person
 from episodica.runs import Run
+from episodica.studies.fit import comparison
+from episodica.studies.fit.individual import effect_grid, fit_person
+from episodica.studies.fit.settings import FitSettings
 
 _FIRST_COLUMNS = (
     *PERSON,

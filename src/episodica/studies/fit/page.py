@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from episodica.associates.models import MODELS
-from episodica.associates.settings import FitSettings
 from episodica.report.associates import CONFIDENCE_LABEL, FILTERS, cells, of_experiment, ranking
 from episodica.report.citations import CHEN, SELECTION
 from episodica.report.page import GREY, Page, Tables, format_p
 from episodica.stats.paired import one_sample_t
 from episodica.studies.fit import figures as draw
+from episodica.studies.fit.settings import FitSettings
 from episodica.studies.fit.text import caveats, methods, opening
 
 MOST_EXPERIMENTS = 12

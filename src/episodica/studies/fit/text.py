@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from episodica.associates.losses import item_losses, sample_line, trial_losses
-from episodica.associates.settings import FitSettings
 from episodica.report.associates import FILTERS, of_experiment, points, ranking
 from episodica.report.page import Tables, format_p
+from episodica.studies.fit.settings import FitSettings
 
 
 def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from episodica.associates import effects
 from episodica.associates.items import (
     analysable,
     cell_means,
@@ -13,12 +12,13 @@ from episodica.associates.items import (
 )
 from episodica.associates.losses import item_losses
 from episodica.associates.reading import Dataset, Inputs, read_trials
-from episodica.associates.settings import FitSettings
 from episodica.associates.trials import PERSON, with_whole_numbers
 from episodica.errors import InputError
 from episodica.runs import Results, Run
+from episodica.studies.fit import effects
 from episodica.studies.fit.models import model_tables
 from episodica.studies.fit.page import fit_page
+from episodica.studies.fit.settings import FitSettings
 from episodica.studies.fit.text import summary
 
 

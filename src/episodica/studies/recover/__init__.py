@@ -5,7 +5,7 @@ from episodica.studies import TRIAL_READING, Input, Study
 STUDY = Study(
     "recover",
     "Check that a design can recover parameters and tell models apart, and estimate its power.",
-    settings="episodica.associates.recovery:RecoverSettings",
+    settings=f"{__name__}.settings:RecoverSettings",
     work=f"{__name__}.work:work",
     example="--items 40 --options 3 --models 5,8 --out plan",
     heading="Analyse",

@@ -5,11 +5,12 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from episodica.associates.recovery import RESAMPLED_GROUPS, RecoverSettings
 from episodica.associates.synthetic import TYPICAL
 from episodica.report.associates import FILTERS, points
 from episodica.report.citations import CHEN
 from episodica.report.page import BLUE, GREY, PALETTE, Page, Tables
+from episodica.studies.recover.recovery import RESAMPLED_GROUPS
+from episodica.studies.recover.settings import RecoverSettings
 
 GOOD_RECOVERY, GOOD_POWER = 0.75, 0.8
 

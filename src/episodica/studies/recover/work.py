@@ -2,16 +2,16 @@
 
 import pandas as pd
 
-from episodica.associates import recovery
 from episodica.associates.items import analysable, contrast_weights, item_table
 from episodica.associates.person import encode
 from episodica.associates.reading import Dataset, Inputs, read_trials
-from episodica.associates.recovery import RecoverSettings
 from episodica.associates.synthetic import early_trials
 from episodica.associates.trials import PERSON, by_person
 from episodica.errors import InputError
 from episodica.runs import Results, Run
+from episodica.studies.recover import recovery
 from episodica.studies.recover.page import finding, recover_page
+from episodica.studies.recover.settings import RecoverSettings
 
 
 def work(run: Run, settings: RecoverSettings, paths: Inputs | None) -> Results:

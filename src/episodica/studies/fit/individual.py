@@ -8,7 +8,7 @@ import numpy as np
 from episodica.associates.learner import Fit, Learner
 from episodica.associates.models import Model
 from episodica.associates.person import Person
-from episodica.associates.settings import FitSettings
+from episodica.studies.fit.settings import FitSettings
 
 _B_SHARES = (0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1)
 _LEVELS_BY_RATES = {1: 11, 2: 6, 3: 3}

@@ -1,53 +1,19 @@
 """Simulate from each model and fit the result: can a design tell parameters and models apart, and with what power?"""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
 from scipy import special
 
-from episodica.associates.design import MAX_TRIALS, Design
 from episodica.associates.learner import Learner
 from episodica.associates.models import Model
 from episodica.associates.person import Person
-from episodica.associates.settings import DataSettings, ItemFilter, LearningModelSettings
-from episodica.associates.synthetic import TYPICAL, check_ranges, draw_parameters
-from episodica.settings import SettingsError
+from episodica.associates.synthetic import TYPICAL, draw_parameters
+from episodica.studies.recover.settings import RecoverSettings
 
 RESAMPLED_GROUPS = 2000
 SIGNIFICANCE = 0.05
-
-
-class RecoverSettings(DataSettings, LearningModelSettings):
-    """The settings of `episodica recover`. Those for reading files apply when real data are given."""
-
-    runs: int = Field(200, ge=5, le=99_999)
-    """Simulated people per model."""
-    design: Design = Design()
-    """The planned experiment. Real data, if given, take its place."""
-    parameters: dict[str, tuple[float, float]] = {}
-    """The population's parameter ranges for model recovery and power, in place of typical or fitted values."""
-    sample_sizes: tuple[int, ...] = (10, 20, 30, 40, 60, 80, 100, 150, 200)
-    """Group sizes at which to give power."""
-    smallest_effect: float = Field(0.05, gt=0, le=1)
-    """The smallest testing effect of interest, as a proportion. Power is also given for this."""
-    item_filter: ItemFilter = "pretest_wrong"
-    """The items in the testing effect."""
-
-    @model_validator(mode="after")
-    def _check_plan(self) -> Self:
-        if self.runs * self.design.trials_per_person > MAX_TRIALS:
-            raise SettingsError(f"makes more than the limit of {MAX_TRIALS:,} trials.", ["runs"])
-        if not self.sample_sizes or not all(2 <= size <= 100_000 for size in self.sample_sizes):
-            raise SettingsError("should be numbers from 2 to 100,000.", ["sample_sizes"])
-        if not self.design.feedback:
-            raise SettingsError("must be true: the models describe learning from feedback.", ["design", "feedback"])
-        check_ranges(self.parameters, self.chosen_models())
-        return self
-
-    def default_models(self) -> tuple[str, ...]:
-        return ("4", "5", "7", "8")
 
 
 def recover_one(

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.items import analysable, is_counterbalanced
-from episodica.associates.settings import FitSettings, ItemFilter
+from episodica.associates.settings import ItemFilter
 from episodica.stats.mixed import MixedFit, ModelNotFitted, fit_mixed, tost
 from episodica.stats.small_sample import t_columns
+from episodica.studies.fit.settings import FitSettings
 
 ALL_SLOPES = ("test", "correct", "confidence")
 COLUMNS = (

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from episodica.associates.individual import learning_rates
 from episodica.associates.models import Model
 from episodica.associates.trials import PERSON
 from episodica.stats.anova import anova
 from episodica.stats.comparison import akaike_weights, select_group_model
 from episodica.stats.paired import one_sample_t
 from episodica.stats.small_sample import sphericity, t_columns
+from episodica.studies.fit.individual import learning_rates
 
 _PAPER_SETS = ([str(n) for n in range(1, 11)], [str(n) for n in range(1, 8)])
 

@@ -1,0 +1,89 @@
+"""The formula that a Python function computes, found by calling it with symbols."""
+
+import ast
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from episodica.associates.formula import parse
+from episodica.errors import InputError
+
+MAX_BRANCH_DEPTH = 6
+_UFUNC_TEXT = {
+    "add": "({} + {})",
+    "subtract": "({} - {})",
+    "multiply": "({} * {})",
+    "divide": "({} / {})",
+    "power": "(({}) ** {})",
+    "negative": "(-{})",
+    "square": "({} ** 2)",
+    "sqrt": "({} ** 0.5)",
+    "sign": "(({0} > 0) - ({0} < 0))",
+    "less": "({} < {})",
+    "less_equal": "({} <= {})",
+    "greater": "({} > {})",
+    "greater_equal": "({} >= {})",
+    "equal": "({} == {})",
+    "not_equal": "({} != {})",
+    "absolute": "abs({})",
+    "exp": "exp({})",
+    "log": "log({})",
+    "tanh": "tanh({})",
+    "minimum": "min({}, {})",
+    "maximum": "max({}, {})",
+}
+
+
+class _Undecided(Exception):
+    """The traced function branched on a condition that has no outcome yet."""
+
+
+class _Symbol(np.lib.mixins.NDArrayOperatorsMixin):
+    """Stands for a number while a function is traced, and records what is done to it."""
+
+    def __init__(self, text: str, outcomes: dict[str, bool]) -> None:
+        self.text, self.outcomes = text, outcomes
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> "_Symbol":
+        if method != "__call__" or ufunc.__name__ not in _UFUNC_TEXT:
+            return NotImplemented
+        return _Symbol(_UFUNC_TEXT[ufunc.__name__].format(*map(_text, operands)), self.outcomes)
+
+    def __bool__(self) -> bool:
+        if self.text not in self.outcomes:
+            raise _Undecided(self.text)
+        return self.outcomes[self.text]
+
+
+def _text(value: Any) -> str:
+    value = value.item() if isinstance(value, np.ndarray) else value  # np.where returns an array of one symbol
+    return value.text if isinstance(value, _Symbol) else repr(float(value))
+
+
+def trace(function: Callable[..., Any]) -> str:
+    """Return the formula that `function` computes from its arguments, following both sides of every `if`.
+
+    Arguments with a default keep it.
+    """
+    arguments = inspect.signature(function).parameters.values()
+    names = [argument.name for argument in arguments if argument.default is argument.empty]
+
+    def follow(outcomes: dict[str, bool]) -> str:
+        try:
+            return _text(function(**{name: _Symbol(name, outcomes) for name in names}))
+        except _Undecided as branch:
+            if len(outcomes) == MAX_BRANCH_DEPTH:
+                raise TypeError(f"it branches more than {MAX_BRANCH_DEPTH} times in a row") from None
+            condition = str(branch)
+            if_true, if_false = (follow(outcomes | {condition: outcome}) for outcome in (True, False))
+            return f"({if_true} if {condition} else {if_false})"
+
+    try:
+        return ast.unparse(parse(follow({})))
+    except TypeError as error:
+        raise InputError(
+            f"the rule {function.__name__} cannot be turned into a formula: {error}. A rule returns one number, made "
+            "with arithmetic, comparisons, if, abs, min, max, and NumPy's exp, log, tanh, sqrt, sign and where."
+        ) from error

@@ -1,0 +1,33 @@
+"""The settings of `episodica fit`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from episodica.associates.models import DEFAULT_MODELS
+from episodica.associates.settings import DataSettings, ItemFilter, LearningModelSettings
+
+
+class FitSettings(DataSettings, LearningModelSettings):
+    """The settings of `episodica fit`."""
+
+    item_filter: ItemFilter = "pretest_wrong"
+    """The items in statistics and figures: those wrong in the pre-test, those rated 0.5 or less there, or all."""
+    fit_items: Literal["all", "filtered"] = "all"
+    """The items in the likelihood. The paper used all."""
+    item_effects: Literal["auto", "always", "never"] = "auto"
+    """When to add a random intercept per cue. `auto` adds it where cues are not counterbalanced over conditions."""
+    equivalence_bound: float = Field(0.1, gt=0)
+    """The standardised effect within which the equivalence test calls two conditions the same."""
+    full: bool = False
+    """Add cross-validation, parameter intervals, other filters and scores, and each model's largest testing effect."""
+    folds: int = Field(5, ge=2, le=100)
+    """Folds of items for cross-validation."""
+
+    @property
+    def adds_item_effects(self) -> bool:
+        """Whether an experiment that is not counterbalanced gets item effects. The published analysis has none."""
+        return self.item_effects == "always" or (self.item_effects == "auto" and not self.preset)
+
+    def default_models(self) -> tuple[str, ...]:
+        return tuple(map(str, range(1, 11))) if self.preset else DEFAULT_MODELS
