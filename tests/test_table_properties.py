@@ -123,7 +123,10 @@ def test_fuzzed_workbooks(path):
 
 
 def test_fuzzed_settings(path):
-    text = b'study = "teach"\nsamples = 3\n[settings]\na.b = 1\n[grid]\nc = [1, 2]\n[random]\nd = {low = 1, high = 2}\n'
+    text = (
+        b'study = "recall"\nsamples = 3\ninputs = ["a"]\n[settings]\ncolumns.item = "b"\n[grid]\nseed = [1, 2]\n'
+        b"[random]\npermutations = {low = 2, high = 9, integer = true}\n"
+    )
     outcomes = set()
     for data in mutations(text):
         path.write_bytes(data)
@@ -138,7 +141,7 @@ def test_fuzzed_settings(path):
 
 @pytest.mark.parametrize("name", ["run.json", "table.csv"])
 def test_fuzzed_result_folders(tmp_path, name):
-    sweep = SweepSettings(study="teach", grid={"a": [1]})
+    sweep = SweepSettings(study="teach", grid={"scenes": [1]})
     with Run("toy", sweep, out=tmp_path) as run:
         run.finish({"table": pd.DataFrame({"a": [1, 2], "b": ["x", None], "c": True, "d": 0.5})})
     refused = 0

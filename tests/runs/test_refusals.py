@@ -50,7 +50,8 @@ def test_an_outdated_result_stays_if_a_nested_run_reads_it(toy, tmp_path):
     with Run("toy", toy.ToySettings(), out=tmp_path) as run:
         run.finish({"old": pd.DataFrame({"x": [1]})})
     with Run("toy", toy.ToySettings(), out=tmp_path) as run:
-        Run("inner", toy.ToySettings(), scheduler=run, inputs=[tmp_path / "old.csv"])
+        with Run("inner", toy.ToySettings(), scheduler=run, inputs=[tmp_path / "old.csv"]) as inner:
+            inner.finish({})
         run.finish({})
     assert (tmp_path / "old.csv").exists()
 
