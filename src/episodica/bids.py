@@ -1,10 +1,15 @@
-"""Finding files in a BIDS folder. Only names are read, so a clone whose recordings are dangling links will do."""
+"""Finding files in a BIDS folder. Only names are read, so a clone whose recordings are dangling links will do.
+
+mne-bids is not used. It needs MNE, which `recall` does without. It also overlooks dangling links, and gives a recording
+the events of another acquisition (tests/test_library_limits.py).
+"""
 
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +27,7 @@ class Session:
 
     root: Path
     subject: str
+    task: str
     label: str
     events: Path | None
     """The copy beside the recordings if there is one, since its `sample` column refers to them."""
@@ -40,48 +46,52 @@ def entities(path: Path) -> dict[str, str]:
 
 
 def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | None = None) -> list[Session]:
-    """Return the sessions of all or some subjects, in natural order."""
+    """Return the sessions of all or some subjects in natural order, for one task or for all that have events."""
     root = Path(root).expanduser()
     if not root.is_dir():
         raise InputError(f"{root} is not a BIDS folder." if root.exists() else f"there is no folder {root}.")
     files = [
         path
-        for datatype in ("ieeg", "beh")
-        for pattern in (f"sub-*/{datatype}/sub-*", f"sub-*/ses-*/{datatype}/sub-*")
-        for path in sorted(root.glob(pattern))
+        for pattern in ("sub-*/*/sub-*", "sub-*/ses-*/*/sub-*")
+        for path in root.glob(pattern)
         if path.name.lower().endswith(SIGNAL_ENDINGS + _EVENT_ENDINGS)
     ]
     if not files:
         raise InputError(
             f"{root} holds no BIDS data. Sought: *_events.tsv, *_beh.tsv and *_ieeg.edf, .bdf or .vhdr in "
-            "sub-*/[ses-*/]ieeg or beh. Give the folder that holds the sub-* folders."
+            "sub-*/[ses-*/]ieeg, beh, eeg and their like. Give the folder that holds the sub-* folders."
         )
-    named = [(entities(path), path) for path in files]
-    tasks = sorted({parts.get("task", "") for parts, _ in named})
-    if task is None and len(tasks) > 1:
-        raise InputError(f"{root} holds several tasks: {', '.join(tasks)}. Choose one with --task.")
-    if task is not None and task not in tasks:
-        raise unknown_name("task", task, tasks)
+    tasks = {path: entities(path).get("task", "") for path in files}
+    if task is not None and task not in tasks.values():
+        raise unknown_name("task", task, sorted(set(tasks.values())))
+    with_events = {name for path, name in tasks.items() if path.name.lower().endswith(_EVENT_ENDINGS)}
+    chosen = {task} if task is not None else with_events or set(tasks.values())
 
-    grouped: dict[tuple[str, str], list[Path]] = {}
-    for parts, path in named:
-        if task is None or parts.get("task") == task:
-            grouped.setdefault((parts["sub"], parts.get("ses", "")), []).append(path)
-    wanted = choose_subjects(subjects, [subject for subject, _ in grouped])
-    return [
+    visits: dict[tuple[str, str, str], list[Path]] = {}
+    for path in sorted(files, key=lambda path: (path.parent.name != "ieeg", path.parent.name != "beh", str(path))):
+        if tasks[path] in chosen:
+            parts = entities(path)
+            visits.setdefault((parts["sub"], parts.get("ses", ""), tasks[path]), []).append(path)
+    wanted = choose_subjects(subjects, [subject for subject, _, _ in visits])
+    sessions = [
         session
-        for key in sorted(grouped, key=lambda key: (natural_key(key[0]), natural_key(key[1])))
-        if key[0] in wanted
-        for session in _paired(root, key[0], grouped[key])
+        for subject, visit, name in sorted(visits, key=lambda key: list(map(natural_key, key)))
+        if subject in wanted
+        for session in _paired(root, subject, name, visits[subject, visit, name])
+    ]
+    uses = Counter((own.subject, own.label) for own in sessions)
+    return [
+        replace(own, label=f"{own.label}_task-{own.task}".lstrip("_")) if uses[own.subject, own.label] > 1 else own
+        for own in sessions
     ]
 
 
-def _paired(root: Path, subject: str, files: Sequence[Path]) -> list[Session]:
+def _paired(root: Path, subject: str, task: str, files: Sequence[Path]) -> list[Session]:
     """Return a session for each events file of one visit, with the recordings whose names have all its entities."""
     parts = {path: _identity(path) for path in files}
     recordings = [path for path in files if path.name.lower().endswith(SIGNAL_ENDINGS)]
     tables: list[Path] = []
-    for path in files:  # those in ieeg come first, and stand for their copies in beh
+    for path in files:  # those in ieeg come first, and stand for their copies in beh and elsewhere
         if path not in recordings and not any(
             parts[path] == parts[other]
             or (path.parent != other.parent and (parts[path] < parts[other] or parts[other] < parts[path]))
@@ -108,17 +118,14 @@ def _paired(root: Path, subject: str, files: Sequence[Path]) -> list[Session]:
 
     def rank(path: Path) -> tuple[object, ...]:
         # Of two copies of the same events the first is kept, so it should be the one whose signal is here.
-        absent = not any(file.is_file() and file.stat().st_size for file in _samples_files(own[path]))
+        samples = [file.with_suffix(".eeg") if file.suffix.lower() == ".vhdr" else file for file in own[path]]
+        absent = not any(file.is_file() and file.stat().st_size for file in samples)
         return natural_key(visit(path)), absent, natural_key(label(path))
 
     return [
-        Session(root, subject, label(path), path if path in tables else None, tuple(own[path]))
+        Session(root, subject, task, label(path), path if path in tables else None, tuple(own[path]))
         for path in sorted(own, key=rank)
     ]
-
-
-def _samples_files(recordings: Sequence[Path]) -> list[Path]:
-    return [path.with_suffix(".eeg") if path.suffix.lower() == ".vhdr" else path for path in recordings]
 
 
 def _identity(path: Path) -> frozenset[tuple[str, str]]:

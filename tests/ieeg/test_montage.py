@@ -10,7 +10,8 @@ from episodica.errors import InputError
 from episodica.ieeg.atlas import assign_networks, network_vertices
 from episodica.ieeg.connectivity import matched_connectivity
 from episodica.ieeg.contacts import read_contacts
-from episodica.ieeg.montage import adjacent_contacts, common_pairs, read_montage, split_pair
+from episodica.ieeg.montage import adjacent_contacts, common_pairs, read_montage
+from episodica.ieeg.names import split_pair
 from episodica.ieeg.recording import best_recording
 from episodica.ieeg.settings import ConnectivitySettings, NetworkSettings
 
@@ -105,6 +106,14 @@ def test_marks_metres_and_fsaverage(tmp_path):
     assert not pairs["built"].any()
     assert pairs["epileptic"].tolist() == [True, False, True]
     assert pairs["excluded"][2] == "marked as bad"
+
+
+def test_deep_brain_contacts_are_no_sign_of_wrong_coordinates(shared):
+    montage = read_montage(best_recording(find_sessions(shared("data/ieeg-signal/gripforce"))[0]), SETTINGS)
+    assert montage.fault == ""
+    reasons = montage.pairs.groupby(montage.pairs["pair"].str[:3])["excluded"].agg(set)
+    assert reasons["LFP"] == {"deep-brain contacts, in no cortical network"}
+    assert reasons["ECO"] <= {"", "in no network"}
 
 
 def test_a_users_own_networks():

@@ -54,6 +54,30 @@ def test_epochs_are_cut_at_sample_and_channels_found_by_name(bids):
         assert_frame_equal(before[name], after[name])
 
 
+def test_events_are_read_with_the_settings_and_notes_of_recall(bids, cli):
+    before = decode(bids)["encoding"]
+
+    def renumber(events):
+        return events.assign(list=events["list"] - 1).rename(columns={"list": "Block"})
+
+    edit(bids, "sub-*/*/ieeg/*events.tsv", renumber)
+    assert "give --first-list 0" in decode(bids, columns={"list": "Block"}).summary
+    assert_frame_equal(decode(bids, columns={"list": "Block"}, first_list=0)["encoding"], before)
+    assert "3 × enough pairs" in cli("check", bids, "--columns", "list=Block").out
+
+
+def test_two_tasks_with_lists_are_not_pooled_but_a_rest_recording_is_no_task(bids):
+    recording, events = (min(bids.glob(f"sub-synth01/*/ieeg/*{ending}")) for ending in (".edf", "events.tsv"))
+    recording.with_name(recording.name.replace("catFR1", "rest")).touch()
+    (bids / "sub-synth00").mkdir()
+    subjects = decode(bids, ())["subjects"]
+    assert subjects["included"].tolist() == [False, True, True, True]
+    assert subjects["exclusion_reason"][0] == "no events file"
+    pd.read_csv(events, sep="\t")[:-20].to_csv(events.with_name(events.name.replace("catFR1", "stim")), sep="\t")
+    with pytest.raises(InputError, match="several tasks: catFR1, stim"):
+        decode(bids)
+
+
 def test_built_pairs_carry_the_same_signal_as_stored_ones(bids):
     built = decode(bids, "synth03")
     assert built["pairs"]["built"].all()

@@ -8,7 +8,7 @@ from episodica import InputError, run_recall, run_synth_recall
 from episodica.recall.clustering import sequences
 from episodica.recall.events import read_recall
 from episodica.recall.scoring import score, unusable_recalls
-from episodica.recall.settings import ScoringSettings, TrialSettings
+from episodica.recall.settings import ReadingSettings, ScoringSettings, TrialSettings
 from episodica.runs.provenance import fingerprint
 
 TABLE = """subject,list,trial_type,position,item
@@ -61,7 +61,7 @@ def test_other_data_sets_match_psifr_with_no_options(shared, dataset):
 
 def test_clean_recalls_match_the_reference(shared):
     expected = pd.read_csv(shared("reference/catfr/behaviour.csv"), index_col="subject")["n_clean_recalls"][:25]
-    events = read_recall(shared("data/catfr"), subjects=list(expected.index)).events
+    events = read_recall(shared("data/catfr"), ReadingSettings(subjects=list(expected.index))).events
     scored = score(events)
     reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], TrialSettings())
     clean = (reasons == "") | reasons.str.contains("response time is 0")  # the reference keeps those

@@ -8,27 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from episodica.decoding.analysis import KEYS
 from episodica.decoding.settings import GroupSettings
 from episodica.stats.mixed import ModelNotFitted, fit_mixed, likelihood_ratio
 from episodica.stats.paired import one_sample_t
 from episodica.stats.permutation import max_t_test, tfce_test
 
 Row = dict[str, Any]
-KEYS = ["network", "model", "folds"]
-COLUMNS = [
-    "test",
-    *KEYS,
-    "time_ms",
-    "frequency",
-    "detail",
-    "n",
-    "estimate",
-    "statistic_name",
-    "statistic",
-    "p",
-    "t",
-    "tfce",
-]
+_NAMES = ["test", *KEYS, "time_ms", "frequency", "detail"]
+COLUMNS = [*_NAMES, "n", "estimate", "statistic_name", "statistic", "p", "t", "tfce"]
+_AGAINST_CHANCE = ["encoding_vs_chance", "reinstatement_vs_chance"]
 _MIN_SUBJECTS = 2
 
 
@@ -48,10 +37,24 @@ def decoding_group_tests(
         rows += _connectivity(tables["connectivity"], settings, seed)
     if "controls" in tables:
         rows += _controls(tables["controls"])
-    numbers = dict.fromkeys(["frequency", "estimate", "statistic", "p", "t", "tfce"], "float64")
-    return pd.DataFrame(rows, columns=COLUMNS).astype(
-        dict.fromkeys(COLUMNS, "str") | numbers | {"n": "int64", "time_ms": "float64"}
-    )
+    numbers = dict.fromkeys(["time_ms", "frequency", "estimate", "statistic", "p", "t", "tfce"], "float64")
+    table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS, "str") | numbers | {"n": "int64"})
+    return table.assign(p_holm=_holm(table))
+
+
+def _holm(table: pd.DataFrame) -> pd.Series:
+    """Correct the tests against chance of one kind of folds over networks, models and phases, by Holm's method.
+
+    A time course is one test, whose p is its least, since each time's p is already corrected over the times.
+    """
+    corrected = pd.Series(np.nan, table.index)
+    for _, family in table[table["test"].isin(_AGAINST_CHANCE)].groupby("folds"):
+        tests = sorted((p for _, p in family.groupby(["test", "network", "model"])["p"]), key=pd.Series.min)
+        floor = 0.0
+        for rank, p in enumerate(tests):
+            corrected[p.index] = (p * (len(tests) - rank)).clip(floor, 1)
+            floor = corrected[p.index].min()
+    return corrected
 
 
 def brain_and_behaviour(tables: Mapping[str, pd.DataFrame], group: pd.DataFrame, alpha: float) -> pd.DataFrame:
@@ -69,25 +72,26 @@ def brain_and_behaviour(tables: Mapping[str, pd.DataFrame], group: pd.DataFrame,
     return table.join(tables["subjects"].set_index("subject")[["temporal_factor", "category_factor"]], on="subject")
 
 
+def _result(estimate: float, name: str, statistic: float, p: float) -> Row:
+    t = statistic if name == "t" else np.nan
+    return {"estimate": estimate, "statistic_name": name, "statistic": statistic, "p": p, "t": t}
+
+
 def _contrasts(table: pd.DataFrame, phase: str, within: str) -> Iterator[tuple[Row, pd.DataFrame]]:
     """Yield each contrast's name and its values (subject, `within`), which are 0 under the null hypothesis."""
     for (model, folds), rows in table.groupby(["model", "folds"], sort=False):
-        auc, baseline = (
-            {
-                name: own.pivot(index="subject", columns=within, values=column)
-                for name, own in rows.groupby("network", sort=False)
-            }
-            for column in ("auc", "baseline")
-        )
+        by_network = rows.groupby("network", sort=False)
+        wide = {
+            name: own.pivot(index="subject", columns=within, values=["auc", "baseline"]) for name, own in by_network
+        }
+        auc = {name: own["auc"] for name, own in wide.items()}
         contrasts = [("vs_chance", name, auc[name] - 0.5) for name in auc]
-        contrasts += [("vs_baseline", name, auc[name] - baseline[name]) for name in auc]
+        contrasts += [("vs_baseline", name, auc[name] - wide[name]["baseline"]) for name in auc]
         contrasts += [("difference", f"{a}-{b}", auc[a] - auc[b]) for a, b in combinations(auc, 2)]
         for test, network, values in contrasts:
             if len(values := values.dropna()) >= _MIN_SUBJECTS:
-                yield (
-                    {"test": f"{phase}_{test}", "network": network, "model": model, "folds": folds, "n": len(values)},
-                    values,
-                )
+                row = {"test": f"{phase}_{test}", "network": network, "model": model, "folds": folds, "n": len(values)}
+                yield row, values
 
 
 def _encoding(table: pd.DataFrame, settings: GroupSettings) -> Iterator[Row]:
@@ -103,23 +107,16 @@ def _encoding(table: pd.DataFrame, settings: GroupSettings) -> Iterator[Row]:
             z = stats.wilcoxon(effect, alternative="greater", method="asymptotic").zstatistic
             p = stats.wilcoxon(effect, alternative=side).pvalue
         detail = f"{settings.encoding_test}, {'one-sided' if side == 'greater' else side}"
-        result = {
-            "estimate": np.median(effect),
-            "statistic_name": "Z",
-            "statistic": z,
-            "p": p,
-            "t": one_sample_t(effect).t,
-        }
-        yield row | result | {"detail": detail}
+        yield row | _result(np.median(effect), "Z", z, p) | {"t": one_sample_t(effect).t, "detail": detail}
 
 
 def _reinstatement(table: pd.DataFrame, settings: GroupSettings, seed: int) -> Iterator[Row]:
     for row, values in _contrasts(table, "reinstatement", "time_ms"):
         tail = "two-sided" if row["test"].endswith("difference") else settings.tfce_tail
         test = tfce_test(values, step=settings.tfce_step, permutations=settings.tfce_permutations, tail=tail, seed=seed)
-        row |= {"detail": f"TFCE over times, {tail}", "statistic_name": "t"}
+        row |= {"detail": f"TFCE over times, {tail}"}
         for (time, mean), t, score, p in zip(values.mean().items(), test.t, test.statistic, test.p, strict=True):
-            yield row | {"time_ms": time, "estimate": mean, "statistic": t, "p": p, "t": t, "tfce": score}
+            yield row | _result(mean, "t", t, p) | {"time_ms": time, "tfce": score}
 
 
 def _correlations(table: pd.DataFrame) -> Iterator[Row]:
@@ -128,8 +125,8 @@ def _correlations(table: pd.DataFrame) -> Iterator[Row]:
             both = rows[["auc", factor]].dropna()
             if len(both) > 2 and (both.nunique() > 1).all():
                 r, p = stats.pearsonr(both["auc"], both[factor])
-                row = {"test": f"correlation_{factor}", "detail": window, "n": len(both), "statistic_name": "r"}
-                yield dict(zip(KEYS, key, strict=True)) | row | {"estimate": r, "statistic": r, "p": p}
+                row = {"test": f"correlation_{factor}", "detail": window, "n": len(both)}
+                yield dict(zip(KEYS, key, strict=True)) | row | _result(r, "r", r, p)
 
 
 def _connectivity(table: pd.DataFrame, settings: GroupSettings, seed: int) -> Iterator[Row]:
@@ -137,21 +134,10 @@ def _connectivity(table: pd.DataFrame, settings: GroupSettings, seed: int) -> It
         values = rows.pivot(index="subject", columns="frequency", values="difference")
         if len(values) >= _MIN_SUBJECTS:
             test = max_t_test(values, permutations=settings.connectivity_permutations, seed=seed)
-            row = {
-                "test": "connectivity",
-                "network": network,
-                "detail": "maximum t over frequencies, two-sided",
-                "n": len(values),
-            }
+            detail = "maximum t over frequencies, two-sided"
+            row = {"test": "connectivity", "network": network, "detail": detail, "n": len(values)}
             for (frequency, mean), t, p in zip(values.mean().items(), test.t, test.p, strict=True):
-                yield row | {
-                    "frequency": frequency,
-                    "estimate": mean,
-                    "statistic_name": "t",
-                    "statistic": t,
-                    "p": p,
-                    "t": t,
-                }
+                yield row | _result(mean, "t", t, p) | {"frequency": frequency}
 
 
 def _controls(table: pd.DataFrame) -> Iterator[Row]:
@@ -164,32 +150,16 @@ def _controls(table: pd.DataFrame) -> Iterator[Row]:
         n = rows["subject"].nunique()
         if n <= _MIN_SUBJECTS or rows["level"].nunique() < 2:
             continue
-        row = dict(zip(KEYS, key, strict=True)) | {
-            "test": f"mixed_{control}_{phase}",
-            "n": n,
-            "statistic_name": "chisq(1)",
-        }
+        row = dict(zip(KEYS, key, strict=True))
         slopes = [np.polyfit(own["level"], own["auc"], 1)[0] for _, own in rows.groupby("subject") if len(own) > 1]
         test = one_sample_t(slopes)
-        yield row | {
-            "test": f"slope_{control}_{phase}",
-            "detail": "t test of subjects' slopes",
-            "n": len(slopes),
-            "estimate": test.mean,
-            "statistic_name": "t",
-            "statistic": test.t,
-            "p": test.p,
-            "t": test.t,
-        }
+        named = {"test": f"slope_{control}_{phase}", "detail": "t test of subjects' slopes", "n": len(slopes)}
+        yield row | named | _result(test.mean, "t", test.t, test.p)
+        row |= {"test": f"mixed_{control}_{phase}", "detail": "likelihood ratio", "n": n}
         try:
             full, null = (fit_mixed(f"auc ~ {fixed} + (1 | subject)", rows, reml=False) for fixed in ("level", "1"))
         except ModelNotFitted as error:
-            yield row | {"detail": f"not fitted: {error}"}
+            yield row | {"statistic_name": "chisq(1)", "detail": f"not fitted: {error}"}
         else:
             chisq, _, p = likelihood_ratio(full, null)
-            yield row | {
-                "detail": "likelihood ratio",
-                "estimate": full.terms.at["level", "estimate"],
-                "statistic": chisq,
-                "p": p,
-            }
+            yield row | _result(full.terms.at["level", "estimate"], "chisq(1)", chisq, p)

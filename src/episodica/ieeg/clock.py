@@ -1,7 +1,5 @@
 """Finding each event's place among a recording's stored samples."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -43,15 +41,6 @@ def stored_samples(events: pd.DataFrame, signal: Signal, settings: ClockSettings
 def cuts_at_onset(events: pd.DataFrame, settings: ClockSettings) -> bool:
     """Tell whether epochs are placed by `onset` rather than by `sample`."""
     return settings.column == "onset" or bool(events.loc[events["trial_type"] == "study", "sample"].isna().all())
-
-
-def clocks_apart(seconds: Sequence[float], column: str) -> str:
-    """Return a sentence on the sessions whose onsets and samples disagree, given by how much each does."""
-    sessions = f"{len(seconds)} session{'s' * (len(seconds) != 1)}"
-    return (
-        f"The events' onset and sample differ in {sessions}, by up to {max(seconds):,.2f} s; "
-        f"epochs are cut at {column} (see clock.column)."
-    )
 
 
 def _counts_pauses(

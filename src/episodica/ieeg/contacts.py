@@ -1,6 +1,7 @@
 """The tables of contacts and channels: where each contact lies, and what is noted about it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,7 @@ import pandas as pd
 from episodica.bids import entities, read_json
 from episodica.errors import InputError
 from episodica.ieeg.atlas import distance_to_cortex, distance_to_region
+from episodica.ieeg.names import find_name, split_pair
 from episodica.ieeg.recording import Recording
 from episodica.ieeg.settings import NetworkSettings
 from episodica.tables import Column, read_table
@@ -27,6 +29,7 @@ _COLUMNS = (Column("name"), *(Column(name, required=False, allow_missing=True) f
 
 # A mark is a whole cell, or a whole item of a list, and never a word within other text.
 _MICRO = re.compile(r"micro ?(wire|electrode|contact)?s?")
+_DEEP = re.compile(r"dbs|deep brain( stimulation)?")
 _EPILEPTIC = re.compile(r"((soz|interictal|brain lesion|bad channel) ?)+(?<!^bad channel)")
 _BAD = re.compile(r"bad|((soz|interictal|brain lesion) )*bad channel( (soz|interictal|brain lesion))*")
 _PART = r"(l|r|lh|rh|left|right|ctx|ant|anterior|post|posterior|mid|head|body|tail|proper|formation|gyrus|\d+)"
@@ -35,17 +38,8 @@ _HIPPOCAMPUS = re.compile(rf"({_PART} )*{_FIELD}( {_PART}| {_FIELD})*")
 _ANATOMY = re.compile(r"region|label|anat|atlas|area|locali|location|structure|roi|aseg|aal", re.IGNORECASE)
 _SURFACE_ONLY = ("ind.region", "avg.region")  # the nearest cortex, even for a contact in the hippocampus
 
-
-@dataclass(frozen=True)
-class Marks:
-    """The names in a table that carry each mark."""
-
-    micro: set[str]
-    bad: set[str]
-    epileptic: set[str]
-    hippocampal: set[str]
-    labelled: set[str]
-    """Those with an anatomical label that could have been the hippocampus."""
+Marks = dict[str, set[str]]
+"""The names that are micro, deep, bad, epileptic, hippocampal, or labelled with anatomy that could have said so."""
 
 
 @dataclass(frozen=True)
@@ -57,21 +51,20 @@ class Contacts:
     marks: Marks
     """From all the tables."""
     off_cortex: float
-    """The share of located contacts that are far from the cortex."""
+    """The share of located contacts that are far from the cortex, deep-brain ones aside."""
     fault: str
     """Why the coordinates as a whole cannot be trusted, or ""."""
 
 
-def read_contacts(recording: Recording, settings: NetworkSettings) -> Contacts:
+def read_contacts(recording: Recording, settings: NetworkSettings, deep_channels: Collection[str] = ()) -> Contacts:
     """Take, of the tables in a standard space that can be trusted, the one that locates most contacts."""
     wanted: list[str] = ["fsaverage", "MNI152"] if settings.space == "auto" else [settings.space]
     tables, located, spaces, problems = [], {}, set(), []
     for path in recording.electrodes:
         system = _coordinate_system(path, recording)
         name = entities(path).get("space") or str(system.get("iEEGCoordinateSystem", "an unnamed space"))
-        space = (
-            "fsaverage" if name.lower() in ("fsaverage", "mni305") else "MNI152" if name[:3].lower() == "mni" else name
-        )
+        space = "MNI152" if name[:3].lower() == "mni" else name
+        space = "fsaverage" if name.lower() in ("fsaverage", "mni305") else space
         spaces.add(space)
         try:
             tables.append(table := read_notes(path, [Column(axis, "number", allow_missing=True) for axis in XYZ]))
@@ -81,7 +74,8 @@ def read_contacts(recording: Recording, settings: NetworkSettings) -> Contacts:
             problems += [error] * (space in wanted)
     if located:
         marks = read_marks(tables)
-        ranked = [(Contacts(table, marks, *_screen(table, settings)), rank) for table, rank in located.values()]
+        deep = {*marks["deep"], *deep_channels}
+        ranked = [(Contacts(table, marks, *_screen(table, deep, settings)), rank) for table, rank in located.values()]
         return max(ranked[::-1], key=lambda own: (not own[0].fault, own[0].table["x"].count(), own[1]))[0]
     if problems:
         raise problems[0]
@@ -105,23 +99,24 @@ def notes(table: pd.DataFrame, column: str) -> list[str]:
 
 def read_marks(tables: Collection[pd.DataFrame]) -> Marks:
     """Gather what the tables note about each name."""
-    marks = Marks(set(), set(), set(), set(), set())
+    marks: Marks = defaultdict(set)
     for table in tables:
         anatomy = [column for column in table if _ANATOMY.search(column) and column not in _SURFACE_ONLY]
         # A lead's group and description name its target, which most of its contacts are not in.
         others = [column for column in table if column not in (*_NOTES, *XYZ)]
-        for names, pattern, columns in [
-            (marks.micro, _MICRO, ["type", "description"]),
-            (marks.bad, _BAD, ["status", "category"]),
-            (marks.epileptic, _EPILEPTIC, ["category"]),
-            (marks.hippocampal, _HIPPOCAMPUS, [*others, "ind.region"]),
+        for mark, pattern, columns in [
+            ("micro", _MICRO, ["type", "description"]),
+            ("deep", _DEEP, ["type", "description"]),
+            ("bad", _BAD, ["status", "category"]),
+            ("epileptic", _EPILEPTIC, ["category"]),
+            ("hippocampal", _HIPPOCAMPUS, [*others, "ind.region"]),
         ]:
             for cells in (notes(table, column) for column in columns):
                 if marking := {cell for cell in set(cells) if cell[-1:] and _says(pattern, cell)}:
-                    names.update(name for name, cell in zip(table.index, cells, strict=True) if cell in marking)
+                    marks[mark].update(name for name, cell in zip(table.index, cells, strict=True) if cell in marking)
         for cells in (notes(table, column) for column in anatomy):
             named = [cell.lower() not in ("", "unknown", "none", "na", "nan") for cell in cells]
-            marks.labelled.update(table.index[named])
+            marks["labelled"].update(table.index[named])
     return marks
 
 
@@ -149,11 +144,16 @@ def _locate(table: pd.DataFrame, path: Path, space: str, unit: str) -> bool:
     return not np.isnan(points).all()
 
 
-def _screen(contacts: pd.DataFrame, settings: NetworkSettings) -> tuple[float, str]:
+def _screen(contacts: pd.DataFrame, deep: Collection[str], settings: NetworkSettings) -> tuple[float, str]:
+    """Return the share of contacts that are off the cortex, and any fault. `deep` names those that are meant to be."""
     points = np.column_stack([contacts[axis] for axis in XYZ])
     located = ~np.isnan(points[:, 0])
     points, regions = points[located], np.char.lower(notes(contacts, "ind.region"))[located]
-    share = float(np.mean(distance_to_cortex(points, settings.surface) > settings.off_cortex_mm))
+    sites = set(contacts.index)
+    meant = {site for name in deep for site in (find_name(name, sites), *split_pair(name, sites))}
+    far = distance_to_cortex(points, settings.surface) > settings.off_cortex_mm
+    cortical = ~contacts.index[located].isin(meant)
+    share = float(far[cortical].mean()) if cortical.any() else 0.0
     if len(points) >= 10 and np.median(np.linalg.norm(np.diff(points, axis=0), axis=1)) < 1.2 and np.ptp(points) < 25:
         return share, "wrong coordinates: all contacts lie close together, so iEEGCoordinateUnits seems to be wrong"
     if share > settings.max_off_cortex:
@@ -163,10 +163,8 @@ def _screen(contacts: pd.DataFrame, settings: NetworkSettings) -> tuple[float, s
         )
     astray = distance_to_region(points, regions)
     if np.isfinite(astray).sum() >= 10 and np.nanmedian(astray) > settings.max_label_mm:
-        return (
-            share,
-            f"wrong coordinates or labels: most contacts are over {settings.max_label_mm:g} mm from their region",
-        )
+        limit = f"{settings.max_label_mm:g} mm"
+        return share, f"wrong coordinates or labels: most contacts are over {limit} from their region"
     return share, ""
 
 

@@ -20,7 +20,11 @@ _EDF_FIELDS = {"label": 16, "transducer": 80, "unit": 8, "low": 8, "high": 8, "m
 
 
 class Edf:
-    """An EDF or BDF file. MNE ignores the records' time stamps, and reads all of an EDF+ file in order to open it."""
+    """An EDF or BDF file, of which only the header and the spans asked for are read.
+
+    MNE and edfio both join the stretches of a paused recording without a word, which would move every later epoch. MNE
+    also resamples channels of another rate, and edfio loads the whole of a BDF file (tests/test_library_limits.py).
+    """
 
     events_count_pauses: bool | None = True
     """What the format's own events do, if other tools follow it."""

@@ -17,14 +17,13 @@ from episodica.errors import InputError
 from episodica.files import checksum
 from episodica.ieeg.atlas import assign_networks
 from episodica.ieeg.contacts import XYZ, notes, read_contacts, read_marks, read_notes
-from episodica.ieeg.names import find_name, match_names
+from episodica.ieeg.names import PAIR_NAME, find_name, match_names, split_pair
 from episodica.ieeg.recording import Recording, Signal
 from episodica.ieeg.settings import NetworkSettings
 
 _WIDEST_GRID = 32
 _MOST_NEIGHBOURS = 4  # a contact that more channels are measured against is a common reference
 _INTRACRANIAL = ("ecog", "seeg", "dbs", "")
-_PAIR_NAME = re.compile(r"((.*\D)\d+) ?- ?(\2\d+)")
 _UNKNOWN = "a contact is not in the electrode table"
 
 
@@ -54,9 +53,10 @@ class _Pair(NamedTuple):
 
 def read_montage(recording: Recording, settings: NetworkSettings, epileptic: Collection[str] = ()) -> Montage:
     """Use the channels that are bipolar as they are, and pair the others. `epileptic` names contacts or pairs."""
-    contacts = read_contacts(recording, settings)
-    places = contacts.table[~contacts.table.index.duplicated()]
     channels = _channels(recording)
+    heard = read_marks([channels])
+    contacts = read_contacts(recording, settings, heard["deep"])
+    places = contacts.table[~contacts.table.index.duplicated()]
     found = list(_pairs(channels[~channels.index.duplicated()], places, all_bipolar=recording.bipolar))
     columns = {name: [getattr(pair, name) for pair in found] for name in _Pair._fields}
     faults = np.array(columns.pop("fault"), str)
@@ -66,38 +66,30 @@ def read_montage(recording: Recording, settings: NetworkSettings, epileptic: Col
     centre = np.where(np.isnan(anode + cathode), own, (anode + cathode) / 2)
     length = np.linalg.norm(anode - cathode, axis=1)
 
-    def involves(sites: Collection[str], names: Collection[str]) -> NDArray[np.bool_]:
-        return np.array(
-            [
-                pair.pair in sites
-                or pair.anode in sites
-                or pair.cathode in sites
-                or pair.channel in names
-                or pair.minus in names
-                for pair in found
-            ],
-            bool,
-        )
+    def involves(sites: set[str], names: Collection[str] = ()) -> NDArray[np.bool_]:
+        hits = [{p.pair, p.anode, p.cathode} & sites or p.channel in names or p.minus in names for p in found]
+        return np.array(list(map(bool, hits)), bool)
 
-    noted, heard = contacts.marks, read_marks([channels])
     # The channel A1 that holds A1-A2 says nothing of A0-A1. A channel A1 beside such pairs speaks for the contact.
     stored = {pair.channel for pair in found if pair.cathode and not pair.minus}
 
     def marked(mark: str) -> NDArray[np.bool_]:
-        return involves(getattr(noted, mark) | getattr(heard, mark) - stored, getattr(heard, mark))
+        return involves(contacts.marks[mark] | (heard[mark] - stored), heard[mark])
 
     label = np.where(marked("hippocampal"), 1, np.where(marked("labelled"), 0, np.nan))
     networks = assign_networks(centre, settings, label)
     named = {*columns["pair"], *columns["anode"], *columns["cathode"]}
-    suspect = marked("epileptic") | involves({find_name(site, named) for site in epileptic} - {""}, ())
+    suspect = marked("epileptic") | involves({find_name(site, named) for site in epileptic} - {""})
     micro_name = np.array([bool(re.search(r"(?i)micro(?!med)", pair.pair)) for pair in found], bool)
+    in_none = networks["network"].to_numpy() == ""
     reasons = {
         "a contact has no coordinates": np.isnan(centre[:, 0]),
         "micro-wire": marked("micro") | micro_name,
         "marked as bad": marked("bad"),
         f"contacts over {settings.max_pair_mm:g} mm apart": length > settings.max_pair_mm,
         "in the hippocampus": networks["hippocampal"].to_numpy() & (not settings.keeps_hippocampus),
-        "in no network": networks["network"].to_numpy() == "",
+        "deep-brain contacts, in no cortical network": in_none & marked("deep"),
+        "in no network": in_none,
         "epileptic site": suspect & settings.exclude_epileptic,
     }
     excluded = np.where(faults != "", faults, np.select(list(reasons.values()), list(reasons), ""))
@@ -137,7 +129,7 @@ def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool)
     stored: set[tuple[str, str]] = set()
     single, others = {}, []
     for name, (anode, cathode) in ends.items():
-        if name in whole and (halves := _PAIR_NAME.fullmatch(anode)):  # the table of electrodes gives its midpoint
+        if name in whole and (halves := PAIR_NAME.fullmatch(anode)):  # the table of electrodes gives its midpoint
             yield _Pair(anode, halves[1], halves[3], name)
         elif cathode in sites and cathode != anode and uses[cathode] <= _MOST_NEIGHBOURS:
             fault = "another channel holds the same pair" * ((anode, cathode) in stored)
@@ -160,10 +152,7 @@ def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool)
 
 def common_pairs(sessions: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Return the pairs that are usable in every session, and in the same network, at their first session's place."""
-    rows = [
-        list(zip(*(pairs[name].tolist() for name in ("pair", "network", "excluded")), strict=True))
-        for pairs in sessions
-    ]
+    rows = [list(map(tuple, own[["pair", "network", "excluded"]].to_numpy())) for own in sessions]
     everywhere = set(rows[0]).intersection(*rows)
     first = sessions[0][[row in everywhere and not row[2] for row in rows[0]]].drop_duplicates("pair")
     epileptic = {name for pairs in sessions for name in pairs["pair"].to_numpy()[pairs["epileptic"].to_numpy()]}
@@ -175,20 +164,6 @@ def shortage(pairs: pd.DataFrame, settings: NetworkSettings) -> str:
     usable = Counter(pairs["network"].to_numpy()[pairs["excluded"].to_numpy() == ""])
     short = [name for name in settings.areas if usable[name] < settings.min_pairs]
     return f"fewer than {settings.min_pairs} pairs in {' and '.join(short)}" if short else ""
-
-
-def split_pair(name: str, contacts: Collection[str]) -> tuple[str, str]:
-    """Split a pair's name where both halves are known contacts, whose own names may hold hyphens; else ("", "").
-
-    A1-2 is short for A1-A2.
-    """
-    splits = [(name[: hyphen.start()], name[hyphen.end() :]) for hyphen in re.finditer("-", name)]
-    known = [(anode, cathode) for anode, cathode in splits if anode in contacts and cathode in contacts]
-    if not known and name not in contacts:
-        splits += [(anode, anode.rstrip("0123456789 ") + cathode) for anode, cathode in splits if cathode.isdigit()]
-        spelt = [(find_name(anode, contacts), find_name(cathode, contacts)) for anode, cathode in splits]
-        known = [ends for ends in spelt if all(ends)]
-    return known[0] if len(known) == 1 and (name not in contacts or _PAIR_NAME.fullmatch(name)) else ("", "")
 
 
 def adjacent_contacts(contacts: pd.DataFrame) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 
+PAIR_NAME = re.compile(r"((.*\D)\d+) ?- ?(\2\d+)")
 _DECORATION = re.compile(r"^(?:eeg|ieeg|seeg|ecog|dbs|pol) +|[-_ ]+(?:ref|avg?|car)$")
 _EDF_LABEL_LENGTH = 16
 
@@ -36,6 +37,20 @@ def find_name(name: str, present: Collection[str]) -> str:
     bare = _bare(name)
     alike = [other for other in present if _bare(other) == bare]
     return alike[0] if len(alike) == 1 else ""
+
+
+def split_pair(name: str, contacts: Collection[str]) -> tuple[str, str]:
+    """Split a pair's name where both halves are known contacts, whose own names may hold hyphens; else ("", "").
+
+    A1-2 is short for A1-A2.
+    """
+    splits = [(name[: hyphen.start()], name[hyphen.end() :]) for hyphen in re.finditer("-", name)]
+    known = [(anode, cathode) for anode, cathode in splits if anode in contacts and cathode in contacts]
+    if not known and name not in contacts:
+        splits += [(anode, anode.rstrip("0123456789 ") + cathode) for anode, cathode in splits if cathode.isdigit()]
+        spelt = [(find_name(anode, contacts), find_name(cathode, contacts)) for anode, cathode in splits]
+        known = [ends for ends in spelt if all(ends)]
+    return known[0] if len(known) == 1 and (name not in contacts or PAIR_NAME.fullmatch(name)) else ("", "")
 
 
 @lru_cache(10_000)

@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from episodica.settings import Settings, SettingsError
 
+Effect = Literal["paper", "none", "drift", "echo", "recall-drift", "confounds"]
+"""What can be planted in a synthetic recording."""
+
 # Areas of HCP-MMP1 (Glasser et al. 2016; Human Connectome Project) whose resting partial correlation with PGp (PM) or
 # TGd (AT) is at least 0.02. Kragel et al. name these seeds but give no list, so this is a reconstruction.
 # The hippocampus (H) passes for AT too, but the networks are cortical.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,7 @@ from scipy import fft
 
 from episodica.arrays import FloatArray
 from episodica.ieeg.atlas import assign_networks, cortex, network_vertices
-from episodica.ieeg.settings import NetworkSettings
-
-Effect = Literal["paper", "none", "drift", "echo", "recall-drift", "confounds"]
+from episodica.ieeg.settings import Effect, NetworkSettings
 
 BAND_EDGES_HZ = (0.0, 12.0, 40.0, 75.0, np.inf)
 WORD_SECONDS = 1.6

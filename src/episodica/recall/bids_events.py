@@ -13,6 +13,7 @@ from episodica.recall.clocks import time_responses
 from episodica.recall.exclusions import Exclusion, counted, without
 from episodica.recall.labels import fold_categories, mark_sounds
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with
+from episodica.recall.settings import ReadingSettings
 from episodica.tables import Column, read_table
 from episodica.tables.cells import plain_name
 
@@ -42,16 +43,32 @@ _PER_SECOND = {
 LIST_ZERO = "list 0 is taken for practice"
 _NO_LIST = -99  # this or less, such as -999, stands for a gap
 _SESSION = LIST_KEY[:2]
+_Tables = dict[tuple[str, str], pd.DataFrame]
 
 
 def read_sessions(
-    sessions: Sequence[Session],
-    columns: Mapping[str, str],
-    first_list: int | None,
-    exclusions: list[Exclusion],
-    notes: list[str],
-) -> pd.DataFrame:
-    """Return the events of all usable lists. What is left out goes to `exclusions`, and what was mended to `notes`."""
+    sessions: Sequence[Session], settings: ReadingSettings, exclusions: list[Exclusion]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the events of all usable lists, and notes on what was mended. What is left out goes to `exclusions`."""
+    tables = _read_files(sessions, settings.columns, exclusions)
+    events = _real_lists(_in_order(_tidy(tables)), settings.first_list, exclusions)
+    blank = events["item"].isna() & (events["trial_type"] == "study")
+    events = without(events, blank, "words", "the item is empty", exclusions)
+    events["item"] = events["item"].fillna("")  # a response that nobody could make out is an intrusion
+    events["trial_type"] = mark_sounds(events)
+    events = _tested_lists(_last_attempts(events, exclusions), exclusions)
+    events, notes = _placed_in_lists(events)
+
+    twice = events.duplicated([*LIST_KEY, "trial_type", "position"])
+    confused = (events["trial_type"] == "study") & (twice | (events["position"] > MAX_POSITION))
+    reason = f"a serial position comes twice or is over {MAX_POSITION}"
+    events = without(events, _by(confused, events, LIST_KEY).transform("any"), "lists", reason, exclusions)
+    left = events.groupby(_SESSION).size().index
+    exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
+    return _without_copies(events, exclusions), notes
+
+
+def _read_files(sessions: Sequence[Session], columns: Mapping[str, str], exclusions: list[Exclusion]) -> _Tables:
     rename = {_BIDS_NAMES.get(name, name): header for name, header in columns.items()}
     for name in sorted(rename.keys() - (known := {column.name for column in _COLUMNS})):
         raise unknown_name("column of BIDS events", name, sorted(known))
@@ -69,36 +86,18 @@ def read_sessions(
             f"Found: {len(sessions)} session(s), with {sum(len(s.recordings) for s in sessions)} recording(s). "
             f"In the first, {exclusions[0].reason.rstrip('.')}."
         )
-    events = pd.concat(tables, names=[*_SESSION, "row"]).reset_index()
-    events = events.reindex(
-        columns=[*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate"]
-    )
-    events = events.rename(columns=_OUR_NAMES)
-    events["trial_type"] = events["trial_type"].map({own: _kind(own) for own in events["trial_type"].unique()})
-    events = _in_order(events[events["trial_type"].notna()].astype({"list": float, "position": float}))
+    return tables
+
+
+def _tidy(tables: _Tables) -> pd.DataFrame:
+    """Join the sessions' rows of the types that we know, under our own names and with every optional column."""
+    names = [*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate"]
+    events = pd.concat(tables, names=[*_SESSION, "row"]).reset_index().reindex(columns=names).rename(columns=_OUR_NAMES)
+    events["trial_type"] = _kinds(events)
+    events = events[events["trial_type"].notna()].astype({"list": float, "position": float})
     events["category"] = fold_categories(events)
     language = events.pop("stim_file").astype("str").str.extract(r"_([A-Z]{2})\.txt$", expand=False)
-    events["language"] = language.fillna("")
-
-    events = _real_lists(events, first_list, exclusions)
-    blank = events["item"].isna() & (events["trial_type"] == "study")
-    events = without(events, blank, "words", "the item is empty", exclusions)
-    events["item"] = events["item"].fillna("")  # a response that nobody could make out is an intrusion
-    events["trial_type"] = mark_sounds(events)
-    events = _last_attempts(events, exclusions)
-    events = without(events, ~in_lists_with(events, "study"), "lists", "no WORD rows", exclusions)
-    never_cued = ~in_lists_with(events, "cue", _SESSION) & in_lists_with(events, "recall", _SESSION)
-    tested = in_lists_with(events, "cue") | in_lists_with(events, "recall") | never_cued
-    events = without(events, ~tested, "lists", "abandoned before recall", exclusions)
-    events = _placed_in_lists(events, notes)
-    confused = (events["trial_type"] == "study") & (
-        events.duplicated([*LIST_KEY, "trial_type", "position"]) | (events["position"] > MAX_POSITION)
-    )
-    reason = f"a serial position comes twice or is over {MAX_POSITION}"
-    events = without(events, _by(confused, events, LIST_KEY).transform("any"), "lists", reason, exclusions)
-    left = set(events[_SESSION].drop_duplicates().itertuples(index=False, name=None))
-    exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
-    return _without_copies(events, exclusions)
+    return events.assign(language=language.fillna(""))
 
 
 def sidecars(session: Session) -> list[Path]:
@@ -107,8 +106,8 @@ def sidecars(session: Session) -> list[Path]:
     return companions(session.root, events, f"{events.stem.rpartition('_')[2]}.json") if events else []
 
 
-def _kind(trial_type: object) -> str | None:
-    return _TYPES.get(plain_name(str(trial_type)))
+def _kinds(table: pd.DataFrame) -> pd.Series:
+    return table["trial_type"].map({own: _TYPES.get(plain_name(str(own))) for own in table["trial_type"].unique()})
 
 
 def _by(values: pd.Series, events: pd.DataFrame, key: Sequence[str]) -> "pd.api.typing.SeriesGroupBy":
@@ -120,7 +119,7 @@ def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
     if session.events is None:
         raise InputError("there is no events file")
     table = read_table(session.events, _COLUMNS, rename=rename, remedy="Or name yours with --columns.")
-    studied = table["trial_type"].isin([own for own in table["trial_type"].unique() if _kind(own) == "study"])
+    studied = _kinds(table) == "study"
     if not studied.any():
         raise InputError(f"{session.events} has no row whose trial_type is WORD")
     if "item_name" not in table:
@@ -152,9 +151,11 @@ def _in_order(events: pd.DataFrame) -> pd.DataFrame:
     onsets = _by(events["onset"], events, _SESSION)
     events = events.assign(onset=events["onset"].where(onsets.transform("max") > onsets.transform("min")))
     shown = events[events["trial_type"].isin(["study", "cue"])]
+    # Rows are shuffled if the words often step back in time or, where they have no onsets, in serial position.
     serial = shown["position"].where((shown["trial_type"] == "study") & (shown["position"] >= 0))
     steps = _by(shown["onset"], shown, _SESSION).diff().fillna(_by(serial.dropna(), shown, LIST_KEY).diff())
     shuffled = _by((steps.dropna() < 0).astype(float).reindex(events.index), events, _SESSION).transform("mean") > 0.15
+    # Sort by onset, then list, then phase, then the order within the phase.
     phase = events["trial_type"].map({"practice": 0, "study": 0, "cue": 1}).fillna(2)
     within = events["position"].where(phase == 0, events["response_time"])
     keys = [key.where(shuffled, 0) for key in (within, phase, events["list"], events["onset"])]
@@ -166,6 +167,7 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
     kind = events["trial_type"]
     shown, cue = kind.isin(["study", "practice"]), kind == "cue"
     number = events["list"].where(events["list"] > _NO_LIST).mask(kind == "practice", -1)
+    # Infinity keeps the number of one list from running on through the words of the next, if those have none.
     current = _by(number.fillna(np.inf).where(shown), events, _SESSION).ffill().replace(np.inf, np.nan)
     cues_since = cue.groupby(shown.cumsum()).cumsum()  # a second cue opens another test, such as final free recall
     number = number.fillna(current.where(cues_since <= 1))
@@ -174,9 +176,8 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
     # Where practice has a row type of its own, a list 0 of ordinary rows is real.
     first = 1 - in_lists_with(events, "practice", _SESSION) if first_list is None else first_list
     practice = number < first
-    events = events.assign(list=number)[
-        ~other_test & ((number.notna() & ~practice) | ~(cue | (kind == "vocalisation")))
-    ]
+    uncounted = other_test | (kind.isin(["cue", "vocalisation"]) & (practice | number.isna()))
+    events = events.assign(list=number)[~uncounted]
     events = without(events, practice & (events["list"] == 0), "lists", LIST_ZERO, exclusions)
     events = without(events, practice, "words and recalls", "practice", exclusions)
     events = without(events, number.isna(), "words and recalls", "no list number", exclusions)
@@ -194,6 +195,7 @@ def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.Data
     starts = (first & (first.groupby(in_list).cumsum() > 1)) | (after_cue & position.isna())
     attempt = starts.groupby(in_list).cumsum()
     earlier = attempt < attempt.groupby(in_list).transform("max")
+    # Without a cue between the attempts, only an unbroken run of positions tells a new start from muddled numbers.
     last = position.mask(earlier).groupby(in_list)
     runs_on = last.transform("max") - last.transform("min") == last.transform("count") - 1
     earlier &= after_cue.groupby(in_list).transform("any") | (runs_on & (last.transform("count") > 1))
@@ -201,7 +203,15 @@ def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.Data
     return without(events, earlier & (studied | (cues > 0)), "lists", reason, exclusions)
 
 
-def _placed_in_lists(events: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _tested_lists(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
+    """Leave out lists without words, and those with neither cue nor recall, unless their session marks no cues."""
+    events = without(events, ~in_lists_with(events, "study"), "lists", "no WORD rows", exclusions)
+    never_cued = ~in_lists_with(events, "cue", _SESSION) & in_lists_with(events, "recall", _SESSION)
+    tested = in_lists_with(events, "cue") | in_lists_with(events, "recall") | never_cued
+    return without(events, ~tested, "lists", "abandoned before recall", exclusions)
+
+
+def _placed_in_lists(events: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Give each row its list's cue and its position, and each response its time since that cue."""
     studied, is_cue = (events["trial_type"] == kind for kind in ("study", "cue"))
     words = events[studied]
@@ -217,11 +227,12 @@ def _placed_in_lists(events: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
     studied = studied[~is_cue]
     timed = time_responses(events[~studied])
-    if count := len(events.loc[timed.index[timed["wrong"]], _SESSION].drop_duplicates()):
-        notes.append(f"In {counted(count, 'session')}, the other clocks contradict response_time, and overrule it.")
+    overruled = len(events.loc[timed.index[timed["wrong"]], _SESSION].drop_duplicates())
+    note = f"In {counted(overruled, 'session')}, the other clocks contradict response_time, and overrule it."
     rank = _by(timed["turn"].reindex(events.index, fill_value=0), events, [*LIST_KEY, "trial_type"]).rank("first")
     position = events["position"].where(studied & (events["position"] >= 0), rank).astype("int64")
-    return events.drop(columns=["rate", "period"]).assign(position=position, response_time=timed["response_time"])
+    events = events.drop(columns=["rate", "period"]).assign(position=position, response_time=timed["response_time"])
+    return events, [note] if overruled else []
 
 
 def _without_copies(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:

@@ -38,6 +38,7 @@ def time_responses(said: pd.DataFrame) -> pd.DataFrame:
     def outside(clock: pd.Series) -> pd.Series:
         return (clock < -_TOLERANCE) | (clock > said["period"] + _TOLERANCE)
 
+    # Count each clock's faults. Samples that side with the stated time weigh double against the onset.
     offset = since_cue - stated
     differs = offset.abs() > _TOLERANCE
     disputed = over(in_list, differs, "any")
@@ -45,9 +46,11 @@ def time_responses(said: pd.DataFrame) -> pd.DataFrame:
     against_stated = backwards(stated).astype(int) + (differs & outside(stated))
     against_onset = backwards(said["onset"]).astype(int) + (differs & outside(since_cue)) + 2 * outvoted
     here, overall = (over(group, against_stated - against_onset, "sum") for group in (in_list, in_session))
+
+    # A positive verdict goes against the stated times. Without onsets, their own faults alone condemn them.
     change = offset[disputed].groupby(in_session[disputed]).diff().abs().reindex(said.index)
     shifted = over(in_session, change, "max") <= _TOLERANCE
-    verdict = here.where(here != 0, overall).replace(0, np.nan).fillna(0.5 - shifted)
+    verdict = here.where(here != 0, overall.where(overall != 0, np.where(shifted, -1, 1)))
     unreliable = (overall > 0) & (over(in_session, backwards(stated), "mean") > _OFTEN)
     wrong = (disputed & (verdict > 0)).where(over(in_list, offset.notna(), "any"), (here > 0) | unreliable)
 

@@ -49,6 +49,7 @@ def one_spelling(events: pd.DataFrame, column: str) -> pd.Series:
 
 def count_from_one(events: pd.DataFrame) -> pd.DataFrame:
     """Where only some sessions count study positions from 0, move theirs up, so that the curves line up."""
+    events = events.reset_index(drop=True)
     studied = events["trial_type"] == "study"
     if not (zero := studied & (events["position"] == 0)).any():
         return events

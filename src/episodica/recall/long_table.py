@@ -1,6 +1,5 @@
 """Reading free recall from a table with one row per studied or recalled word."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +9,7 @@ from episodica.errors import InputError
 from episodica.recall.exclusions import Exclusion, without
 from episodica.recall.labels import fold_categories, mark_sounds, one_spelling
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with, score
+from episodica.recall.settings import ReadingSettings
 from episodica.tables import Column, read_table, row_error, source_name
 
 _TRIAL_TYPES = dict.fromkeys(["study", "encoding", "presentation", "word"], "study") | dict.fromkeys(
@@ -27,24 +27,19 @@ TABLE_COLUMNS = (
 
 
 def read_long_table(
-    source: Path | pd.DataFrame,
-    subjects: Sequence[str],
-    columns: Mapping[str, str] | None,
-    first_list: int | None,
-    exclusions: list[Exclusion],
+    source: Path | pd.DataFrame, settings: ReadingSettings, exclusions: list[Exclusion]
 ) -> pd.DataFrame:
     """Return the checked events, and count in `exclusions` what is left out."""
     name = source_name(source)
     remedy = "Or name yours with the setting columns, as in --columns subject=ID."
-    table = read_table(source, TABLE_COLUMNS, rename=columns, remedy=remedy)
+    table = read_table(source, TABLE_COLUMNS, rename=settings.columns, remedy=remedy)
     table = table.assign(subject=table["subject"].str.removeprefix("sub-"), session=table.get("session", ""))
     for label in ("subject", "session"):
         table[label] = one_spelling(table, label)
     table["category"] = fold_categories(table)
-    table = table[table["subject"].isin(choose_subjects(subjects, table["subject"].unique()))]
-
-    if first_list is not None:
-        table = without(table, table["list"] < first_list, "lists", "practice", exclusions)
+    table = table[table["subject"].isin(choose_subjects(settings.subjects, table["subject"].unique()))]
+    if settings.first_list is not None:
+        table = without(table, table["list"] < settings.first_list, "lists", "practice", exclusions)
 
     studied = table["trial_type"] == "study"
     if not studied.any():

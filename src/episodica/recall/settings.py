@@ -1,10 +1,29 @@
-"""The choices in scoring free recall."""
+"""The choices in reading and scoring free recall."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from episodica.settings import Seed, Settings
+
+
+class ReadingSettings(Settings):
+    """Which of a table's or a BIDS folder's events are read, and how."""
+
+    subjects: tuple[str, ...] = ()
+    """The ids of the subjects to read, as in S01,S07; not a count. The default is all."""
+    task: str | None = None
+    """One task of a BIDS folder. The default is all."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """Your own headers, by our names, as in --columns list=Block,item=Word."""
+    first_list: int | None = Field(None, ge=0, le=1)
+    """The number of the first real list; lower ones are practice. By default a table has no practice, and in BIDS it is
+    1, or 0 in a session whose practice has a row type of its own."""
+
+    @property
+    def reading(self) -> "ReadingSettings":
+        """These settings alone, without those that a study adds."""
+        return ReadingSettings(**{name: getattr(self, name) for name in ReadingSettings.model_fields})
 
 
 class ScoringSettings(Settings):
@@ -22,20 +41,11 @@ class ScoringSettings(Settings):
     """Random recall sequences behind each adjusted (z) score."""
 
 
-class RecallSettings(ScoringSettings):
+class RecallSettings(ScoringSettings, ReadingSettings):
     """The settings of `episodica recall`."""
 
     seed: Seed = 0
     """The seed of the random sequences."""
-    subjects: tuple[str, ...] = ()
-    """The subjects to analyse. The default is all."""
-    task: str | None = None
-    """One task of a BIDS folder. The default is all."""
-    columns: dict[str, str] = Field(default_factory=dict)
-    """Your own headers, by our names, as in --columns subject=ID,item=Word."""
-    first_list: int | None = Field(None, ge=0, le=1)
-    """The number of the first real list; lower ones are practice. By default a table has no practice, and in BIDS it is
-    1, or 0 in a session whose practice has a row type of its own."""
     fdr: Literal["bh", "by"] = "bh"
     """Correction within the positions and within the categories: Benjamini-Hochberg or Benjamini-Yekutieli."""
 

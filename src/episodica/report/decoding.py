@@ -1,7 +1,7 @@
 """The figures of decoding at study and before recall, for patients and networks alike."""
 
 from collections.abc import Iterable, Mapping
-from itertools import cycle, groupby
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,10 @@ def network_colours(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(names, cycle(PALETTE)))
 
 
-def significant_spans(
-    group: pd.DataFrame, test: str, network: str, model: str, folds: str, alpha: float, sign: int
-) -> list[tuple[float, float]]:
-    """Return the first and last time of each run of significant times whose t has the given sign."""
-    rows = group[(group[["test", "network", "model", "folds"]] == [test, network, model, folds]).all(axis=1)]
-    runs = groupby(rows.itertuples(), key=lambda row: row.p < alpha and row.t * sign > 0)
-    return [(times[0], times[-1]) for found, run in runs if found and (times := [row.time_ms for row in run])]
+def spans(rows: pd.DataFrame, marked: pd.Series) -> list[tuple[float, float]]:
+    """Return the first and last `time_ms` of each unbroken run of marked rows."""
+    runs = rows["time_ms"][marked].groupby((~marked).cumsum()[marked])
+    return list(zip(runs.min(), runs.max(), strict=True))
 
 
 def add_encoding(page: Page, encoding: pd.DataFrame, colours: Colours) -> None:
@@ -65,11 +62,8 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
         "Mean AUC ± SEM; dotted lines are the permutation baselines. Coloured bars mark where a network is above 0.5 "
         f"(thick) or below it (thin), and black bars where two differ, at a family-wise p < {alpha:g} by TFCE."
     )
-    size = (9, 2.8 * len(models) + 0.3)
-    with page.figure("reinstatement", caption, size=size, nrows=len(models), ncols=2, sharey="row", squeeze=False) as (
-        _,
-        axes,
-    ):
+    layout: dict[str, Any] = {"nrows": len(models), "ncols": 2, "sharey": "row", "squeeze": False}
+    with page.figure("reinstatement", caption, size=(9, 2.8 * len(models) + 0.3), **layout) as (_, axes):
         for row, model in zip(axes, models, strict=True):
             for ax, folds in zip(row, FOLDS, strict=True):
                 for network, colour in colours.items():
@@ -77,23 +71,21 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
                     line_with_sem(ax, by_time["auc"], color=colour, label=network)
                     ax.plot(by_time["baseline"].mean(), ":", color=colour, linewidth=1)
                 for level, (test, network, colour) in enumerate(bars):
-                    for sign in (1, -1):
-                        for start, end in significant_spans(group, test, network, model, folds, alpha, sign):
-                            span, height = [start - half_step, end + half_step], [0.025 + 0.035 * level] * 2
-                            ax.plot(
-                                span,
-                                height,
-                                color=colour,
-                                linewidth=3.5 if sign > 0 or colour == BLACK else 1,
-                                solid_capstyle="butt",
-                                transform=ax.get_xaxis_transform(),
-                            )
+                    tests = select(group, test=test, network=network, model=model, folds=folds)
+                    _mark_spans(ax, tests, alpha, 0.025 + 0.035 * level, half_step, colour)
                 ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
                 ax.locator_params(axis="x", nbins=5)
                 ax.set(title=f"{DECODED[model]}, {FOLDS[folds]}", xlabel="Time from the start of recall (ms)")
             low, high = row[0].get_ylim()
             row[0].set(ylabel="AUC", ylim=(low - 0.05 * len(bars) * (high - low), high))
         axes[0, 1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _mark_spans(ax: Any, tests: pd.DataFrame, alpha: float, height: float, half_step: float, colour: str) -> None:
+    style = {"color": colour, "solid_capstyle": "butt", "transform": ax.get_xaxis_transform()}
+    for sign, width in [(1, 3.5), (-1, 3.5 if colour == BLACK else 1)]:
+        for start, end in spans(tests, (tests["p"] < alpha) & (tests["t"] * sign > 0)):
+            ax.plot([start - half_step, end + half_step], [height] * 2, linewidth=width, **style)
 
 
 def line_with_sem(ax: Any, values: Any, color: str, **style: Any) -> None:

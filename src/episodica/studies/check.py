@@ -1,19 +1,21 @@
 """What a file or folder holds, and what is wrong with it, without running anything."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from episodica.errors import InputError
-from episodica.recall.events import read_recall
 from episodica.report.page import Page
 from episodica.runs import Run, load_results
 from episodica.runs.folder import RECORD, read_record
 from episodica.settings import Config, Settings, SettingsError, read_toml
 from episodica.studies import all_studies, find_study
+
+T = TypeVar("T")
+_read: dict[str, Any] = {}
 
 
 class _Checked(Settings):
@@ -27,7 +29,10 @@ def check(path: Path | str, config: Config = None, *, out: Path | str | None = N
     what was found is also written there.
     """
     path = Path(path).expanduser()
-    found = _describe(path, config, settings)
+    try:
+        found = _describe(path, config, settings)
+    finally:
+        _read.clear()
     if out is not None:
         lines = [line.strip() for line in found.splitlines() if line.strip()]
         page = Page(f"Check of {path}", lines[0])
@@ -35,6 +40,14 @@ def check(path: Path | str, config: Config = None, *, out: Path | str | None = N
         with Run("check", _Checked(path=path), out=out) as run:
             run.finish({"findings": pd.DataFrame({"finding": lines})}, summary=found, page=page)
     return found
+
+
+def read_once(read: Callable[..., T], *arguments: Any) -> T:
+    """Return ``read(*arguments)``. Within one check, the studies that ask for the same share it."""
+    key = repr((read, arguments))
+    if key not in _read:
+        _read[key] = read(*arguments)
+    return _read[key]
 
 
 def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
@@ -47,31 +60,27 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
     if not found or read_record(path)["study"] in makers:
         found += _describe_data(path, config, settings)
     if not found:
+        readers = " or ".join(f"`episodica {study.command}`" for study in all_studies().values() if study.check)
         raise InputError(
-            f"{path} holds no paired-associate trials, free recall, BIDS recordings or results. If it should, "
-            "give it to `episodica fit` or `episodica recall`, which will name the columns that they miss."
+            f"{path} holds no data or results that Episodica knows. If it should, give it to {readers}, which will "
+            "say what they miss."
         )
     return "\n\n".join(found)
 
 
 def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list[str]:
-    checkers = {name: import_module(study.check) for name, study in all_studies().items() if study.check}
+    checkers = [import_module(study.check) for study in all_studies().values() if study.check]
+    interested = [checker for checker in checkers if checker.recognises(path)]
     if config is None and not settings:
-        studies = [study for study, checker in checkers.items() if checker.recognises(path)]
-        both: dict[str, Any] = {}
-        if "decode" in studies:
-            with suppress(InputError):  # each then says what it misses
-                both["data"] = read_recall(path)
-        return [checkers[study].describe(path, **(both if study != "fit" else {})) for study in studies]
+        return [checker.describe(path) for checker in interested]
     # Under the user's own column names, nothing may recognise the file. Then the settings tell whose it is.
-    studies = [study for study, checker in checkers.items() if checker.recognises(path)] or ["fit", "recall"]
     found, problems = [], []
-    for study in studies:
+    for checker in interested or checkers:
         try:
-            found.append(checkers[study].describe(path, config, **settings))
+            found += filter(None, [checker.describe(path, config, **settings)])
         except InputError as error:
             problems.append(error)
-    if not found:
+    if problems and not found:
         raise min(problems, key=lambda error: isinstance(error, SettingsError) or "there is no column" in str(error))
     return found
 

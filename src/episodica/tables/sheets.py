@@ -1,4 +1,9 @@
-"""From a file to rows of text. A workbook offers its sheets, and a text file one sheet per possible delimiter."""
+"""From a file to rows of text. A workbook offers its sheets, and a text file one sheet per possible delimiter.
+
+Rows are split by the csv module. The C parser of `pandas.read_csv` pads a short row, which hides shifted cells, and its
+Python parser is the csv module at several times the cost. Neither tells R's "NA" from NA, and both would read 1,5 as 15
+beside 1,234 (tests/test_library_limits.py).
+"""
 
 import csv
 import gzip

@@ -1,6 +1,6 @@
 """`episodica decode`."""
 
-from episodica.studies import Input, Study
+from episodica.studies import RECALL_READING, Input, Study
 
 STUDY = Study(
     "decode",
@@ -11,7 +11,7 @@ STUDY = Study(
     heading="Analyse",
     input=Input("path", "A BIDS folder of free recall with EDF or BrainVision recordings."),
     options=("embeddings", "epileptic", "cache"),
-    reading=("subjects", "task"),
+    reading=RECALL_READING,
     check=f"{__name__}.check",
     measures=("auc",),
 )

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from episodica.arrays import FloatArray
 from episodica.report.decoding import DECODED, Colours, line_with_sem, select
 from episodica.report.page import BLACK, GREY, Page, format_p
 
@@ -26,17 +26,14 @@ def add_behaviour(page: Page, table: pd.DataFrame, group: pd.DataFrame, colours:
                 ax.plot(rows[factor], rows["auc"], "o", color=colour, alpha=0.7, markeredgewidth=0, label=label)
                 if len(test):
                     ends = np.array([rows[factor].min(), rows[factor].max()])
-                    ax.plot(
-                        ends, np.polyval(np.polyfit(rows[factor], rows["auc"], 1), ends), color=colour, linewidth=1.2
-                    )
+                    line = np.polyfit(rows[factor], rows["auc"], 1)
+                    ax.plot(ends, np.polyval(line, ends), color=colour, linewidth=1.2)
             ax.set(xlabel=factor.replace("_", " ").capitalize(), ylabel=f"{DECODED[model]} AUC before recall")
             ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize=8.5, handletextpad=0, columnspacing=1)
     if len(tests):
         shown = tests.assign(factor=tests["test"].str.split("_").str[1], r=tests["statistic"], times=tests["detail"])
-        page.table(
-            shown[["network", "model", "factor", "times", "n", "r", "p"]],
-            "Pearson correlations, not corrected for their number.",
-        )
+        columns = ["network", "model", "factor", "times", "n", "r", "p"]
+        page.table(shown[columns], "Pearson correlations, not corrected for their number.")
 
 
 def add_connectivity(page: Page, table: pd.DataFrame, group: pd.DataFrame, colours: Colours, alpha: float) -> None:
@@ -62,11 +59,7 @@ def add_connectivity(page: Page, table: pd.DataFrame, group: pd.DataFrame, colou
 
 
 def add_electrodes(
-    page: Page,
-    pairs: pd.DataFrame,
-    cortex: NDArray[np.float64],
-    networks: Mapping[str, NDArray[np.float64]],
-    colours: Colours,
+    page: Page, pairs: pd.DataFrame, cortex: FloatArray, networks: Mapping[str, FloatArray], colours: Colours
 ) -> None:
     """Add the pairs on a see-through cortex, from the side and from above."""
     any_analysed = pairs["analysed"].any() if len(pairs) else False
@@ -75,40 +68,29 @@ def add_electrodes(
     points = shown[["x", "y", "z"]].to_numpy(float)
     caption = f"The midpoints of the pairs that {which}, over each network's cortex (shaded), in MNI space."
     views = [("Left hemisphere", -1, 1, 2), ("From above", 0, 0, 1), ("Right hemisphere", 1, 1, 2)]
+    shades = [(cortex, GREY, 0.16), *((networks[name], colour, 0.17) for name, colour in colours.items())]
+    many = len(points) > 1000
+    dots = {"markersize": 1.5 if many else 3.5, "markeredgewidth": 0, "rasterized": many}
     with page.figure("electrodes", caption, size=(9, 3.2), ncols=3, width_ratios=[1, 0.62, 1]) as (figure, axes):
         for ax, (title, side, across, up) in zip(axes, views, strict=True):
-            for vertices, colour, opacity in [
-                (cortex, GREY, 0.16),
-                *((networks[n], c, 0.17) for n, c in colours.items()),
-            ]:
+            for vertices, colour, opacity in shades:
                 _silhouette(ax, vertices[vertices[:, 0] * side >= 0][:, [across, up]], colour, opacity)
             for network, colour in colours.items():
-                own = (shown["network"] == network).to_numpy(bool)
-                seen = points[own & (points[:, 0] * side >= 0)]
-                many = len(points) > 1000
+                own = points[(shown["network"] == network).to_numpy(bool)]
+                seen = own[own[:, 0] * side >= 0]
                 ax.plot(
-                    seen[:, across],
-                    seen[:, up],
-                    "o",
-                    color=colour,
-                    markersize=1.5 if many else 3.5,
-                    markeredgewidth=0,
-                    rasterized=many,
-                    label=f"{network} ({own.sum():,} pairs)",
+                    seen[:, across], seen[:, up], "o", color=colour, label=f"{network} ({len(own):,} pairs)", **dots
                 )
             ax.set(title=title, xlabel=f"{'xyz'[across]} (mm)", ylabel=f"{'xyz'[up]} (mm)", aspect="equal")
             ax.xaxis.set_inverted(side < 0)
-        figure.legend(
-            *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(colours), markerscale=2
-        )
+        handles, labels = axes[0].get_legend_handles_labels()
+        figure.legend(handles, labels, loc="outside lower center", ncols=len(colours), markerscale=2)
 
 
-def _silhouette(ax: Any, points: NDArray[np.float64], colour: str, opacity: float) -> None:
+def _silhouette(ax: Any, points: FloatArray, colour: str, opacity: float) -> None:
     from scipy.ndimage import gaussian_filter
 
     if len(points):
-        edges = [
-            np.arange(low - 8, high + 8, 1.5) for low, high in zip(points.min(axis=0), points.max(axis=0), strict=True)
-        ]
+        edges = [np.arange(axis.min() - 8, axis.max() + 8, 1.5) for axis in points.T]
         covered = gaussian_filter((np.histogramdd(points, edges)[0] > 0).astype(float), 1.2)
         ax.contourf(*(edge[1:] - 0.75 for edge in edges), covered.T, [0.3, 2], colors=[colour], alpha=opacity)

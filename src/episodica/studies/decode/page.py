@@ -1,106 +1,80 @@
 """The report of `episodica decode`."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from episodica.ieeg.clock import clocks_apart
+from episodica.arrays import FloatArray
+from episodica.decoding.embeddings import ONE_HOT
 from episodica.recall.exclusions import losses
 from episodica.report.citations import GLASSER, KRAGEL, TFCE
-from episodica.report.decoding import (
-    DECODED,
-    add_encoding,
-    add_reinstatement,
-    network_colours,
-    significant_spans,
-)
+from episodica.report.decoding import DECODED, add_encoding, add_reinstatement, network_colours, select, spans
 from episodica.report.page import Page, Tables, format_p
 from episodica.report.recall import add_exclusions
 from episodica.studies.decode import figures
+from episodica.studies.decode.settings import DecodeSettings
 
 
-def _clocks(exclusions: pd.DataFrame, settings: Mapping[str, Any]) -> str:
-    apart = (
-        exclusions["reason"]
-        .astype("str")
-        .str.extract(r"differs from \w+ by up to ([\d.]+) s")[0]
-        .dropna()
-        .astype(float)
-    )
-    return f" {clocks_apart(apart.tolist(), settings['clock']['column'])}" if len(apart) else ""
-
-
-def decode_finding(tables: Tables, settings: Mapping[str, Any]) -> str:
+def decode_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str] = ()) -> str:
     """Return the result of the controlled analysis, under folds over lists, in a few plain sentences."""
-    subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
-    n = int(subjects["included"].sum())
-    opening = f"{n} of {len(subjects)} patients could be decoded."
-    opening = f"{opening} {losses(tables['exclusions'])}".strip() + _clocks(tables["exclusions"], settings)
-    if not n:
-        return opening
-    if n < 2:
-        return f"{opening} Group tests need at least two. Content model: {_predictors(settings)}."
+    n = int(tables["subjects"]["included"].sum())
+    sentences = [f"{n} of {len(tables['subjects'])} patients could be decoded.", losses(tables["exclusions"]), *notes]
+    if n:
+        sentences += _claims(tables, n, settings.group.alpha)
+        sentences.append(f"Content model: {_predictors(settings)}.")
+    return " ".join(filter(None, sentences))
 
-    def in_networks(found: Mapping[str, str]) -> str:
-        return (
-            "in " + " and ".join(f"{name} ({detail})" for name, detail in found.items()) if found else "in no network"
-        )
 
-    study = group[group["test"] == "encoding_vs_chance"]
-    sentences, only_by_word = [opening], False
-    for model, what in DECODED.items():
-        if model not in set(study["model"]):
-            continue
-        above = {
-            folds: {
-                row.network: f"AUC {0.5 + row.estimate:.3f}, {format_p(row.p)}"
-                for row in rows.itertuples()
-                if row.p < alpha
-            }
-            for folds, rows in study[study["model"] == model].groupby("folds")
-        }
-        spans, published = (
-            {
-                name: ", ".join(f"{start:g} to {end:g} ms" for start, end in found)
-                for name in settings["networks"]["areas"]
-                if (found := significant_spans(group, "reinstatement_vs_chance", name, model, folds, alpha, 1))
-            }
-            for folds in ("list", "word")
-        )
-        decoded = tables["reinstatement"].query("model == @model and folds == 'list'")["subject"].nunique()
-        before = f"before recall {in_networks(spans)}" if decoded > 1 else "could not be tested before recall"
-        found_in = f"above chance at study {in_networks(above['list'])}, and {before}"
-        nowhere = not (above["list"] or spans) and decoded > 1
-        sentences.append(f"{what} was {'not reliably above chance in any network' if nowhere else found_in}.")
+def _claims(tables: Tables, n: int, alpha: float) -> list[str]:
+    tests = tables["group"].dropna(subset="p_holm")
+    if tests.empty:
+        return ["Group tests need at least two."]
+    tests = tests.assign(above=(tests["p_holm"] < alpha) & (tests["time_ms"].isna() | (tests["t"] > 0)))
+    found = tests.groupby(["folds", "test", "network", "model"])["above"].any()
+    sentences = []
+    for model, rows in select(tests, folds="list").groupby("model"):
+        decoded = select(tables["reinstatement"], model=model, folds="list")["subject"].nunique()
+        if decoded > 1 and not rows["above"].any():
+            sentences.append(f"{DECODED[model]} was not reliably above chance in any network.")
+        else:
+            study, recall = (_where(select(rows, test=f"{phase}_vs_chance")) for phase in ("encoding", "reinstatement"))
+            before = f"before recall {recall}" if decoded > 1 else "could not be tested before recall"
+            sentences.append(f"{DECODED[model]} was above chance at study {study}, and {before}.")
         if decoded < n:
             sentences.append(f"{decoded} of {n} patients had enough usable recalls for it.")
-        only_by_word |= bool(above["word"].keys() - above["list"].keys() or published.keys() - spans.keys())
-    if 2 / 2**n >= alpha:
-        sentences.append(f"But {n} patients are too few for a two-sided test by signs to be significant.")
-    if only_by_word:
+    n_tests = len(found["list"])
+    sentences.append(f"These claims are corrected over all {n_tests} tests of networks, models and phases (Holm).")
+    if n_tests / 2**n >= alpha:
+        sentences.append(f"But {n} patients are too few for any test by signs to survive that.")
+    if (found["word"] & ~found["list"].reindex(found["word"].index, fill_value=False)).any():
         sentences.append(
             "The published analysis finds more, but drift and the echo of the last word spoken can fool it."
         )
-    return " ".join([*sentences, f"Content model: {_predictors(settings)}."])
+    return sentences
+
+
+def _where(tests: pd.DataFrame) -> str:
+    """Name the networks that are above chance in one phase: with their AUC at study, or their times before recall."""
+    named = []
+    for network, rows in tests.groupby("network", sort=False):
+        if rows["time_ms"].isna().all():
+            details = [
+                f"AUC {0.5 + row.estimate:.3f}, {format_p(row.p_holm)}" for row in rows.itertuples() if row.above
+            ]
+        else:
+            details = [f"{start:g} to {end:g} ms" for start, end in spans(rows, rows["above"])]
+        if details:
+            named.append(f"{network} ({', '.join(details)})")
+    return f"in {' and '.join(named) or 'no network'}"
 
 
 def decode_page(
-    tables: Tables,
-    settings: Mapping[str, Any],
-    cortex: NDArray[np.float64],
-    networks: Mapping[str, NDArray[np.float64]],
+    tables: Tables, settings: DecodeSettings, finding: str, cortex: FloatArray, networks: Mapping[str, FloatArray]
 ) -> Page:
     """Return the report. `cortex` and `networks` are vertices in MNI millimetres."""
-    subjects, group, alpha = tables["subjects"], tables["group"], settings["group"]["alpha"]
-    page = Page(
-        "Content and context in cortical networks",
-        decode_finding(tables, settings),
-        _methods(settings),
-        [KRAGEL, GLASSER, TFCE],
-    )
+    subjects, group, alpha = tables["subjects"], tables["group"], settings.group.alpha
+    methods = f"{_signal_methods(settings)}\n\n{_model_methods(settings)}"
+    page = Page("Content and context in cortical networks", finding, methods, [KRAGEL, GLASSER, TFCE])
     colours = network_colours(networks)
 
     if len(tables["encoding"]):
@@ -121,7 +95,8 @@ def decode_page(
         )
         add_reinstatement(page, tables["reinstatement"], group, colours, alpha)
         page.text(
-            "Wavelets and smoothing spread an effect in time, so the ends of a span are not its onset and offset."
+            "Wavelets and smoothing spread an effect in time, so the ends of a span are not its onset and offset. "
+            "Each bar is corrected over its own times alone, so the summary's spans may be shorter."
         )
         page.section("Brain and behaviour")
         figures.add_behaviour(page, tables["brain_behaviour"], group, colours)
@@ -148,7 +123,7 @@ def _add_encoding_tests(page: Page, group: pd.DataFrame) -> None:
     rows = group[group["test"].str.startswith("encoding_")].set_index(["model", "folds", "network"])
     if len(rows):
         baseline = rows["test"] == "encoding_vs_baseline"
-        table = rows.loc[~baseline, ["n", "estimate", "statistic", "p"]].rename(columns={"statistic": "Z"})
+        table = rows.loc[~baseline, ["n", "estimate", "statistic", "p", "p_holm"]].rename(columns={"statistic": "Z"})
         table["p_against_baseline"] = rows.loc[baseline, "p"]
         page.table(table.reset_index(), "The estimate is the median AUC less 0.5, or the median difference.")
 
@@ -169,64 +144,57 @@ def _add_controls(page: Page, group: pd.DataFrame) -> None:
     page.table(table.reset_index(), "The change in AUC for each further pair, or on leaving out epileptic sites.")
 
 
-def _predictors(settings: Mapping[str, Any]) -> str:
-    source = settings["embeddings"]
-    return (
-        "one-hot categories, with no word vectors"
-        if source.lower() == "one-hot"
-        else f"each category's mean word vector from {source}"
-    )
+def _predictors(settings: DecodeSettings) -> str:
+    if str(settings.embeddings).lower() == ONE_HOT:
+        return "one-hot categories, with no word vectors"
+    return f"each category's mean word vector from {settings.embeddings}"
 
 
-def _methods(settings: Mapping[str, Any]) -> str:
-    return f"{_signal_methods(settings)}\n\n{decoding_methods(settings, 'pairs')}"
-
-
-def _signal_methods(settings: Mapping[str, Any]) -> str:
-    networks, power, connectivity = (settings[name] for name in ("networks", "power", "connectivity"))
-    frequencies, study, recall = power["frequencies"], power["encoding_ms"], power["recall_ms"]
+def _signal_methods(settings: DecodeSettings) -> str:
+    networks, power, connectivity = settings.networks, settings.power, settings.connectivity
+    frequencies, study, recall = power.frequencies, power.encoding_ms, power.recall_ms
     notch = (
-        f"A zero-phase Butterworth band-stop (order {power['notch_order']}, {power['notch_width_hz']:g} Hz wide) "
-        f"removed the mains frequency{' and its harmonics' * (power['notch_harmonics'] > 1)} for the published "
+        f"A zero-phase Butterworth band-stop (order {power.notch_order}, {power.notch_width_hz:g} Hz wide) "
+        f"removed the mains frequency{' and its harmonics' * (power.notch_harmonics > 1)} for the published "
         "analysis. For all other results, sinusoids fitted at that frequency and its harmonics were subtracted from "
         "each epoch instead. "
     )
-    caliper = f" to within {connectivity['caliper_mm']:g} mm" * (connectivity["matching"] == "caliper")
-    which = "correct recalls" + " and repeats" * settings["recalls"]["repeats"]
-    which += " that began a list or a run of one category" * settings["recalls"]["switches_only"]
+    caliper = f" to within {connectivity.caliper_mm:g} mm" * (connectivity.matching == "caliper")
+    which = "correct recalls" + " and repeats" * settings.recalls.repeats
+    which += " that began a list or a run of one category" * settings.recalls.switches_only
     return (
-        f"Bipolar pairs up to {networks['max_pair_mm']:g} mm long joined the nearest network "
-        f"({', '.join(networks['areas'])}; areas of the HCP-MMP1 atlas, Glasser et al. 2016) if their midpoint lay "
-        f"within {networks['within_mm']:g} mm of its {networks['surface']} surface and over {networks['clear_mm']:g} "
-        f"mm from any other. Patients needed {networks['min_pairs']} pairs in each. "
-        f"{notch * bool(power['notch_harmonics'])}Log Morlet power (wave number {power['cycles']:g}; "
+        f"Bipolar pairs up to {networks.max_pair_mm:g} mm long joined the nearest network "
+        f"({', '.join(networks.areas)}; areas of the HCP-MMP1 atlas, Glasser et al. 2016) if their midpoint lay "
+        f"within {networks.within_mm:g} mm of its {networks.surface} surface and over {networks.clear_mm:g} "
+        f"mm from any other. Patients needed {networks.min_pairs} pairs in each. "
+        f"{notch * bool(power.notch_harmonics)}Log Morlet power (wave number {power.cycles:g}; "
         f"{len(frequencies)} frequencies from {min(frequencies):.3g} to {max(frequencies):.3g} Hz) was averaged in "
-        f"{power['bin_ms']} ms bins from {study[0]} to {study[1]} ms after each word, and from {recall[0]} to "
+        f"{power.bin_ms} ms bins from {study[0]} to {study[1]} ms after each word, and from {recall[0]} to "
         f"{recall[1]} ms relative to speech, with mirrored buffers, for {which} with no speech onset in the "
-        f"{settings['recalls']['quiet_ms']} ms before. Power was z-scored within session. Correlations of power within "
-        f"and between networks were matched for length{caliper} ({connectivity['draws']:,} draws) and tested by the "
-        f"maximum t over frequencies ({settings['group']['connectivity_permutations']:,} sign flips)."
+        f"{settings.recalls.quiet_ms} ms before. Power was z-scored within session. Correlations of power within "
+        f"and between networks were matched for length{caliper} ({connectivity.draws:,} draws) and tested by the "
+        f"maximum t over frequencies ({settings.group.connectivity_permutations:,} sign flips)."
     )
 
 
-def decoding_methods(settings: Mapping[str, Any], sites: str) -> str:
-    """Return the paragraph on models and tests. `settings` has the keys embeddings, models and group."""
-    models, group = settings["models"], settings["group"]
-    sessions = "an intercept for each session" if models["session_intercepts"] else "one intercept"
-    baseline = f"The baseline is the mean of {models['permutations']} refits with whole blocks of labels moved. "
+def _model_methods(settings: DecodeSettings) -> str:
+    models, group = settings.models, settings.group
+    sessions = "an intercept for each session" if models.session_intercepts else "one intercept"
+    baseline = f"The baseline is the mean of {models.permutations} refits with whole blocks of labels moved. "
     return (
         f"Following Kragel et al. (2021), each feature had its own ridge regression, with {sessions}, on content "
-        f"({_predictors(settings)}) and on context (position, coded as {models['position_coding']}; list; session). "
-        f"There were {models['outer_folds']} outer folds, and {models['inner_folds']} inner folds choosing among "
-        f"{models['penalties']} penalties. Folds held out whole lists, and separately words, as published. Held-out "
+        f"({_predictors(settings)}) and on context (position, coded as {models.position_coding}; list; session). "
+        f"There were {models.outer_folds} outer folds, and {models.inner_folds} inner folds choosing among "
+        f"{models.penalties} penalties. Folds held out whole lists, and separately words, as published. Held-out "
         "trials were correlated with each class's predicted pattern, and the softmax probabilities were scored by "
-        f"one-against-the-rest AUC, averaged over {models['draws']:,} draws of {models['sites_per_draw']} {sites}. A "
+        f"one-against-the-rest AUC, averaged over {models.draws:,} draws of {models.sites_per_draw} pairs. A "
         "recall was decoded by the model that had not seen its word studied. Under folds over lists we added controls "
         "to the published method. Category was decoded only for the first recall of a category in each list, against "
         "such recalls of that session which the category had not preceded. Position was decoded after regressing out "
         "the study positions of the words said before, weighted by their recency, and time and output position in "
-        f"recall. {baseline * bool(models['permutations'])}"
-        f"AUC at study was tested with a {group['encoding_test']} test. Time courses were smoothed with a Gaussian of "
-        f"{models['smoothing_ms']:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and Nichols "
-        f"2009; {group['tfce_permutations']:,} sign flips, {group['tfce_tail']}, family-wise level {group['alpha']:g})."
+        f"recall. {baseline * bool(models.permutations)}"
+        f"AUC at study was tested with a {group.encoding_test} test. Time courses were smoothed with a Gaussian of "
+        f"{models.smoothing_ms:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and Nichols "
+        f"2009; {group.tfce_permutations:,} sign flips, {group.tfce_tail}, family-wise level {group.alpha:g}). "
+        "The summary's claims were corrected over networks, models and phases by Holm's method."
     )

@@ -15,18 +15,10 @@ from episodica.ieeg.connectivity import matched_connectivity
 from episodica.ieeg.montage import shortage
 from episodica.ieeg.names import find_name
 from episodica.ieeg.power import Power, recording_power
-from episodica.recall.exclusions import Exclusion
+from episodica.recall.exclusions import exclusion_table
 from episodica.recall.results import seed_by_name
 from episodica.recall.scoring import score
-from episodica.studies.decode.session import (
-    Log,
-    Patient,
-    Sitting,
-    derivations,
-    open_sessions,
-    screen_trials,
-    shared_pairs,
-)
+from episodica.studies.decode.session import Log, Patient, Sitting, open_sessions, screen_trials, shared_pairs
 from episodica.studies.decode.settings import DecodeSettings
 
 _MOSTLY_FLAT = 0.1  # a pair that is flat in a greater share of epochs goes, rather than those epochs
@@ -35,33 +27,26 @@ _MOSTLY_FLAT = 0.1  # a pair that is flat in a greater share of epochs goes, rat
 def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | None) -> dict[str, pd.DataFrame]:
     """Return the patient's tables. One who cannot be analysed has only `pairs` and `exclusions`, with the reason."""
     log = Log(patient.subject)
-    sittings: list[Sitting] = []
-    tables: dict[str, pd.DataFrame] = {}
     try:
-        sittings = open_sessions(patient, settings, log)
-        tables = _analyse(sittings, patient, settings, cache, log)
+        tables = _analyse(patient, settings, cache, log)
     except InputError as error:
         log.exclude("", "patient", 1, error)
+        tables = {}
     if log.montages:
-        used = tables.pop("used")["pair"] if tables else ()
-        pairs = pd.concat(log.montages, ignore_index=True)
+        pairs = tables["pairs"] = pd.concat(log.montages, ignore_index=True)
         named = set(pairs[["pair", "anode", "cathode"]].to_numpy().ravel())
-        unknown = [site for site in set(patient.epileptic) if not find_name(site, named)]
-        log.exclude(
-            "", "epileptic sites", len(unknown), f"in none of the patient's pairs: {', '.join(sorted(unknown))}"
-        )
-        tables["pairs"] = pairs.assign(
-            analysed=pairs["pair"].isin(used) & pairs["session"].isin([s.label for s in sittings])
-        )
-    return tables | {"exclusions": pd.DataFrame(log.exclusions, columns=Exclusion._fields).drop(columns="subject")}
+        unknown = sorted(site for site in set(patient.epileptic) if not find_name(site, named))
+        log.exclude("", "epileptic sites", len(unknown), f"in none of the patient's pairs: {', '.join(unknown)}")
+    tables["clocks"] = pd.DataFrame({"seconds_apart": log.clocks_apart})
+    return tables | {"exclusions": exclusion_table(log.exclusions).drop(columns="subject")}
 
 
-def _analyse(
-    sittings: list[Sitting], patient: Patient, settings: DecodeSettings, cache: Path | None, log: Log
-) -> dict[str, pd.DataFrame]:
+def _analyse(patient: Patient, settings: DecodeSettings, cache: Path | None, log: Log) -> dict[str, pd.DataFrame]:
+    sittings = open_sessions(patient, settings, log)
     pairs = shared_pairs(sittings, settings, log)
-    powers = _session_powers(sittings, pairs["pair"], settings, cache, log)
-    flat = np.vstack([_flat(power) for power in powers])
+    powers = log.each_session(sittings, lambda sitting: _power(sitting, pairs["pair"], settings, cache))
+    sittings = [sitting for sitting in sittings if sitting.label in powers]
+    flat = np.vstack([_flat(power) for power in powers.values()])
     flat = flat[~flat.all(axis=1)]
     live = flat.sum(axis=0) <= _MOSTLY_FLAT * len(flat)
     log.exclude("", "pairs", (~live).sum(), "flat signal")
@@ -69,7 +54,7 @@ def _analyse(
     if too_few := shortage(pairs, settings.networks):
         raise InputError(too_few)
 
-    parts = [_trials(sitting, powers.pop(0), live, settings, log) for sitting in sittings]
+    parts = [_trials(sitting, powers.pop(sitting.label), live, settings, log) for sitting in sittings]
     word_tables, recall_tables, encodings, recall_powers = zip(*parts, strict=True)
     words, recalls = pd.concat(word_tables), pd.concat(recall_tables)
     encoding, recall = np.concatenate(encodings, axis=1), np.concatenate(recall_powers, axis=1)
@@ -107,29 +92,16 @@ def _analyse(
     for network, reason in unmatched.items():
         log.exclude("", f"{network} connectivity", 1, reason)
     counts = {"n_sessions": words["session"].nunique(), "n_words": len(words), "n_recalls": len(recalled)}
-    return results | {"used": pairs, "subjects": pd.DataFrame([counts | {"n_pairs": len(pairs)}])}
+    for sitting in sittings:
+        sitting.pairs["analysed"] = sitting.pairs["pair"].isin(pairs["pair"])
+    return results | {"subjects": pd.DataFrame([counts | {"n_pairs": len(pairs)}])}
 
 
-def _session_powers(
-    sittings: list[Sitting], names: pd.Series, settings: DecodeSettings, cache: Path | None, log: Log
-) -> list[Power]:
-    """Return each session's power. A session whose signal fails is taken out of `sittings`."""
-    powers, fault = [], ""
-    for sitting in list(sittings):
-        own = sitting.pairs.set_index("pair").loc[names].reset_index(names="pair")
-        samples = [rows["sample"].tolist() for rows in (sitting.words, sitting.recalls)]
-        try:
-            powers.append(
-                recording_power(
-                    sitting.recording, sitting.signal, derivations(own), samples[0], samples[1], settings.power, cache
-                )
-            )
-        except InputError as error:
-            log.exclude(sitting.label, "session", 1, fault := str(error))
-            sittings[:] = [other for other in sittings if other is not sitting]
-    if not powers:
-        raise InputError(fault)
-    return powers
+def _power(sitting: Sitting, names: pd.Series, settings: DecodeSettings, cache: Path | None) -> Power:
+    own = sitting.pairs.set_index("pair").loc[names]
+    channels = [(row.channel, row.minus) if row.built else (row.channel,) for row in own.itertuples()]
+    words, recalls = (rows["sample"].tolist() for rows in (sitting.words, sitting.recalls))
+    return recording_power(sitting.recording, sitting.signal, channels, words, recalls, settings.power, cache)
 
 
 def _flat(power: Power) -> NDArray[np.bool_]:

@@ -1,9 +1,10 @@
 """Opening a patient's sessions: all that can be known of them without reading the signal."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,15 @@ from episodica.errors import InputError
 from episodica.ieeg.clock import AGREEMENT_SECONDS, cuts_at_onset, stored_samples
 from episodica.ieeg.montage import Montage, common_pairs, montage_key, read_montage, shortage
 from episodica.ieeg.recording import NOT_IN_FILE, Recording, Signal, best_recording
-from episodica.recall.exclusions import Exclusion
+from episodica.recall.events import RecallData
+from episodica.recall.exclusions import Exclusion, counted
 from episodica.recall.scoring import score, unusable_recalls
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.tables import Column, read_table
 
 NOT_DOWNLOADED = "the signal is not downloaded"
+_Given = TypeVar("_Given", Session, "Sitting")
+_Made = TypeVar("_Made")
 _Faults = Mapping[str, NDArray[np.bool_]]
 _SITE_COLUMNS = (
     Column("subject", aliases=("participant", "participant_id", "patient")),
@@ -34,8 +38,8 @@ class Patient:
     subject: str
     sessions: Sequence[Session]
     events: pd.DataFrame
-    vectors: Mapping[str, NDArray[np.float64]] | None
     epileptic: Collection[str]
+    vectors: Mapping[str, NDArray[np.float64]] | None = None
 
 
 @dataclass
@@ -70,56 +74,67 @@ class Log:
         for reason, count in Counter(reasons.tolist()).most_common():
             self.exclude(session, what, count * bool(reason), reason)
 
-
-def find_patients(
-    sessions: Sequence[Session], events: pd.DataFrame, settings: DecodeSettings, exclusions: list[Exclusion]
-) -> Iterator[Patient]:
-    """Yield the patients who have lists, as yet without word vectors, and note the others in `exclusions`."""
-    sites = _epileptic_sites(settings.epileptic, sessions)
-
-    by_subject = dict(list(events.groupby("subject", sort=False)))
-    for subject in dict.fromkeys(session.subject for session in sessions):
-        if subject not in by_subject:
-            exclusions.append(Exclusion(subject, "", "patient", 1, "no session has usable lists"))
-            continue
-        own = by_subject[subject].reset_index(drop=True)
-        labels = set(own["session"].unique())
-        kept = [session for session in sessions if session.subject == subject and session.label in labels]
-        yield Patient(subject, kept, own, None, sites.get(subject, ()))
+    def each_session(self, sessions: Sequence[_Given], attempt: Callable[[_Given], _Made]) -> dict[str, _Made]:
+        """Return what `attempt` makes of each session, by its label. Exclude those that fail, and stop if all do."""
+        made, faults = {}, []
+        for session in sessions:
+            try:
+                made[session.label] = attempt(session)
+            except InputError as error:
+                self.exclude(session.label, "session", 1, error)
+                faults.append(str(error))
+        if not made:
+            raise InputError("; ".join(dict.fromkeys(faults)))
+        return made
 
 
-def _epileptic_sites(path: Path | None, sessions: Sequence[Session]) -> dict[str, tuple[str, ...]]:
-    if path is None:
-        return {}
+def find_patients(data: RecallData, settings: DecodeSettings) -> list[Patient]:
+    """Return the patients who have lists, as yet without word vectors."""
+    root = data.sessions[0].root
+    if len(tasks := sorted({session.task for session in data.sessions})) > 1:
+        raise InputError(f"{root} holds several tasks: {', '.join(tasks)}. Choose one with --task.")
+    sites = _epileptic_sites(settings.epileptic, root) if settings.epileptic else {}
+    return [
+        Patient(name, [s for s in data.sessions if s.subject == name], own.reset_index(drop=True), sites.get(name, ()))
+        for name, own in data.events.groupby("subject", sort=False)
+    ]
+
+
+def clock_notes(apart: Sequence[float], settings: DecodeSettings) -> list[str]:
+    """Return a sentence on the sessions whose onsets and samples disagree, given by how much each does."""
+    if not apart:
+        return []
+    return [
+        f"The events' onset and sample differ in {counted(len(apart), 'session')}, by up to {max(apart):,.2f} s; "
+        f"epochs are cut at {settings.clock.column} (see clock.column)."
+    ]
+
+
+def _epileptic_sites(path: Path, root: Path) -> dict[str, tuple[str, ...]]:
     table = read_table(path.expanduser(), _SITE_COLUMNS)
     sites = {
         name: tuple(sorted(own)) for name, own in table.groupby(table["subject"].str.removeprefix("sub-"))["contact"]
     }
-    if not sites.keys() & {folder.name.removeprefix("sub-") for folder in sessions[0].root.glob("sub-*")}:
-        raise InputError(f"{path} names none of the patients in {sessions[0].root}. Its first is {next(iter(sites))}.")
+    if not sites.keys() & {folder.name.removeprefix("sub-") for folder in root.glob("sub-*")}:
+        raise InputError(f"{path} names none of the patients in {root}. Its first is {next(iter(sites))}.")
     return sites
 
 
 def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[Sitting]:
     """Return the sessions that can be analysed, or raise why none can."""
-    sittings, faults = [], []
     montages: dict[object, Montage] = {}
 
-    def montage_of(recording: Recording) -> Montage:
+    def open_one(session: Session) -> Sitting:
+        recording = best_recording(session)
+        if recording is None:
+            raise InputError("no recording in EDF, BDF or BrainVision format goes with the events")
         key = montage_key(recording)  # most patients have the same tables in every session
         if key not in montages:
             montages[key] = read_montage(recording, settings.networks, patient.epileptic)
-        return replace(montages[key], pairs=montages[key].pairs.copy())
+        montage = replace(montages[key], pairs=montages[key].pairs.assign(analysed=False))
+        return _open_session(session, recording, montage, patient, settings, log)
 
-    for session in patient.sessions:
-        try:
-            sittings.append(_open_session(session, patient, montage_of, settings, log))
-        except InputError as error:
-            log.exclude(session.label, "session", 1, error)
-            faults.append(str(error))
-    if not sittings:
-        raise InputError("; ".join(dict.fromkeys(faults)))
-    return sittings
+    return list(log.each_session(patient.sessions, open_one).values())
 
 
 def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log) -> pd.DataFrame:
@@ -136,12 +151,8 @@ def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log
 
 
 def _open_session(
-    session: Session, patient: Patient, montage_of: Callable[[Recording], Montage], settings: DecodeSettings, log: Log
+    session: Session, recording: Recording, montage: Montage, patient: Patient, settings: DecodeSettings, log: Log
 ) -> Sitting:
-    recording = best_recording(session)
-    if recording is None:
-        raise InputError("no recording in EDF, BDF or BrainVision format goes with the events")
-    montage = montage_of(recording)
     pairs = montage.pairs
     log.montages.append(pairs)
     pairs.insert(0, "session", session.label)
@@ -262,8 +273,3 @@ def _check_clock(events: pd.DataFrame, rate: float, settings: DecodeSettings) ->
         pace = np.ptp(sample[both]) / np.ptp(onset[both])
         if abs(pace / rate - 1) > 0.01:
             raise InputError(f"the events count {pace:.0f} samples a second, but the recording has {rate:g}")
-
-
-def derivations(pairs: pd.DataFrame) -> list[tuple[str, ...]]:
-    """Return the channel that holds each pair, or the two whose difference it is."""
-    return [(row.channel, row.minus) if row.built else (row.channel,) for row in pairs.itertuples()]

@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 
 from episodica.decoding.settings import GroupSettings, ModelSettings
 from episodica.ieeg.settings import ClockSettings, ConnectivitySettings, NetworkSettings, PowerSettings
-from episodica.recall.settings import ScoringSettings, TrialSettings
-from episodica.settings import Seed, Settings, SettingsError
+from episodica.recall.settings import ReadingSettings, ScoringSettings, TrialSettings
+from episodica.settings import Seed, SettingsError
 
 
-class DecodeSettings(Settings):
+class DecodeSettings(ReadingSettings):
     """The settings of `episodica decode`."""
 
     seed: Seed = 0
@@ -22,10 +22,8 @@ class DecodeSettings(Settings):
     """A table of epileptic sites, with the columns subject and contact."""
     cache: Path | None = Field(None, exclude=True)
     """A folder that keeps each recording's power, for runs with other settings to share. By default it is in --out."""
-    subjects: tuple[str, ...] = ()
-    """The patients to analyse. The default is all."""
     task: str | None = None
-    """The BIDS task, if the folder holds several."""
+    """The BIDS task, if several have free recall."""
     recall_scaling: Literal["recall", "encoding"] = "recall"
     """Whose mean and SD, within each session, turn power before recall into z scores."""
     scoring: ScoringSettings = ScoringSettings()

@@ -4,10 +4,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from episodica.recall.events import RecallData, read_recall
+from episodica.recall.events import is_bids, read_bids, read_recall
 from episodica.recall.long_table import TABLE_COLUMNS
 from episodica.recall.settings import RecallSettings
 from episodica.settings import Config, resolve
+from episodica.studies.check import read_once
 from episodica.tables import read_header
 
 
@@ -18,16 +19,14 @@ def recognises(path: Path) -> bool:
     return len(read_header(path, TABLE_COLUMNS) & {"list", "trial_type", "position", "item"}) >= 3
 
 
-def describe(path: Path, config: Config = None, *, data: RecallData | None = None, **settings: Any) -> str:
+def describe(path: Path, config: Config = None, **settings: Any) -> str:
     """Return what was sought and found, and what would be left out."""
     from episodica.recall.curves import subject_counts
     from episodica.recall.doubts import doubts
     from episodica.recall.scoring import score
 
     chosen = resolve(RecallSettings, config, **settings)
-    data = data or read_recall(
-        path, subjects=chosen.subjects, task=chosen.task, columns=chosen.columns, first_list=chosen.first_list
-    )
+    data = read_once(read_bids, path, chosen.reading) if is_bids(path) else read_recall(path, chosen)
     scored = score(data.events, chosen)
     total = subject_counts(scored).sum(numeric_only=True).astype(int)
     lengths = scored.words.groupby("list_id").size()

@@ -17,9 +17,7 @@ from episodica.studies.recall.page import recall_page
 
 
 def work(run: Run, settings: RecallSettings, path: Path | str | pd.DataFrame) -> Results:
-    data = read_recall(
-        path, subjects=settings.subjects, task=settings.task, columns=settings.columns, first_list=settings.first_list
-    )
+    data = read_recall(path, settings)
     run.reads(data.inputs)
     scored = score(data.events, settings)
     tables = recall_tables(scored, settings, run)

@@ -24,11 +24,7 @@ from episodica.studies.subjects import memory_for, stack, t_tests
 
 def work(run: Run, settings: SimulateRecallSettings, people: Path | str | pd.DataFrame | None) -> Results:
     scoring, conditions = settings.scoring, settings.conditions
-    data = None
-    if people is not None:
-        data = read_recall(
-            people, subjects=scoring.subjects, task=scoring.task, columns=scoring.columns, first_list=scoring.first_list
-        )
+    data = None if people is None else read_recall(people, scoring)
     inputs = data.inputs if data else ()
     run.reads(inputs)
     tasks = {simulated_name(number): (settings, number) for number in range(settings.runs)}

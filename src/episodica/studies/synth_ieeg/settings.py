@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from episodica.ieeg.synthetic import Effect
+from episodica.ieeg.settings import Effect
 from episodica.settings import Seed, Settings, SettingsError
 
 MAX_RECORDING_BYTES = 1.5e9
@@ -16,7 +16,7 @@ class SynthIeegSettings(Settings):
     """The settings of `episodica synth ieeg`."""
 
     subjects: int = Field(12, ge=1, le=1000)
-    """Number of patients."""
+    """How many synthetic patients to make: a count, not ids."""
     effect: Effect = "paper"
     """paper: the published pattern of results. none: nothing. drift: only slow changes from list to list.
     echo, recall-drift, confounds: effects at study and no reinstatement, but activity after each spoken word, drift
@@ -26,7 +26,8 @@ class SynthIeegSettings(Settings):
     lists: int = Field(12, ge=1, le=100)
     """Lists of 12 words in each session."""
     pairs: int | None = Field(None, ge=10, le=400)
-    """Bipolar pairs in the two networks together. By default patients have from 14 to 20."""
+    """How many bipolar pairs of electrode contacts (not word pairs) a patient has in the two networks together. By
+    default from 14 to 20."""
     rate: int | None = Field(None, ge=400, le=5000)
     """Sampling rate in Hz. By default patients have 500, 512 or 1000."""
     seed: Seed = 0

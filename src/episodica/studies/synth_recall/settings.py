@@ -13,7 +13,7 @@ class SynthRecallSettings(Settings):
     """The settings of `episodica synth recall`."""
 
     subjects: int = Field(30, ge=1, le=10_000)
-    """Number of subjects."""
+    """How many synthetic subjects to make: a count, not ids."""
     sessions: int = Field(2, ge=1, le=100)
     """Sessions for each subject."""
     lists: int = Field(12, ge=1, le=1000)
