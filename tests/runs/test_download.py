@@ -78,3 +78,15 @@ def test_a_users_file_and_other_folders_are_left_alone(server, tmp_path):
     with pytest.raises(InputError, match="inside"):
         download([Download(url, "fine.bin"), Download(url, "../b.bin")], tmp_path / "out")
     assert (tmp_path / "b.bin").read_text() == "mine" and not starts
+
+
+def test_pooch_still_lacks_what_our_downloader_is_kept_for(server, tmp_path):
+    pooch = pytest.importorskip("pooch")
+    url, starts = server
+    with pytest.raises(OSError, match="IncompleteRead"):
+        pooch.retrieve(f"{url}/cut", DIGEST, "b.bin", tmp_path)
+    (tmp_path / "b.bin").write_text("mine")
+    pooch.retrieve(url, DIGEST, "b.bin", tmp_path)
+    assert starts == [0, 0] and (tmp_path / "b.bin").read_bytes() == DATA
+    with pytest.raises(ValueError, match="not available"):
+        pooch.file_hash(tmp_path / "b.bin", "git")

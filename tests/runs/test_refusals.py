@@ -79,7 +79,7 @@ def test_a_file_in_the_way_leaves_nothing_behind(study, tmp_path, name):
 
 
 def test_long_work_outlasts_a_refusal_and_claims_no_folder(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("episodica.runs.run.WORTH_KEEPING_SECONDS", 0)
+    monkeypatch.setattr("episodica.runs.publishing.WORTH_KEEPING_SECONDS", 0)
     (tmp_path / "scores.csv").write_text("mine")
     with pytest.raises(InputError, match="in the way"):
         study(out=tmp_path)

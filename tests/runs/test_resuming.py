@@ -63,7 +63,7 @@ def test_a_damaged_or_swapped_task_is_computed_again(study, damage):
 
 def test_tasks_of_other_code_are_not_reused(study, monkeypatch):
     study()
-    monkeypatch.setattr("episodica.runs.run.code_version", lambda: "edited")
+    monkeypatch.setattr("episodica.runs.identity.code_version", lambda: "edited")
     assert study().reused == 0
 
 
@@ -145,7 +145,7 @@ def test_another_version_of_a_library_redoes_the_tasks(study, monkeypatch, libra
 
 def test_another_processor_redoes_the_tasks(study, monkeypatch):
     assert get_host_cpu_name() in study().record["processor"]
-    monkeypatch.setattr("episodica.runs.run.processor", lambda: "other")
+    monkeypatch.setattr("episodica.runs.identity.processor", lambda: "other")
     assert study().reused == 0
 
 

@@ -3,6 +3,7 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -108,3 +109,45 @@ def test_the_default_workers_respect_cores_and_a_jobs_memory(monkeypatch, tmp_pa
 def test_a_wrong_number_of_workers_is_refused(toy, workers):
     with pytest.raises(InputError, match="workers is"):
         toy.run_toy(workers=workers)
+
+
+def test_a_worker_that_dies_spares_the_task_of_another(toy, tmp_path):
+    def task(dies):
+        if dies:
+            while not (tmp_path / "started").exists():
+                time.sleep(0.01)
+            (tmp_path / "dying").touch()
+            os._exit(3)
+        (tmp_path / "started").touch(exist_ok=False)  # so it cannot be run a second time
+        while not (tmp_path / "dying").exists():
+            time.sleep(0.01)
+        time.sleep(0.3)
+
+    with Run("toy", toy.ToySettings(), workers=2) as run:
+        assert list(run.map(task, {"bystander": False, "victim": True})) == ["bystander"]
+    assert [failure.task for failure in run.failures] == ["victim"]
+
+
+def test_a_worker_that_is_killed_while_idle_costs_no_task(toy):
+    with Run("toy", toy.ToySettings(), workers=1) as run:
+        others = set(threading.enumerate())
+        worker = psutil.Process(run.map(os.getpid, {"a": ()})["a"])
+        (watcher,) = (thread for thread in set(threading.enumerate()) - others if "Manager" in thread.name)
+        worker.kill()
+        watcher.join(60)  # loky takes a moment to notice
+        assert run.map(os.getpid, {"b": ()})["b"] != worker.pid
+
+
+def test_nested_runs_share_the_workers_and_take_turns(toy):
+    inside = []
+
+    def study(run):
+        with Run("inner", toy.ToySettings(), scheduler=run) as inner:
+            pid = inner.map(os.getpid, {"a": ()})["a"]
+        inside.append(pid)
+        time.sleep(0.05)
+        return len(inside), inside.pop()
+
+    with Run("toy", toy.ToySettings(), workers=1) as run:
+        found = {result for _, result in run.nest(dict.fromkeys("abcd", lambda: study(run)))}
+    assert len(found) == 1 and found.pop()[0] == 1

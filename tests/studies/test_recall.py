@@ -9,7 +9,7 @@ from episodica.recall.clustering import sequences
 from episodica.recall.events import read_recall
 from episodica.recall.scoring import score, unusable_recalls
 from episodica.recall.settings import ReadingSettings, ScoringSettings, TrialSettings
-from episodica.runs.provenance import fingerprint
+from episodica.runs.fingerprints import fingerprint
 
 TABLE = """subject,list,trial_type,position,item
 007,1,study,1,null

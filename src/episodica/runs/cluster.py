@@ -20,13 +20,13 @@ from episodica.files import checksum
 from episodica.runs.fingerprints import is_installed
 from episodica.runs.provenance import code_version, library_versions
 from episodica.runs.slurm import Jobs, Slurm, read_slurm, slurm_jobs
-from episodica.runs.work import SCHEDULER_GONE, Outcome, Task, one_blas_thread, run_batch
+from episodica.runs.work import SCHEDULER_GONE, Outcome, Pool, Task, one_blas_thread, run_message
 
 CONNECT_SECONDS = 10
 _IMPORTED: dict[str, str] = {}  # in a worker, the checksum that each of the user's modules had when it was loaded
 
 
-class DaskPool:
+class DaskPool(Pool):
     """Sends batches to a Dask client. Dask itself moves the work of a lost worker to another."""
 
     def __init__(self, scheduler: Any) -> None:
@@ -43,7 +43,8 @@ class DaskPool:
                 warnings.warn("the cluster has no workers yet. Tasks will start when one joins.", stacklevel=1)
             self._opened = opened.pop_all()
 
-    def size(self) -> int:
+    @property
+    def size(self) -> int:  # type: ignore[override]
         self.check()
         return max(1, sum(self._client.nthreads().values()))
 
@@ -94,17 +95,16 @@ def _connect(scheduler: Any, opened: ExitStack) -> Any:
 
 
 def _run_remotely(message: bytes, version: str, libraries: Mapping[str, str]) -> list[Outcome]:
-    """Run a batch, unless this worker's code differs from that which the tasks' keys stand for."""
-    others = ["Episodica"] * (code_version() != version)
-    others += [name for name, own in library_versions().items() if libraries.get(name, own) != own and name != "python"]
-    if others:
-        raise RunError(f"its worker has another version of {others[0]}. Install the same one on every machine.")
+    """Run a batch, unless this worker's libraries or modules differ from those that the tasks' keys stand for."""
+    for name, own in library_versions().items():
+        if libraries.get(name, own) != own and name != "python":
+            raise RunError(f"its worker has another version of {name}. Install the same one on every machine.")
     for file, loaded in list(_IMPORTED.items()):
         with suppress(OSError):
             if checksum(file) != loaded:
                 raise RunError(f"its worker imported {file} before that was edited. Restart the workers.")
     one_blas_thread()  # for good, since a batch that ends must not lift the limit for the worker's other threads
-    outcomes = run_batch(*cloudpickle.loads(message))
+    outcomes = run_message(message, version)
     for module in list(sys.modules.values()):
         with suppress(OSError, TypeError, KeyError, AttributeError):  # not every module has a file
             if (

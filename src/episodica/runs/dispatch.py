@@ -5,10 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from typing import Any, Protocol
+from typing import Any
 
 from episodica.errors import InputError, RunError
-from episodica.runs.work import SCHEDULER_GONE, Outcome, Task, run_batch
+from episodica.runs.local import LocalPool, allowed_cores, default_workers
+from episodica.runs.work import SCHEDULER_GONE, Outcome, Pool, Task
 
 BATCH_SECONDS = 0.25
 START_SECONDS = 1.5  # what a new worker spends on imports before its first task
@@ -17,36 +18,12 @@ _CLUSTER_QUEUE = 2000  # queued work is what makes a cluster grow
 _CLUSTER_THREADS = 64
 
 
-class Pool(Protocol):
-    def size(self) -> int: ...
-    def tend(self) -> None: ...
-    def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]: ...
-    def close(self) -> None: ...
-
-
-class InlinePool:
-    """Runs each batch in the caller, at once."""
-
-    def size(self) -> int:
-        return 1
-
-    def tend(self) -> None:
-        pass
-
-    def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
-        future: Future[list[Outcome]] = Future()
-        future.set_result(run_batch(function, tasks))
-        return future
-
-    def close(self) -> None:
-        pass
-
-
 class Dispatcher:
     """The workers of a run, and of the runs nested in it.
 
     Nested runs may each have a thread. A thread holds `turn` except while it waits for workers, so studies need not
-    be thread-safe.
+    be thread-safe. loky's own nesting would give each run a process and workers of its own, which could share neither
+    the cores, nor a cluster, nor the one folder of finished tasks.
     """
 
     def __init__(self, workers: int | None, scheduler: Any) -> None:
@@ -68,8 +45,6 @@ class Dispatcher:
         if self._scheduler == "inline" or self.turn:
             yield from (call() for call in calls)
             return
-        from episodica.runs.local import allowed_cores
-
         turn = self.turn = threading.Lock()
 
         def in_turn(call: Callable[[], Any]) -> Any:
@@ -90,20 +65,18 @@ class Dispatcher:
 
     def _choose_pool(self, tasks: int, seconds: float | None, memory: float) -> Pool:
         if self._scheduler == "inline":
-            return InlinePool()
+            return Pool()
         if self._scheduler is not None:
             from episodica.runs.cluster import DaskPool
 
             self._pool = self._pool or DaskPool(self._scheduler)
             return self._pool
-        from episodica.runs.local import LocalPool, default_workers
-
         size = self._workers or default_workers(memory)
         if seconds is not None and seconds < BATCH_SECONDS and not self._pool:
             soon_done = self._workers is None and not self.turn and seconds * tasks < 2 * START_SECONDS
             if size == 1 or soon_done:
-                return InlinePool()
-        if self._pool and self._pool.size() > size and not self.turn:  # these tasks need more memory than the last
+                return Pool()
+        if self._pool and self._pool.size > size and not self.turn:  # these tasks need more memory than the last
             self._pool.close()
             self._pool = None
         self._pool = self._pool or LocalPool(size)
@@ -117,7 +90,7 @@ class Dispatcher:
             return
         self._check_open()
         pool = self._choose_pool(len(tasks), seconds, memory)
-        size = pool.size()
+        size = pool.size
         room = size if self._scheduler in (None, "inline") else max(2 * size, _CLUSTER_QUEUE)
         waiting, suspects = deque(tasks), deque[Task]()
         running: dict[Future[list[Outcome]], list[Task]] = {}

@@ -1,4 +1,8 @@
-"""The one downloader: it resumes, checks what arrives, and writes only inside its folder."""
+"""The one downloader: it resumes, checks what arrives, and writes only inside its folder.
+
+pooch cannot do this. It starts a broken download from the first byte, though one recording may be gigabytes; it knows
+no git blob ids; and it overwrites a file that the user has edited.
+"""
 
 import hashlib
 import time

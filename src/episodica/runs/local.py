@@ -1,17 +1,18 @@
-"""Workers on this machine. Each is a process of its own, so the death of one costs only the batch that it held."""
+"""Workers on this machine. The death of one costs only the batch that it held."""
 
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from episodica.errors import RunError
 from episodica.runs.provenance import code_version
-from episodica.runs.work import Outcome, Task, serve
+from episodica.runs.work import Outcome, Pool, Task, obey, run_message
 
 WORKER_BYTES = 300_000_000  # an idle worker, with NumPy, pandas and Numba loaded
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -48,22 +49,18 @@ def default_workers(task_bytes: float) -> int:
     return max(1, min(allowed_cores(), int(0.85 * free_memory() / (WORKER_BYTES + task_bytes))))
 
 
-class LocalPool:
-    """Up to `size` processes, each started when first needed and tended by a thread."""
+class LocalPool(Pool):
+    """Up to `size` of loky's workers, which need no main guard. Each starts when first needed.
+
+    Each has an executor and a thread to itself, since an executor that loses one worker kills all its others.
+    """
 
     def __init__(self, size: int) -> None:
-        self._size = size
+        self.size = size
         self._threads = ThreadPoolExecutor(size, thread_name_prefix="episodica-worker")
-        self._own = threading.local()
-        self._processes: list[Any] = []
+        self._executors: dict[int, Any] = {}  # by thread
         self._starting = threading.Lock()
         self._closed = False
-
-    def size(self) -> int:
-        return self._size
-
-    def tend(self) -> None:
-        pass
 
     def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
         return self._threads.submit(self._exchange, function, tasks)
@@ -71,55 +68,41 @@ class LocalPool:
     def close(self) -> None:
         with self._starting:
             self._closed = True
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for process in self._processes:
-            with suppress(OSError):
-                if process.exitcode is None:
-                    os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        self._threads.shutdown()
-        for process in self._processes:
-            process.join()
+        for executor in self._executors.values():
+            executor.shutdown(kill_workers=True)
+        self._threads.shutdown(cancel_futures=True)
 
     def _exchange(self, function: Callable[..., Any], tasks: Sequence[Task]) -> list[Outcome]:
         import cloudpickle
 
-        message = cloudpickle.dumps((function, tasks))
-        if not hasattr(self._own, "worker") or not self._own.worker[0].is_alive():
-            self._own.worker = self._start()
-        process, connection = self._own.worker
-        try:
-            connection.send_bytes(message)
-            answer = connection.recv()
-        except (EOFError, OSError):
-            process.join()
-            hint = " It may have run out of memory: try fewer --workers." if process.exitcode == -9 else ""
-            raise RunError(f"its worker died (exit status {process.exitcode}).{hint}") from None
-        if isinstance(answer, str):
-            raise RunError(answer)
-        return list(answer)
-
-    def _start(self) -> tuple[Any, Any]:
-        # loky spawns without importing __main__, so notebooks and scripts without a main guard work.
-        import multiprocessing.resource_tracker
-
-        from loky.backend import get_context, resource_tracker
-
-        context = get_context("loky")
-        threads = os.environ.get("NUMBA_NUM_THREADS", str(max(1, allowed_cores() // self._size)))
-        environment = dict.fromkeys(_ONE_THREAD, "1") | {"NUMBA_NUM_THREADS": threads}
+        call, thread = (run_message, cloudpickle.dumps((function, tasks)), code_version()), threading.get_ident()
         with self._starting:
             if self._closed:
                 raise RunError("the run has ended.")
-            if hasattr(signal, "pthread_sigmask"):
-                # The mask is inherited, so Ctrl-C cannot hit a worker while it starts. Starting a tracker lifts it.
-                resource_tracker.ensure_running()
-                multiprocessing.resource_tracker.ensure_running()
-                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            ours, theirs = context.Pipe()
-            process = context.Process(
-                target=serve, args=(theirs, os.getpid(), code_version()), env=environment, daemon=True
-            )
-            process.start()
-            self._processes.append(process)
-            theirs.close()
-        return process, ours
+            try:
+                answer = self._executors[thread].submit(*call)
+            except (KeyError, BrokenExecutor):
+                self._executors[thread] = self._new_executor()
+                answer = self._executors[thread].submit(*call)
+        try:
+            return list(answer.result())
+        except BrokenExecutor as error:
+            status = "".join(re.findall(r"\{(.+)\}", str(error)))  # such as SIGKILL(-9); Windows gives none
+            hint = " It may have run out of memory: try fewer --workers." if "SIGKILL" in status else ""
+            raise RunError(f"its worker died{status and f' with {status}'}.{hint}") from None
+
+    def _new_executor(self) -> Any:
+        import multiprocessing.resource_tracker
+
+        import loky.backend.resource_tracker
+
+        if hasattr(signal, "pthread_sigmask"):
+            # The mask is inherited, so Ctrl-C cannot hit a worker while it starts. Starting a tracker lifts it.
+            loky.backend.resource_tracker.ensure_running()
+            multiprocessing.resource_tracker.ensure_running()
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        environment = dict.fromkeys(_ONE_THREAD, "1") | {
+            "NUMBA_NUM_THREADS": os.environ.get("NUMBA_NUM_THREADS", str(max(1, allowed_cores() // self.size))),
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # or a worker that caches 300 MB would be restarted, with a warning
+        }
+        return loky.ProcessPoolExecutor(1, initializer=obey, initargs=(os.getpid(),), env=environment)

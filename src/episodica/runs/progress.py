@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress(
-    label: str, total: float | None, done: float = 0, *, in_bytes: bool = False
+    label: str, total: float | None, done: float = 0, *, in_bytes: bool = False, hidden: bool = False
 ) -> Iterator[Callable[[float], None]]:
     """Yield a function that moves the bar on by its argument."""
-    if not (sys.stderr and sys.stderr.isatty()) or done == total:
+    if hidden or not (sys.stderr and sys.stderr.isatty()) or done == total:
         yield lambda _: None
         return
     from rich import progress as bars

@@ -1,25 +1,20 @@
-"""What a result depends on: code, input files and values, each as a digest."""
+"""What a result depends on: code, libraries and input files, each as a version or digest."""
 
-import dataclasses
 import hashlib
-import json
 import os
 import platform
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from episodica.errors import InputError
 from episodica.files import checksum
 from episodica.runs.fingerprints import PACKAGE, fingerprint, stamp
-from episodica.settings import flatten
 
 _LIBRARIES = (
     *("episodica", "numpy", "scipy", "numba", "llvmlite", "pandas", "xarray", "mixedlm", "rapidfuzz", "openpyxl"),
@@ -107,73 +102,3 @@ def _describe_input(
         return known[given]
     except OSError as error:
         raise InputError(f"cannot read {given}: {error.strerror}.") from None
-
-
-@dataclasses.dataclass(frozen=True)
-class Identity:
-    """What makes two invocations the same run: the study, its input, and its settings but for those that may change."""
-
-    study: str
-    settings: dict[str, Any]
-    inputs: list[dict[str, str]]
-    extendable: Sequence[str]
-    growing: Sequence[str]
-
-    def digest(self) -> str:
-        """Return a digest that holds which file has which content, and is the same wherever they all are moved to."""
-        files = {entry["path"]: entry["sha256"] for entry in self.inputs}
-        settings = {name: files.get(str(value), value) for name, value in self._fixed(self.settings).items()}
-        paths = [Path(entry["path"]).absolute().parts for entry in self.inputs if entry["path"] != TABLE]
-        shared = len(os.path.commonprefix(paths))  # noqa: RUF071  (it compares the parts)
-        tables = [entry["sha256"] for entry in self.inputs if entry["path"] == TABLE]
-        named = sorted((Path(path).absolute().parts[shared:], files[path]) for path in files.keys() - {TABLE})
-        return fingerprint(json.dumps([self.study, settings, named, tables], sort_keys=True))
-
-    def difference(self, record: Mapping[str, Any]) -> str | None:
-        """Return in words how the run in `record` differs from this one, if it does."""
-        if record["study"] != self.study:
-            return f"another study ({record['study']})"
-        there, here = self._fixed(record["settings"]), self._fixed(self.settings)
-        files = {entry["path"] for entry in self.inputs}  # these count by content, from whichever folder they are named
-        changed = [name for name in here | there if there.get(name) != here.get(name)]
-        grown = [name for name in changed if self._has_grown(name, there.get(name), here.get(name))]
-        changes = [
-            f"{name} was {json.dumps(there.get(name))[:60]} and is now {json.dumps(here.get(name))[:60]}"
-            for name in changed
-            if name not in grown and str(here.get(name)) not in files
-        ]
-        if changes:
-            return f"other settings ({'; '.join(changes[:3])})"
-        before = [entry for entry in record["inputs"] if "read_by" not in entry]
-        was, contents = (
-            {entry["path"]: entry["sha256"] for entry in before if entry["path"] != TABLE},
-            _contents(before),
-        )
-        for entry in self.inputs:
-            if was.get(entry["path"], entry["sha256"]) != entry["sha256"]:
-                return f"other input ({entry['path']} is new or has changed)"
-        new, gone = _contents(self.inputs) - contents, contents - _contents(self.inputs)
-        if new and not grown:
-            first = next(entry["path"] for entry in reversed(self.inputs) if entry["sha256"] in new)
-            return f"other input ({first} is new or has changed)"
-        return "other input (a file is no longer given)" if gone else None
-
-    def _fixed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in flatten(settings).items() if not _among(name, self.extendable)}
-
-    def _has_grown(self, name: str, old: Any, new: Any) -> bool:
-        lists = isinstance(old, list) and isinstance(new, list)
-        return lists and _among(name, self.growing) and all(item in new for item in old)
-
-
-def _among(name: str, groups: Sequence[str]) -> bool:
-    return any(name == group or name.startswith(f"{group}.") for group in groups)
-
-
-def _contents(inputs: Iterable[Mapping[str, str]]) -> Counter[str]:
-    return Counter(entry["sha256"] for entry in inputs)
-
-
-def name_of(value: object) -> str:
-    """Return what stands in run.json for a setting that is not data, such as a user's function."""
-    return f"{getattr(value, '__name__', type(value).__name__)} ({fingerprint(value).partition('-')[0][:12]})"

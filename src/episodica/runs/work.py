@@ -1,4 +1,4 @@
-"""What happens in a worker: running a batch of tasks, and catching what each one raises."""
+"""Workers' side of a run: running a batch of tasks, and catching what each one raises."""
 
 import os
 import signal
@@ -6,9 +6,9 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from typing import Any
 
 from episodica.errors import InputError, RunError
@@ -38,10 +38,23 @@ class Outcome:
     """Of a worker on another machine."""
 
 
-def run_batch(function: Callable[..., Any], tasks: Sequence[Task]) -> list[Outcome]:
-    """Run `tasks` in turn."""
-    with one_blas_thread():
-        return [_run_task(function, task) for task in tasks]
+class Pool:
+    """Where batches run. This one runs each in the caller, at once."""
+
+    size = 1
+    """How many batches run at once."""
+
+    def submit(self, function: Callable[..., Any], tasks: Sequence[Task]) -> Future[list[Outcome]]:
+        future: Future[list[Outcome]] = Future()
+        with one_blas_thread():
+            future.set_result([_run_task(function, task) for task in tasks])
+        return future
+
+    def tend(self) -> None:
+        """Look after the workers, while batches wait."""
+
+    def close(self) -> None:
+        """End the workers."""
 
 
 def one_blas_thread() -> Any:
@@ -65,24 +78,29 @@ def _run_task(function: Callable[..., Any], task: Task) -> Outcome:
         return Outcome(error=f"{type(error).__name__}: {error}", details=traceback.format_exc())
 
 
-def serve(connection: Connection, parent: int, version: str) -> None:
-    """Run the batches that arrive from the parent, until it closes the connection or dies."""
+def run_message(message: bytes, version: str) -> list[Outcome]:
+    """Run a batch that came from the run itself, unless this worker's code is not that which the keys stand for.
+
+    As bytes, a batch that cannot be loaded fails as any task would, and does not take its worker down.
+    """
     import cloudpickle
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops us
+    if code_version() != version:
+        raise RunError(
+            "its worker has another version of Episodica. Start Python again if that has changed on disk, and "
+            "install the same one on every machine."
+        )
+    try:
+        function, tasks = cloudpickle.loads(message)
+    except Exception as error:
+        raise RunError(f"the worker could not load its task ({type(error).__name__}: {error})") from None
+    return [_run_task(function, task) for task in tasks]
+
+
+def obey(parent: int) -> None:
+    """Leave Ctrl-C to the `parent`, and end when it does. loky's workers would go on after it was killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    with suppress(EOFError, OSError):
-        while True:
-            message = connection.recv_bytes()
-            try:
-                if code_version() != version:
-                    raise RunError("Episodica has changed on disk since it was imported. Start Python again.")
-                function, tasks = cloudpickle.loads(message)  # from our own parent, over a private pipe
-            except Exception as error:
-                connection.send(f"the worker could not load its task ({type(error).__name__}: {error})")
-            else:
-                connection.send(run_batch(function, tasks))
-    os._exit(0)
 
 
 def _end_with(parent: int) -> None:

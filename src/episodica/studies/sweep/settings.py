@@ -1,4 +1,4 @@
-"""The settings of `episodica sweep`, and the ranges that `calibrate` searches too."""
+"""The settings of `episodica sweep`."""
 
 import itertools
 import math
@@ -7,7 +7,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, field_validator, model_validator
 
 from episodica.errors import InputError
@@ -72,7 +71,7 @@ class SweepSettings(Settings):
         for name, values in self.grid.items():
             if not values or len(set(map(repr, values))) < len(values):
                 raise SettingsError("needs one value or more, each given once.", ["grid", name])
-        for name in self.grid.keys() & self.random.keys() | self.varied_and_fixed():
+        for name in self.grid.keys() & self.random.keys() | {*self.grid, *self.random} & flatten(self.fixed).keys():
             raise InputError(f"{name} is given twice among [settings], [grid] and [random].")
         return self
 
@@ -97,12 +96,10 @@ class SweepSettings(Settings):
         """The study's settings at each point, all checked."""
         return self._planned
 
-    def varied_and_fixed(self) -> set[str]:
-        """Return the settings that are both."""
-        return {*self.grid, *self.random} & flatten(self.fixed).keys()
-
     def points(self) -> list[dict[str, Any]]:
         """Return the varied settings at each point. More samples leave the earlier ones as they were."""
+        import numpy as np
+
         names = sorted(self.random)
         quantiles = np.random.default_rng(self.seed or 0).random((self.samples if names else 1, len(names)))
         draws = [

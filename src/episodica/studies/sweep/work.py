@@ -39,7 +39,7 @@ def work(run: Run, sweep: SweepSettings) -> Results:
     plotted = _chosen_rows(table, sweep.where)
     by = _groups(plotted, [*rows.columns]) if sweep.by is None else list(sweep.by)
     finding = sweep_finding(plotted, varied, str(sweep.measure), by, sweep.where)
-    run.synthetic = all(synthetic)
+    run.record.synthetic = all(synthetic)
     points["status"] = list(status.values())
     page = partial(sweep_page, sweep.model_dump() | {"settings": sweep.fixed}, plotted, points, by, finding)
     return run.finish({"sweep": table, "points": points}, summary=finding, page=page)

@@ -18,7 +18,7 @@ from episodica.report.citations import KRAGEL
 from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run
 from episodica.runs.progress import progress
-from episodica.runs.run import Content
+from episodica.runs.publishing import Content
 from episodica.studies.synth_ieeg.settings import RATES, SynthIeegSettings
 
 _TASK = "catFR1"
