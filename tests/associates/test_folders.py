@@ -107,6 +107,27 @@ def test_a_merged_table_beside_its_parts_doubles_nobody(table, tmp_path):
     assert len(included(tmp_path)) == 4
 
 
+@pytest.mark.parametrize("name", ["lab - Copy.csv", "exp2.csv", "backup/lab.csv"])
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_a_table_of_several_people_given_twice_counts_once(table, tmp_path, name, as_folder):
+    flawless = table["participant"] == "synthetic00002"
+    table = table.drop(columns="experiment").assign(choice=table["choice"].mask(flawless, table["target"]))
+    table.loc[flawless, "rating"] = 5
+    write_table(table, tmp_path / "lab.csv")
+    write_table(table[::-1], tmp_path / name)
+    data = read_trials(tmp_path if as_folder else [tmp_path / "lab.csv", tmp_path / name], min_accuracy=0)
+    assert (len(data.trials), len(data.participants), data.participants["experiment"].nunique()) == (len(table), 4, 1)
+    assert "Copies were left out (1)" in data.notes[0]
+
+
+def test_two_experiments_may_each_have_a_flawless_person_of_one_id(table, tmp_path):
+    people = [rows for _, rows in table.drop(columns="experiment").groupby("participant")]
+    flawless = people[0].assign(choice=people[0]["target"], rating=5)
+    for number in (1, 2):
+        write_table(pd.concat([flawless, people[number].assign(participant="b")]), tmp_path / f"exp{number}.csv")
+    assert len(included(tmp_path)) == 4
+
+
 def test_people_who_merely_agree_are_not_copies(table, tmp_path):
     one = table[table["participant"] == "synthetic00001"]
     for number in (1, 2):

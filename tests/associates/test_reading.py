@@ -227,7 +227,7 @@ def test_a_fixation_screen_is_not_feedback(table, tmp_path):
 
 def test_experiments_are_named_after_their_paths(table, tmp_path):
     for name in ("Experiment2/raw.csv", "exp1_trials.csv", "young.csv", "old.csv"):
-        write_table(table.drop(columns="experiment"), tmp_path / name)
+        write_table(table.drop(columns="experiment").assign(cue=table["cue"] + name), tmp_path / name)
 
     def labels(*names):
         return set(trials_of([tmp_path / name for name in names])["experiment"])

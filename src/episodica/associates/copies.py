@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -22,18 +23,20 @@ class _Record:
 
     file: Path
     person: tuple[str, str]
-    alone: bool
-    """Whether the file holds nobody else."""
     rows: pd.DataFrame
     """`answer` is a hash of each trial and its answer. `unusual` marks an error or an uncommon rating."""
 
-    def repeats(self, other: "_Record") -> bool:
-        """Tell whether these rows are in `other`, and too peculiar for two people to have given them."""
-        if self.file == other.file or not (self.alone or other.alone or self.person[0] == other.person[0]):
+    def repeats(self, other: "_Record", twins: Container[tuple[Path, Path]]) -> bool:
+        """Tell whether these rows are in `other`, and too peculiar for two people to have given them.
+
+        In a pair of files that are `twins`, an id means the same person whatever the experiment is called.
+        """
+        if self.file == other.file:
             return False
         places = pd.Index(other.rows["answer"]).get_indexer(pd.Index(self.rows["answer"]))
         found = places >= 0
         same_session = self.person == other.person and identify(self.file)[1] == identify(other.file)[1]
+        same_session |= self.person[1] == other.person[1] and (self.file, other.file) in twins
         # One trial may be cut short or edited. Under one id, though, nothing says which of two whole files is right.
         if (~found).sum() > (0 if same_session and len(self.rows) == len(other.rows) else 1):
             return False
@@ -49,18 +52,11 @@ def without_copies(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[tuple[str, st
     """Return the rows without whole or partial copies, the people who are only such copies, and a note on the files."""
     if rows["file"].nunique() < 2 or rows["choice"].isna().all():
         return rows, [], []
-    kept: list[_Record] = []
-    copies: list[tuple[_Record, _Record]] = []
-    by_phase: dict[int, list[_Record]] = defaultdict(list)  # a copy has at least one phase whole
-    for record in _records(rows):
-        phases = record.rows.groupby("phase")["answer"].sum().tolist()
-        original = next((other for key in phases for other in by_phase[key] if record.repeats(other)), None)
-        if original:
-            copies.append((record, original))
-            continue
-        kept.append(record)
-        for key in phases:
-            by_phase[key].append(record)
+    records = _records(rows)
+    kept, copies = _told_apart(records, ())
+    # A table's peculiar people show that it is a copy, and then its flawless ones are copies too.
+    if twins := {(copy.file, original.file) for copy, original in copies if copy.person[1] == original.person[1]}:
+        kept, copies = _told_apart(records, twins)
     _refuse_namesakes(kept)
 
     people, problems = {record.person for record in kept}, []
@@ -72,6 +68,25 @@ def without_copies(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[tuple[str, st
     pairs = list(dict.fromkeys(f"{copy.file} repeats {original.file}" for copy, original in copies))
     notes = [f"Copies were left out ({len(pairs)}): {'; '.join(pairs[:8])}."] if pairs else []
     return rows.drop(index=[row for copy, _ in copies for row in copy.rows.index]), problems, notes
+
+
+def _told_apart(
+    records: list[_Record], twins: Container[tuple[Path, Path]]
+) -> tuple[list[_Record], list[tuple[_Record, _Record]]]:
+    """Return the originals, and each copy with its original."""
+    kept: list[_Record] = []
+    copies: list[tuple[_Record, _Record]] = []
+    by_phase: dict[int, list[_Record]] = defaultdict(list)  # a copy has at least one phase whole
+    for record in records:
+        phases = record.rows.groupby("phase")["answer"].sum().tolist()
+        original = next((other for key in phases for other in by_phase[key] if record.repeats(other, twins)), None)
+        if original:
+            copies.append((record, original))
+            continue
+        kept.append(record)
+        for key in phases:
+            by_phase[key].append(record)
+    return kept, copies
 
 
 def _records(rows: pd.DataFrame) -> list[_Record]:
@@ -93,14 +108,14 @@ def _records(rows: pd.DataFrame) -> list[_Record]:
         cue=answers["cue"],
     )
     groups = [(Path(str(file)), (str(exp), str(who)), own) for (file, exp, who), own in table.groupby(owner)]
-    in_file, of_person = Counter(file for file, *_ in groups), Counter(person for _, person, _ in groups)
-    shapes = Counter(map(_shape, in_file))
+    of_person = Counter(person for _, person, _ in groups)
+    shapes = Counter(map(_shape, {file for file, *_ in groups}))
 
     def rank(one: _Record) -> tuple[object, ...]:
         name = (-shapes[_shape(one.file)], len(one.file.parts), len(one.file.name), one.file)
         return -len(one.rows), -of_person[one.person], *name
 
-    return sorted((_Record(file, person, in_file[file] == 1, own) for file, person, own in groups), key=rank)
+    return sorted((_Record(*group) for group in groups), key=rank)
 
 
 def _shape(file: Path) -> str:
