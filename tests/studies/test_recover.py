@@ -2,7 +2,7 @@ import pytest
 from scipy import stats
 
 from episodica import InputError, run_recover, run_synth_associates
-from episodica.studies.recover.recovery import t_test_power
+from episodica.stats.paired import t_test_power
 
 
 @pytest.fixture(scope="module")

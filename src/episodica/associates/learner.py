@@ -1,78 +1,132 @@
-"""A model applied to one person: its likelihood, predictions, simulated choices and best fit."""
+"""The learning rules as fitted models, and one of them applied to one person."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from episodica.associates import forward
-from episodica.associates.models import VARIABLES, Model
-from episodica.associates.person import Person
-from episodica.associates.search import Box, maximise, scan_points
-from episodica.errors import InputError
+from episodica.associates.formula import Program
+from episodica.associates.models import Model
+from episodica.associates.person import ENCODERS, Person, StudyConfidence
+from episodica.fitting import FittedModel, Parameter, estimates
+from episodica.fitting.contract import Likelihood
 
-STRETCH = {"k": 2.0, "b": 10.0}
-CLIMBS_PER_PARAMETER = 3
-OFF_CHANCE = 0.005
-FLAT_LOGLIK, FLAT_SHARE = 0.01, 0.1
-"""A parameter is flat if it can move by this share of its range at less than this cost in log-likelihood."""
-INTERVAL_LOGLIK = 1.9207
-"""Half the 95% point of chi-square on 1 df."""
+_KNOWN: dict[str, dict[str, Any]] = {
+    "alpha": {"typical": (0.4, 0.85)},
+    "k": {"typical": (2, 7), "stretch": 2, "switches_off": True},  # at 0 every choice is a guess
+    "b": {"typical": (0.5, 10), "stretch": 10, "levels_off": True},
+}
+"""The typical ranges are near the fits of Chen et al. (2025)."""
+
+
+class RuleModel(FittedModel):
+    """A learning rule under the contract. Its data are a `Person`, and its units their cues."""
+
+    def __init__(self, rule: Model, study_confidence: StudyConfidence = "mean_test") -> None:
+        self.rule, self.name, self.description = rule, rule.name, rule.description
+        self.parameters = {name: Parameter(*ends, **_KNOWN.get(name, {})) for name, ends in rule.parameters.items()}
+        self._encode, self._program = ENCODERS[study_confidence], rule.program()
+
+    @property
+    def prepare(self) -> Callable[[pd.DataFrame], Person]:  # type: ignore[override]
+        return self._encode
+
+    def units(self, data: Person) -> list[str]:
+        return data.cues
+
+    def likelihood(self, data: Person, units: np.ndarray) -> Likelihood:
+        return partial(forward.log_likelihood, self.machine(data), data.picks(units))
+
+    def simulate(self, data: Person, parameters: Mapping[str, float], rng: np.random.Generator) -> Person:
+        finals = data.finals.copy()
+        finals[:, 2] = np.where(finals[:, 2] >= 0, Learner(self.rule, data).simulate(parameters, rng), -1)
+        return replace(data, finals=finals)
+
+    def tabulate(self, data: Person, table: pd.DataFrame) -> pd.DataFrame:
+        choice = table["choice"].to_numpy(object, copy=True)
+        for item, _, chosen, place in data.finals[data.finals[:, 2] >= 0].tolist():
+            choice[place] = data.words[item][chosen]
+        return table.assign(choice=pd.array(choice, "str"))
+
+    def complete(self, parameters: Mapping[str, float]) -> dict[str, float]:
+        vector = self.vector(parameters)
+        values = dict(zip(self.parameters, vector, strict=True))
+        for name in self.rule.definitions:
+            program = self.rule.program(name)
+            rows = _rows(program, 0, 1)
+            rows[forward.FIRST_PARAMETER : forward.FIRST_PARAMETER + len(vector) - 2, 0] = vector[:-2]
+            for op, result, left, right in program.code:
+                forward.apply(op, rows[result], rows[left], rows[right])
+            values[name] = float(rows[program.result, 0])
+        if self.rule.readout == "softmax":
+            del values["b"]
+        return values
+
+    def machine(self, person: Person) -> forward.Machine:
+        """Return the forward model of a person, with scratch arrays of its own."""
+        rule, program = self.rule, self._program
+        n_rows, n_options, n_histories = person.rows.shape
+        rows = _rows(program, n_rows, n_options * n_histories)
+        rows[program.n_rows :] = person.rows.reshape(n_rows, -1)
+        return forward.Machine(
+            rows=rows,
+            probabilities=np.zeros((person.n_option_sets, rows.shape[1])),
+            totals=np.zeros(n_histories),
+            code=np.array(program.code, np.int64).reshape(-1, 4),
+            result=program.result,
+            first_trial_row=program.n_rows,
+            n_trials=person.n_trials,
+            initial_parameter=0 if rule.initial == "alpha" else -1,
+            initial_value=0.0 if rule.initial == "alpha" else float(rule.initial),
+            predicts=forward.PREDICTION in [program.result, *(row for line in program.code for row in line[2:])],
+            saturation=float(rule.readout == "sigmoid"),
+        )
+
+
+def _rows(program: Program, further: int, width: int) -> np.ndarray:
+    rows = np.zeros((program.n_rows + further, width))
+    for row, value in program.constants.items():
+        rows[row] = value
+    return rows
+
+
+def as_fitted(model: Model | FittedModel, study_confidence: StudyConfidence = "mean_test") -> FittedModel:
+    """Return a model of a study's settings under the contract."""
+    return RuleModel(model, study_confidence) if isinstance(model, Model) else model
 
 
 @dataclass(frozen=True)
-class Fit:
-    """The best parameters found, fixed and derived ones included."""
+class Fit(estimates.Fit):
+    """A fit, with the number of choices in its likelihood."""
 
-    parameters: dict[str, float]
-    loglik: float
     n_choices: int
-    converged: bool
-    at_bound: tuple[str, ...]
-    flat: tuple[str, ...]
 
 
 class Learner:
     """`model` facing `person`'s trials. Not for sharing between threads, since it keeps scratch arrays."""
 
     def __init__(self, model: Model, person: Person) -> None:
-        self.model, self.person = model, person
-        bounds = model.parameters
-        self._names = list(bounds)
-        self._low, self._high = np.array(list(bounds.values()), dtype=float).T.copy()
-        self._stretch = np.array([STRETCH.get(name, 0.0) for name in bounds])
-        program = model.program()
-        code = np.array(program.code, dtype=np.int64).reshape(-1, 4)
-        _, n_options, n_histories = person.rows.shape
-        rows = np.zeros((program.n_rows + len(person.rows), n_options * n_histories))
-        rows[program.n_rows :] = person.rows.reshape(len(person.rows), -1)
-        for row, value in program.constants.items():
-            rows[row] = value
-        self._machine = forward.Machine(
-            rows=rows,
-            probabilities=np.zeros((person.n_option_sets, rows.shape[1])),
-            totals=np.zeros(n_histories),
-            code=code,
-            result=program.result,
-            first_trial_row=program.n_rows,
-            n_trials=person.n_trials,
-            initial_parameter=0 if model.initial == "alpha" else -1,
-            initial_value=0.0 if model.initial == "alpha" else float(model.initial),
-            predicts=forward.PREDICTION in [program.result, *code[:, 2:].flat],
-            saturation=float(model.readout == "sigmoid"),
-        )
+        self.model, self.person, self._fitted = model, person, RuleModel(model)
+
+    @cached_property
+    def _machine(self) -> forward.Machine:
+        return self._fitted.machine(self.person)
 
     def loglik(self, parameters: Mapping[str, float], picks: np.ndarray | None = None) -> float:
         """Return the log probability of the person's final choices, or of `picks` from `Person.picks`."""
         picks = self.person.picks() if picks is None else picks
-        return forward.log_likelihood(self._machine, picks, self._vector(parameters))
+        return forward.log_likelihood(self._machine, picks, np.array(self._fitted.vector(parameters)))
 
     def probabilities(self, parameters: Mapping[str, float], *, learn: bool = True) -> np.ndarray:
         """Return each option's probability, shape (final-test trial, option), with the target first.
 
         Without `learn` they come from the initial weights alone: the paper's baseline.
         """
-        forward.run(self._machine, self._vector(parameters), learn)
+        forward.run(self._machine, np.array(self._fitted.vector(parameters)), learn)
         item, option_set = self.person.finals.T[:2]
         by_set = self._machine.probabilities.reshape(-1, *self.person.rows.shape[1:])
         return by_set[option_set, :, self.person.history[item]]
@@ -100,111 +154,17 @@ class Learner:
 
     def fit(self, picks: np.ndarray | None = None, *, seed: int = 0, effort: int = 1) -> Fit:
         """Return the maximum-likelihood fit. `effort` multiplies the scanned points and the climbs."""
-        picks = self.person.picks() if picks is None else picks
-        ends, values, best, converged = self._search(picks, self._low, self._high, seed, effort)
-        vector, loglik = ends[best], values[best]
-        if not np.isfinite(loglik):
-            raise InputError(
-                f"model {self.model.name} gives no finite likelihood within its bounds. "
-                f'Look in "{self.model.update}" for a division by zero, or a log or root of a negative number.'
-            )
-        span = self._high - self._low
-        equally_good = list(ends[values > loglik - FLAT_LOGLIK])
-        for index in np.flatnonzero(span):
-            for shift in (-1.001 * FLAT_SHARE, 1.001 * FLAT_SHARE):
-                moved = vector.copy()
-                moved[index] = min(max(vector[index] + shift * span[index], self._low[index]), self._high[index])
-                if forward.log_likelihood(self._machine, picks, moved) > loglik - FLAT_LOGLIK:
-                    equally_good.append(moved)
-        # Anywhere on the plateau of large b is as good as the next place, so always give the same one.
-        plateau = np.append(vector[:-1], self._high[-1])
-        on_plateau = forward.log_likelihood(self._machine, picks, plateau)
-        if on_plateau > loglik - 1e-7:
-            vector, loglik = plateau, on_plateau
-        flat = np.ptp(equally_good, axis=0) > FLAT_SHARE * span
-        at_bound = np.minimum(vector - self._low, self._high - vector) < 1e-4 * span
-        return Fit(
-            parameters=self.complete(dict(zip(self._names, vector.tolist(), strict=True))),
-            loglik=float(loglik),
-            n_choices=len(picks),
-            converged=converged,
-            at_bound=tuple(name for name, flag in zip(self._names, at_bound, strict=True) if flag),
-            flat=tuple(name for name, flag in zip(self._names, flat, strict=True) if flag),
-        )
+        person = self.person.with_picks(picks)
+        return Fit(**vars(estimates.fit(self._fitted, person, seed=seed, effort=effort)), n_choices=len(person.picks()))
 
     def intervals(self, fit: Fit, picks: np.ndarray | None = None, *, seed: int = 0) -> dict[str, tuple[float, float]]:
         """Return each free parameter's 95% profile-likelihood interval, to 1/500 of its range."""
-        picks = self.person.picks() if picks is None else picks
-
-        def supported(index: int, value: float) -> bool:
-            low, high = self._low.copy(), self._high.copy()
-            low[index] = high[index] = value
-            return bool(self._search(picks, low, high, seed, 1)[1].max() > fit.loglik - INTERVAL_LOGLIK)
-
-        def limit(index: int, inside: float, outside: float) -> float:
-            if supported(index, outside):
-                return outside
-            while abs(outside - inside) > (self._high[index] - self._low[index]) / 250:
-                middle = (inside + outside) / 2
-                inside, outside = (middle, outside) if supported(index, middle) else (inside, middle)
-            return (inside + outside) / 2
-
-        free = {name: self._names.index(name) for name in self.model.free}
-        return {
-            name: (limit(i, fit.parameters[name], self._low[i]), limit(i, fit.parameters[name], self._high[i]))
-            for name, i in free.items()
-        }
+        return estimates.intervals(self._fitted, self.person.with_picks(picks), fit, seed=seed)
 
     def cross_validate(self, items: np.ndarray, folds: int, *, seed: int = 0) -> float:
         """Return the log-likelihood of the `items` (a mask), each under a fit to the folds that do not hold it."""
-        fold = np.full(len(items), -1)
-        fold[items] = np.random.default_rng(seed).permutation(items.sum()) % folds
-        total = 0.0
-        for held_out in range(folds):
-            fit = self.fit(self.person.picks(items & (fold != held_out)), seed=seed)
-            total += self.loglik(fit.parameters, self.person.picks(fold == held_out))
-        return total
+        return estimates.cross_validate(self._fitted, self.person, items, folds=folds, seed=seed)
 
     def complete(self, parameters: Mapping[str, float]) -> dict[str, float]:
         """Return the model's own parameters together with those that follow from them, such as beta."""
-        vector = self._vector(parameters)
-        values = dict(zip(self._names, vector.tolist(), strict=True))
-        for name in self.model.definitions:
-            program = self.model.program(name)
-            rows = np.zeros((program.n_rows, 1))
-            rows[len(VARIABLES) : len(VARIABLES) + len(vector) - 2, 0] = vector[:-2]
-            rows[list(program.constants), 0] = list(program.constants.values())
-            for op, result, left, right in program.code:
-                forward.apply(op, rows[result], rows[left], rows[right])
-            values[name] = float(rows[program.result, 0])
-        if self.model.readout == "softmax":
-            del values["b"]
-        return values
-
-    def _vector(self, parameters: Mapping[str, float]) -> np.ndarray:
-        vector = self._low.copy()
-        for index in np.flatnonzero(self._low < self._high):
-            if self._names[index] not in parameters:
-                raise InputError(f"model {self.model.name} needs a value for {self._names[index]}.")
-            vector[index] = parameters[self._names[index]]
-        return vector
-
-    def _search(
-        self, picks: np.ndarray, low: np.ndarray, high: np.ndarray, seed: int, effort: int
-    ) -> tuple[np.ndarray, np.ndarray, int, bool]:
-        def within(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, bool]:
-            free = np.flatnonzero(low < high)
-            climbs = max(CLIMBS_PER_PARAMETER * len(free) * effort, 1)
-            box = Box(low, high, self._stretch, free)
-            return maximise(self._machine, picks, box, *scan_points(len(free), seed, effort), climbs)
-
-        ends, values, best, converged = within(low, high)
-        # At k = 0 every choice is a guess and no other parameter has a slope, so climbs that get there are stuck.
-        # If they did, look again with k held just above it.
-        just_above = low[-2] + OFF_CHANCE * (high[-2] - low[-2])
-        if (ends[:, -2] < just_above).any():
-            more = within(np.r_[low[:-2], just_above, low[-1]], high)
-            if more[1].max() > values[best]:
-                best, converged = len(values) + more[2], more[3]
-            ends, values = np.r_[ends, more[0]], np.r_[values, more[1]]
-        return ends, values, best, converged
+        return self._fitted.complete(parameters)

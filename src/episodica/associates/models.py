@@ -1,6 +1,6 @@
 """Learning rules, and the models of Chen et al. (2025) as combinations of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, Self
 
@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from episodica.associates.formula import Program, names_in, translate
 from episodica.errors import InputError, unknown_name
+from episodica.fitting import FittedModel
 from episodica.settings import Settings, SettingsError
 
 VARIABLES = {
@@ -32,6 +33,16 @@ RULES = {
 READOUT_BOUNDS = {"k": (0.0, 10.0), "b": (0.0, 10.0)}
 MAX_FREE_PARAMETERS = 8
 _RESULT_COLUMNS = {"experiment", "participant", "model", "loglik", "aic", "waic", "n_params", "n_choices", "flat"}
+_RESULT_COLUMNS |= {"model_set", "n_params_paper", "converged", "at_bound", "cv_loglik"}
+
+
+def check_names(model: str, parameters: Iterable[str], taken: Container[str] = ()) -> None:
+    """Refuse names that the result tables could not hold, and parameters whose names are `taken`."""
+    if model.strip() in ("", "observed") or "," in model:
+        raise SettingsError('should be some text without a comma, other than "observed".', ["name"])
+    for name in parameters:
+        if name in _RESULT_COLUMNS or name in taken or not name.isidentifier():
+            raise SettingsError(f'"{name}" cannot name a parameter. Choose another name.', ["bounds"])
 
 
 class Model(Settings):
@@ -58,11 +69,7 @@ class Model(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.name.strip() in ("", "observed") or "," in self.name:
-            raise SettingsError('should be some text without a comma, other than "observed".', ["name"])
-        for name in [*self.bounds, *self.derived]:
-            if name in {*VARIABLES, *RULES, *_RESULT_COLUMNS} or not name.isidentifier():
-                raise SettingsError(f'"{name}" cannot name a parameter. Choose another name.', ["bounds"])
+        check_names(self.name, [*self.bounds, *self.derived], taken=VARIABLES | RULES)
         for name, (low, high) in self.bounds.items():
             if low > high:
                 raise SettingsError(f"the lower bound, {low}, is above the upper one.", ["bounds", name])
@@ -172,9 +179,12 @@ MODELS = {
 DEFAULT_MODELS = (*map(str, range(1, 11)), "10p")
 
 
-def find_model(model: Model | str | int, custom: tuple[Model, ...] = ()) -> Model:
+AnyModel = Model | FittedModel
+
+
+def find_model(model: AnyModel | str | int, custom: tuple[AnyModel, ...] = ()) -> AnyModel:
     """Return a built-in or `custom` model by its name."""
-    if isinstance(model, Model):
+    if isinstance(model, AnyModel):
         return model
     known = MODELS | {own.name: own for own in custom}
     name = str(model).strip()

@@ -1,7 +1,8 @@
 """One person's trials as the arrays that the forward model runs on."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,14 @@ class Person:
         _, n_options, n_histories = self.rows.shape
         answered = chosen >= 0 if items is None else (chosen >= 0) & items[item]
         return ((option_set * n_options + chosen) * n_histories + self.history[item])[answered]
+
+    def with_picks(self, picks: np.ndarray | None) -> "Person":
+        """Return a person whose final choices are `picks`, if given. Items with one history stand for one another."""
+        if picks is None:
+            return self
+        option_set, chosen, history = np.unravel_index(picks, (self.n_option_sets, *self.rows.shape[1:]))
+        item = np.unique(self.history, return_index=True)[1][history]
+        return replace(self, finals=np.column_stack([item, option_set, chosen, np.full(len(item), -1)]))
 
 
 def encode(trials: pd.DataFrame, study_confidence: StudyConfidence = "mean_test") -> Person:
@@ -113,6 +122,10 @@ def encode(trials: pd.DataFrame, study_confidence: StudyConfidence = "mean_test"
     examples = np.resize(examples, -(-len(examples) // _VECTOR) * _VECTOR)  # whole vectors leave no scalar remainder
     finals = np.column_stack([item[places], option_set, chosen[places], places])
     return Person(cues, [list(own) for own in numbers], history, rows[examples].transpose(1, 2, 0), n_trials, finals)
+
+
+ENCODERS = {policy: partial(encode, study_confidence=policy) for policy in get_args(StudyConfidence)}
+"""One function for each policy, so that the models of a study share what it makes."""
 
 
 def _confidence(

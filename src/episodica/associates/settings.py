@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, SerializerFunctionWrapHandler, WrapSerializer, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from episodica.associates.models import DEFAULT_MODELS, MODELS, Model, find_model, learning_model
+from episodica.associates.models import DEFAULT_MODELS, MODELS, AnyModel, Model, check_names, find_model, learning_model
 from episodica.errors import unknown_name
+from episodica.fitting import FittedModel
 from episodica.settings import Seed, Settings, SettingsError
 
 ItemFilter = Literal["pretest_wrong", "low_confidence", "none"]
@@ -104,18 +106,35 @@ class DataSettings(Settings):
 
 
 def _as_model(value: Any) -> Any:
+    if isinstance(value, type):
+        raise SettingsError(f"is a class. Give a model made from it, as in {value.__name__}().")
+    if isinstance(value, FittedModel):
+        if not (hasattr(value, "name") and hasattr(value, "parameters")):
+            raise SettingsError(f"{type(value).__name__} needs a name and parameters.")
+        check_names(value.name, value.bounds)
+        return value
     return learning_model(value) if callable(value) else value
 
 
-ModelChoice = Annotated[Model | Label, BeforeValidator(_as_model)]
+def _recorded(model: Any, usual: SerializerFunctionWrapHandler) -> Any:
+    """Return what run.json says of a model. A user's class is code, of which it can give only the outline."""
+    if not isinstance(model, FittedModel):
+        return usual(model)
+    bounds = {name: [one.low, one.high] for name, one in model.bounds.items()}
+    return {"name": model.name, "class": type(model).__qualname__, "bounds": bounds}
+
+
+_Own = SkipJsonSchema[InstanceOf[FittedModel]]
+ModelChoice = Annotated[Model | Label | _Own, BeforeValidator(_as_model), WrapSerializer(_recorded)]
+CustomModel = Annotated[Model | _Own, BeforeValidator(_as_model), WrapSerializer(_recorded)]
 
 
 class LearningModelSettings(Settings):
     """Which models to fit, and how."""
 
     models: tuple[ModelChoice, ...] = ()
-    """Models by name or, in Python, as `Model` values or rule functions. By default 1 to 10 and 10p."""
-    custom_models: tuple[Annotated[Model, BeforeValidator(_as_model)], ...] = ()
+    """Models by name or, in Python, as rule functions, `Model` or `FittedModel` values. By default 1 to 10 and 10p."""
+    custom_models: tuple[CustomModel, ...] = ()
     """Your own models. They are fitted beside the others."""
     readout: Literal["sigmoid", "softmax"] = "sigmoid"
     """The paper's normalised sigmoid, or for every model its softmax limit, which drops the unrecoverable b."""
@@ -137,22 +156,27 @@ class LearningModelSettings(Settings):
     def default_models(self) -> tuple[str, ...]:
         return DEFAULT_MODELS
 
-    def chosen_models(self) -> list[Model]:
+    def chosen_models(self) -> list[AnyModel]:
         """Return the models to fit, each once."""
-        own = tuple(model for model in (*self.models, *self.custom_models) if isinstance(model, Model))
+        own = tuple(model for model in (*self.models, *self.custom_models) if not isinstance(model, str))
         for model in own:
-            if model.name in MODELS and model.update != MODELS[model.name].update:
+            if model.name in MODELS and getattr(model, "update", None) != MODELS[model.name].update:
                 raise SettingsError(f'"{model.name}" is the name of a built-in model. Choose another.', ["models"])
-        chosen: list[Model] = []
+        chosen: list[AnyModel] = []
         for wanted in (*(self.models or self.default_models()), *self.custom_models):
             model = find_model(wanted, own)
-            model = model.replace(readout="softmax") if self.readout == "softmax" else model
-            if all(dict(model) != dict(other) for other in chosen):
+            if self.readout == "softmax" and isinstance(model, Model):
+                model = model.replace(readout="softmax")
+            if _identity(model) not in map(_identity, chosen):
                 chosen.append(model)
         return chosen
 
 
-def check_ranges(ranges: Mapping[str, tuple[float, float]], models: list[Model]) -> None:
+def _identity(model: AnyModel) -> object:
+    return dict(model) if isinstance(model, Model) else model
+
+
+def check_ranges(ranges: Mapping[str, tuple[float, float]], models: list[AnyModel]) -> None:
     """Refuse a range for a parameter that none of the models has."""
     known = {name for model in models for name in model.free}
     for name in ranges.keys() - known:

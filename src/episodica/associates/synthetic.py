@@ -1,28 +1,11 @@
 """Synthetic participants' early trials, after which a model can make their final choices."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
 from episodica.associates.design import PRACTICE, PRETEST, Design, schedule
-from episodica.associates.models import Model
 from episodica.associates.settings import DataSettings
 from episodica.associates.trials import option_columns, prepare_trials
-
-TYPICAL = {"alpha": (0.4, 0.85), "k": (2.0, 7.0), "b": (0.5, 10.0)}
-"""Ranges near the fits of Chen et al. (2025). Any other parameter is drawn within its bounds."""
-
-
-def draw_parameters(
-    model: Model, ranges: Mapping[str, tuple[float, float]], rng: np.random.Generator
-) -> dict[str, float]:
-    """Return the model's free parameters, each uniform in its range, or else in its bounds."""
-    bounds = model.parameters
-    return {
-        name: float(rng.uniform(*np.sort(np.clip(ranges.get(name, bounds[name]), *bounds[name]))))
-        for name in model.free
-    }
 
 
 def _early_answers(design: Design, person: int, rng: np.random.Generator, missed_share: float = 0) -> pd.DataFrame:

@@ -31,3 +31,11 @@ def one_sample_t(values: ArrayLike, null: float = 0) -> TTest:
     error = sd / sample.size**0.5
     t, margin = (mean - null) / error, float(special.stdtrit(df, 0.975)) * error
     return TTest(mean, mean - margin, mean + margin, t, df, 2 * float(special.stdtr(df, -abs(t))), (mean - null) / sd)
+
+
+def t_test_power(d: float, n: int) -> float:
+    """Return the power of a two-sided one-sample t test at .05 for the standardised effect `d`."""
+    critical, shift = special.stdtrit(n - 1, 0.975), abs(d) * np.sqrt(n)
+    # SciPy gives NaN for a tail that underflows.
+    below, far_side = np.nan_to_num(special.nctdtr(n - 1, shift, [critical, -critical]))
+    return float(1 - below + far_side) if np.isfinite(d) else np.nan

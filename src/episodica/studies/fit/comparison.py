@@ -1,15 +1,16 @@
 """From individual fits to statements about the group: which model fits best, and what each one predicts."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from episodica.associates.models import Model
+from episodica.associates.models import AnyModel
 from episodica.associates.trials import PERSON
+from episodica.fitting.comparison import akaike_weights, compare, side_by_side
 from episodica.stats.anova import anova
-from episodica.stats.comparison import akaike_weights, select_group_model
 from episodica.stats.paired import one_sample_t
 from episodica.stats.small_sample import sphericity, t_columns
 from episodica.studies.fit.individual import learning_rates
@@ -34,41 +35,17 @@ def with_weights(fits: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return fits.assign(waic=weights.ravel(), model_set=set_name(names))
 
 
-def _model_sets(fits: pd.DataFrame) -> Iterator[tuple[dict[str, str], pd.DataFrame, pd.DataFrame]]:
-    """Yield labels, fits and AIC by person and model: for all the models, then for the paper's sets among them."""
+def _model_sets(fits: pd.DataFrame) -> Iterator[tuple[dict[str, str], pd.DataFrame, list[str]]]:
+    """Yield each experiment's labels, fits and models: all of them, then the paper's sets among them."""
     names = list(fits["model"].unique())
     for experiment, own in fits.groupby("experiment"):
-        aic = own.pivot(index="participant", columns="model", values="aic")
         for members in [names, *(one for one in _PAPER_SETS if set(one) < set(names))]:
-            yield {"experiment": str(experiment), "model_set": set_name(members)}, own, aic[members]
+            yield {"experiment": str(experiment), "model_set": set_name(members)}, own, members
 
 
 def compare_models(fits: pd.DataFrame) -> pd.DataFrame:
-    """Return, per experiment and model set, each model's mean wAIC, summed AIC, wins and group-level probabilities.
-
-    People for whom models tie are shared between them in `n_best`.
-    """
-    tables = []
-    for labels, own, aic in _model_sets(fits):
-        weights = pd.DataFrame(akaike_weights(aic.to_numpy()), columns=aic.columns)
-        best = aic.sub(aic.min(axis=1), axis=0) < 1e-6
-        selection = select_group_model(-aic.to_numpy() / 2)
-        table = pd.DataFrame(labels | {"model": aic.columns, "n": len(aic)}, index=aic.columns).assign(
-            mean_waic=weights.mean(),
-            se_waic=weights.sem(),
-            summed_aic=aic.sum(),
-            delta_aic=aic.sum() - aic.sum().min(),
-            n_best=best.div(best.sum(axis=1), axis=0).sum(),
-            frequency=selection.frequency,
-            exceedance=selection.exceedance,
-            protected_exceedance=selection.protected_exceedance,
-            omnibus_risk=selection.omnibus_risk,
-        )
-        if "cv_loglik" in own:
-            held_out = own.pivot(index="participant", columns="model", values="cv_loglik")[aic.columns]
-            behind = held_out.sub(held_out[held_out.sum().idxmax()], axis=0)
-            table = table.assign(cv_loglik=held_out.sum(), cv_delta=behind.sum(), cv_delta_se=behind.sem() * len(aic))
-        tables.append(table)
+    """Return the comparison within each experiment and model set."""
+    tables = [pd.DataFrame(labels | dict(compare(own, members).items())) for labels, own, members in _model_sets(fits)]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -78,7 +55,8 @@ def weight_anova(fits: pd.DataFrame, *, corrected: bool = True) -> pd.DataFrame:
     Weights are far from spherical, so if `corrected`, `p` is taken with both df multiplied by `epsilon`.
     """
     rows = []
-    for labels, _, aic in _model_sets(fits):
+    for labels, own, members in _model_sets(fits):
+        aic = side_by_side(own, "aic", members)
         if min(aic.shape) < 2:
             continue
         weights = pd.DataFrame(akaike_weights(aic.to_numpy()), aic.index, aic.columns)
@@ -109,27 +87,15 @@ def predictive_checks(effects: pd.DataFrame, names: list[str]) -> pd.DataFrame:
             pair = by_source[["observed", name]].dropna()
             predicted, miss = one_sample_t(pair[name]), one_sample_t(pair[name] - pair["observed"])
             observed = pair["observed"].mean()
-            rows.append(
-                (
-                    *(
-                        experiment,
-                        name,
-                        len(pair),
-                        predicted.mean,
-                        pair[name].sem(),
-                        predicted.ci_low,
-                        predicted.ci_high,
-                    ),
-                    *(observed, miss.mean, miss.p),
-                    int(predicted.mean * observed < 0 and predicted.p < 0.05 and miss.p < 0.05),
-                )
-            )
+            is_reversed = predicted.mean * observed < 0 and predicted.p < 0.05 and miss.p < 0.05
+            estimate = (len(pair), predicted.mean, pair[name].sem(), predicted.ci_low, predicted.ci_high)
+            rows.append((experiment, name, *estimate, observed, miss.mean, miss.p, int(is_reversed)))
     columns = ["experiment", "model", "n", "predicted", "se", "ci_low", "ci_high", "observed", "difference", "p"]
     return pd.DataFrame(rows, columns=[*columns, "reversed"])
 
 
 def rate_regressions(
-    samples: dict[str, tuple[pd.DataFrame, pd.Series]], models: list[Model], *, wald: bool = False
+    samples: dict[str, tuple[pd.DataFrame, pd.Series]], models: list[AnyModel], *, wald: bool = False
 ) -> pd.DataFrame:
     """Regress people's testing effects on their z-scored learning rates.
 
@@ -143,28 +109,17 @@ def rate_regressions(
             for experiment, own in joined[joined["model"] == model.name].groupby("experiment"):
                 for rate in learning_rates(model):
                     x, y = own[rate].to_numpy(), own["testing effect"].to_numpy()
-                    if len(x) < 4 or x.std() < 1e-6 or y.std() == 0:
-                        continue
-                    r = np.corrcoef(x, y)[0, 1]
-                    slope, se = r * y.std(ddof=1), y.std(ddof=1) * np.sqrt((1 - r**2) / (len(x) - 2))
-                    test = t_columns(slope, se, np.array(np.inf if wald else len(x) - 2))
-                    rows.append(
-                        (
-                            *(
-                                experiment,
-                                model.name,
-                                rate,
-                                items,
-                                len(x),
-                                slope,
-                                se,
-                                test["t"] ** 2,
-                                test["p_t"],
-                                r**2,
-                            ),
-                            *(test["ci_low"], test["ci_high"], test["t"], np.nan if wald else len(x) - 2),
-                        )
-                    )
+                    if len(x) >= 4 and x.std() >= 1e-6 and y.std() > 0:
+                        labels = {"experiment": experiment, "model": model.name, "parameter": rate, "items": items}
+                        rows.append(labels | _regression(x, y, wald))
     columns = ["experiment", "model", "parameter", "items", "n", "slope", "se", "chisq", "p", "r2"]
     columns += ["ci_low", "ci_high", "t", "df"]
     return pd.DataFrame(rows, columns=columns).sort_values("experiment", kind="stable", ignore_index=True)
+
+
+def _regression(x: np.ndarray, y: np.ndarray, wald: bool) -> dict[str, Any]:
+    r, df = np.corrcoef(x, y)[0, 1], len(x) - 2
+    slope, se = r * y.std(ddof=1), y.std(ddof=1) * np.sqrt((1 - r**2) / df)
+    test = t_columns(slope, se, np.array(np.inf if wald else df))
+    found = {"n": len(x), "slope": slope, "se": se, "chisq": test["t"] ** 2, "p": test["p_t"], "r2": r**2}
+    return test | found | {"df": np.nan if wald else df}

@@ -4,70 +4,105 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from episodica.associates.learner import Fit, Learner
-from episodica.associates.models import Model
-from episodica.associates.person import Person
+from episodica.associates.learner import Learner, as_fitted
+from episodica.associates.models import AnyModel, Model
+from episodica.associates.person import ENCODERS
+from episodica.errors import InputError
+from episodica.fitting import FittedModel
+from episodica.fitting.estimates import Fit, cross_validate, fit, intervals
+from episodica.fitting.prepared import Prepared
 from episodica.studies.fit.settings import FitSettings
 
+SIMULATIONS = 100
+"""For each person, to find the scores that a model expects if it is not a rule."""
 _B_SHARES = (0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1)
 _LEVELS_BY_RATES = {1: 11, 2: 6, 3: 3}
 
 
-def fit_person(
-    settings: FitSettings, models: list[Model], person: Person, masks: dict[str, np.ndarray]
-) -> dict[str, Any]:
+def fit_person(settings: FitSettings, trials: pd.DataFrame, masks: dict[str, np.ndarray]) -> dict[str, Any]:
     """Fit each model, and return per model a row for fits.csv and the items' expected scores.
 
     `masks` has a value per item: `filtered` (it passes the item filter), `half` (it is in the half whose fit is set
     against the other half's testing effect) and `contrast` (its weight in the person's testing effect).
     """
-    items = masks["filtered"] if settings.fit_items == "filtered" else np.ones(len(person.cues), bool)
-    picks = person.picks(items)
+    prepared = Prepared(lambda: trials)
+    person = prepared.by(ENCODERS[settings.study_confidence])
+    items, other_items = np.ones(len(person.cues), bool), masks["filtered"]
+    if settings.fit_items == "filtered":
+        items, other_items = other_items, items
     search = {"seed": settings.seed, "effort": settings.effort}
-    results: dict[str, Any] = {"fits": [], "final": [], "baseline": [], "half": [], "intervals": [], "effects": []}
-    for model in models:
-        learner = Learner(model, person)
-        fit = learner.fit(picks, **search)
-        row = _row(model, fit, paper_count=bool(settings.preset))
-        results["final"].append(learner.accuracy(fit.parameters))
-        results["baseline"].append(learner.accuracy(fit.parameters, learn=False))
-        if learning_rates(model):
-            half = learner.fit(person.picks(items & masks["half"]), **search)
+    results: dict[str, Any] = {"fits": [], "final": [], "baseline": [], "half": [], "intervals": [], "effects": {}}
+    for chosen in settings.chosen_models():
+        model = as_fitted(chosen, settings.study_confidence)
+        data = prepared.by(model.prepare)
+        order = _places(model, data, person.cues)
+        best = fit(model, data, items[order], **search)
+        row = _row(model, best, len(person.picks(items)), paper_count=bool(settings.preset))
+        if isinstance(chosen, Model):
+            learner = Learner(chosen, person)
+            results["final"].append(learner.accuracy(best.parameters))
+            results["baseline"].append(learner.accuracy(best.parameters, learn=False))
+            if settings.full:
+                results["effects"][model.name] = learner.contrasts(masks["contrast"], effect_grid(chosen))
+        else:
+            results["final"].append(
+                _simulated_scores(model, prepared, best, settings.seed).reindex(person.cues).to_numpy()
+            )
+            results["baseline"].append(np.full(len(items), np.nan))
+        if learning_rates(chosen):
+            half = fit(model, data, (items & masks["half"])[order], **search)
             results["half"].append({"model": model.name, **half.parameters})
         if settings.full:
-            row["cv_loglik"] = learner.cross_validate(items, settings.folds, seed=settings.seed)
-            other_items = masks["filtered"] if settings.fit_items == "all" else None
-            row["loglik_other_items"] = learner.fit(person.picks(other_items), **search).loglik
-            for name, (low, high) in learner.intervals(fit, picks, seed=settings.seed).items():
-                estimate = fit.parameters[name]
+            row["cv_loglik"] = cross_validate(model, data, items[order], folds=settings.folds, seed=settings.seed)
+            row["loglik_other_items"] = fit(model, data, other_items[order], **search).loglik
+            for name, (low, high) in intervals(model, data, best, items[order], seed=settings.seed).items():
+                estimate = best.parameters[name]
                 results["intervals"].append(
                     {"model": model.name, "parameter": name, "estimate": estimate, "ci_low": low, "ci_high": high}
                 )
-            results["effects"].append(learner.contrasts(masks["contrast"], effect_grid(model)))
         results["fits"].append(row)
     return results
 
 
-def _row(model: Model, fit: Fit, *, paper_count: bool) -> dict[str, Any]:
+def _places(model: FittedModel, data: Any, cues: list[str]) -> np.ndarray:
+    """Return where each of the model's units stands among the cues."""
+    place: dict[Any, int] = {cue: number for number, cue in enumerate(cues)}
+    if not place.keys() >= set(units := model.units(data)):
+        raise InputError(f"the units of model {model.name} must be the cues, since `fit` chooses among items.")
+    return np.array([place[unit] for unit in units], int)
+
+
+def _simulated_scores(model: FittedModel, person: Prepared, best: Fit, seed: int) -> pd.Series:
+    # The fit is part of the seed, so that different people's errors of simulation cancel.
+    rng = np.random.default_rng([seed, *repr(best.loglik).encode()])
+    trials = pd.concat(person.simulated(model, best.parameters, rng).table() for _ in range(SIMULATIONS))
+    final = trials[(trials["stage"] == "final") & trials["choice"].notna()]
+    return (final["choice"] == final["target"]).groupby(final["cue"]).mean()
+
+
+def _row(model: FittedModel, best: Fit, n_choices: int, *, paper_count: bool) -> dict[str, Any]:
     # The paper counts both numbers of the softmax that gives alpha and beta, and so one too many in every model.
     n_params = len(model.free) + paper_count
     return {
         "model": model.name,
-        "loglik": fit.loglik,
+        "loglik": best.loglik,
         "n_params": n_params,
         "n_params_paper": len(model.free) + 1,
-        "aic": 2 * n_params - 2 * fit.loglik,
-        "n_choices": fit.n_choices,
-        "converged": int(fit.converged),
-        "at_bound": " ".join(fit.at_bound) or None,
-        "flat": " ".join(fit.flat) or None,
-        **fit.parameters,
+        "aic": 2 * n_params - 2 * best.loglik,
+        "n_choices": n_choices,
+        "converged": int(best.converged),
+        "at_bound": " ".join(best.at_bound) or None,
+        "flat": " ".join(best.flat) or None,
+        **best.parameters,
     }
 
 
-def learning_rates(model: Model) -> list[str]:
-    """Return the parameters of learning in practice that differ between people."""
+def learning_rates(model: AnyModel) -> list[str]:
+    """Return the parameters of learning in practice that differ between people. Only a rule says which they are."""
+    if not isinstance(model, Model):
+        return []
     own = [name for name in model.rates if name in model.free and name != "alpha"]
     return list(dict.fromkeys([*(["beta"] if "alpha" in model.free else []), *(model.derived or own)]))
 

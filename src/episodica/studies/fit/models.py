@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.items import cell_means, contrast_weights, passes, testing_effects
-from episodica.associates.models import Model
-from episodica.associates.person import encode
+from episodica.associates.models import AnyModel, Model
 from episodica.associates.reading import Dataset
 from episodica.associates.trials import PERSON, by_person
 from episodica.runs import Run
@@ -15,20 +14,7 @@ from episodica.studies.fit import comparison
 from episodica.studies.fit.individual import effect_grid, fit_person
 from episodica.studies.fit.settings import FitSettings
 
-_FIRST_COLUMNS = (
-    *PERSON,
-    "model",
-    "loglik",
-    "n_params",
-    "aic",
-    "waic",
-    "model_set",
-    "alpha",
-    "beta",
-    "beta2",
-    "k",
-    "b",
-)
+_FIRST_COLUMNS = ("model", "loglik", "n_params", "aic", "waic", "model_set", "alpha", "beta", "beta2", "k", "b")
 Done = dict[tuple[str, str], dict[str, Any]]
 
 
@@ -40,13 +26,13 @@ def model_tables(
     names = [model.name for model in models]
     items, notes = _fittable(items, settings)
     if items.empty or not items["included"].any():
-        return {"fits": pd.DataFrame(columns=list(_FIRST_COLUMNS))}, notes
+        return {"fits": pd.DataFrame(columns=[*PERSON, *_FIRST_COLUMNS])}, notes
 
     items = _with_masks(items, settings)
     done = _fit_people(run, data, items, models, settings)
     items = items.merge(pd.DataFrame(list(done), columns=PERSON), on=PERSON)
     everyone = comparison.with_weights(_gather(done, "fits"), names)
-    everyone = everyone.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *everyone])))
+    everyone = everyone.reindex(columns=list(dict.fromkeys([*PERSON, *_FIRST_COLUMNS, *everyone])))
     everyone = everyone.astype({"at_bound": "str", "flat": "str"})
     chosen = set(map(tuple, items.loc[items["included"], PERSON].drop_duplicates().to_numpy()))
     done = {person: result for person, result in done.items() if person in chosen}
@@ -98,16 +84,11 @@ def _with_masks(items: pd.DataFrame, settings: FitSettings) -> pd.DataFrame:
     )
 
 
-def _fit_people(run: Run, data: Dataset, items: pd.DataFrame, models: list[Model], settings: FitSettings) -> Done:
+def _fit_people(run: Run, data: Dataset, items: pd.DataFrame, models: list[AnyModel], settings: FitSettings) -> Done:
     places = items.groupby(PERSON).indices
     masks = {name: items[name].to_numpy() for name in ("filtered", "half", "contrast")}
     tasks = {
-        person: (
-            settings,
-            models,
-            encode(rows, settings.study_confidence),
-            {n: m[places[person]] for n, m in masks.items()},
-        )
+        person: (settings, rows, {name: mask[places[person]] for name, mask in masks.items()})
         for person, rows in by_person(data.trials)
         if person in places
     }
@@ -121,7 +102,7 @@ def _gather(done: Done, name: str) -> pd.DataFrame:
 
 
 def _predictions(
-    done: Done, items: pd.DataFrame, fits: pd.DataFrame, models: list[Model], settings: FitSettings
+    done: Done, items: pd.DataFrame, fits: pd.DataFrame, models: list[AnyModel], settings: FitSettings
 ) -> dict[str, pd.DataFrame]:
     names = [model.name for model in models]
     final, baseline = (
@@ -148,13 +129,14 @@ def _predictions(
     }
 
 
-def _largest_effects(done: Done, items: pd.DataFrame, models: list[Model]) -> pd.DataFrame:
+def _largest_effects(done: Done, items: pd.DataFrame, models: list[AnyModel]) -> pd.DataFrame:
     """Return the largest mean testing effect of each model, with the same parameters for everyone."""
     rows = []
     with_effect = testing_effects(items[items["analysed"]], ["score"]).dropna()
     for experiment, people in with_effect.groupby("experiment"):
-        for place, model in enumerate(models):
-            grid, means = effect_grid(model), np.mean([done[one]["effects"][place] for one in people.index], axis=0)
+        for model in (model for model in models if isinstance(model, Model)):
+            grid = effect_grid(model)
+            means = np.mean([done[one]["effects"][model.name] for one in people.index], axis=0)
             best = int(np.argmax(np.nan_to_num(means, nan=-np.inf)))
             found = {"largest_effect": means[best], "observed": people["score"].mean(), "n_parameter_sets": len(grid)}
             parameters = {

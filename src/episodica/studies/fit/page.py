@@ -199,16 +199,16 @@ class _ModelSection:
         titles = [f"Model {_short(name, 16)}" for name in self.models]
         caption = "Expected accuracy (lines) over observed means ± SE (Chen et al.'s Figures 4c-i, 5c-i and 8)."
         height = 1.75 if len(titles) > 4 else 2.6
-        with _panels(self.page, f"predictions{self.suffix}", caption, titles, columns=4, height=height) as (
-            figure,
-            panels,
-        ):
+        with _panels(self.page, f"predictions{self.suffix}", caption, titles, columns=4, height=height) as made:
+            figure, panels = made
             observed = means("observed")
             for panel, name in zip(panels, self.models, strict=True):
                 draw.prediction(panel, means(name), observed)
             _finish(figure, panels, CONFIDENCE_LABEL, "Final accuracy (%)", legend=3 if len(titles) > 1 else 2)
 
-        names = self.featured("5", "10", "10p")
+        names = [name for name in self.featured("5", "10", "10p") if len(means(name, "gain"))]
+        if not names:  # only a rule has initial weights to gain on
+            return
         caption = (
             "What practice added: expected accuracy minus that from the initial weights alone, mean ± SE over people "
             "(Chen et al.'s Figures 7 and 9)."

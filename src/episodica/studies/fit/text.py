@@ -5,8 +5,10 @@ from typing import Any
 import pandas as pd
 
 from episodica.associates.losses import item_losses, sample_line, trial_losses
+from episodica.associates.models import Model
 from episodica.report.associates import FILTERS, of_experiment, points, ranking
 from episodica.report.page import Tables, format_p
+from episodica.studies.fit.individual import SIMULATIONS
 from episodica.studies.fit.settings import FitSettings
 
 
@@ -146,11 +148,13 @@ def methods(tables: Tables, settings: FitSettings) -> str:
     used = FILTERS[settings.item_filter if settings.fit_items == "filtered" else "none"]
     readout = "a normalised sigmoid" if settings.readout == "sigmoid" else "a softmax"
     count = "the paper's parameter counts, which are one too high" if settings.preset else "the free parameters"
+    own = [model.name for model in settings.chosen_models() if not isinstance(model, Model)]
+    others = f" {', '.join(own)}: a likelihood of your own, with predictions from {SIMULATIONS} simulations a person."
     return (
         f"{text}\n\nLearning models ({tables['fits']['model_set'].iloc[0]}; Chen et al., 2025) were fitted to each "
         f"person's final choices on {used} by maximum likelihood, with a scan of the bounded parameter space followed "
         f"by Newton climbs from several starts (seed {settings.seed}). Choice probabilities were {readout} of the "
         f"weights, and study trials were given {study}. AIC counted {count}. Models were compared by Akaike weights "
         "(wAIC), summed AIC, and random-effects Bayesian model selection with −AIC/2 as the log evidence and a uniform "
-        "prior (Stephan et al., 2009; Rigoux et al., 2014)."
+        f"prior (Stephan et al., 2009; Rigoux et al., 2014).{others if own else ''}"
     )

@@ -5,11 +5,11 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from episodica.associates.synthetic import TYPICAL
+from episodica.associates.learner import as_fitted
+from episodica.fitting.recovery import RESAMPLED_GROUPS
 from episodica.report.associates import FILTERS, points
 from episodica.report.citations import CHEN
 from episodica.report.page import BLUE, GREY, PALETTE, Page, Tables
-from episodica.studies.recover.recovery import RESAMPLED_GROUPS
 from episodica.studies.recover.settings import RecoverSettings
 
 GOOD_RECOVERY, GOOD_POWER = 0.75, 0.8
@@ -65,10 +65,8 @@ def _parameters(page: Page, parameters: pd.DataFrame, recovery: pd.DataFrame) ->
     across = max(len(own) for _, own in models)
     caption = "Recovered against true values (Chen et al.'s Supplementary Figures 3 to 5). The grey line is equality."
     size = (min(8.5, 0.6 + 2.6 * across), 0.4 + 2.0 * len(models))
-    with page.figure("parameters", caption, size=size, nrows=len(models), ncols=across, squeeze=False) as (
-        figure,
-        grid,
-    ):
+    with page.figure("parameters", caption, size=size, nrows=len(models), ncols=across, squeeze=False) as made:
+        figure, grid = made
         for panels, (model, own) in zip(grid, models, strict=True):
             for panel, row in zip(panels, own.itertuples(), strict=False):
                 values = parameters[(parameters["model"] == model) & (parameters["parameter"] == row.parameter)][:1000]
@@ -130,7 +128,9 @@ def _power(page: Page, power: pd.DataFrame, smallest: float, *, several: bool) -
 
 def _methods(settings: RecoverSettings, n_real: int) -> str:
     design = settings.design
-    ranges = settings.parameters if n_real else TYPICAL | settings.parameters
+    bounds = [pair for model in settings.chosen_models() for pair in as_fitted(model).bounds.items()]
+    typical = {name: one.typical for name, one in bounds if one.typical and one.low < one.high}
+    ranges = settings.parameters if n_real else typical | settings.parameters
     listed = ", ".join(f"{name} from {low:g} to {high:g}" for name, (low, high) in ranges.items())
     if n_real:
         source = f"the pre-test and practice trials of {n_real} real people, taken in turn"
@@ -142,8 +142,8 @@ def _methods(settings: RecoverSettings, n_real: int) -> str:
         )
         population = f"parameters drawn uniformly ({listed}; any other within its bounds)"
     return (
-        f"For each model (Chen et al., 2025), {settings.runs} sets of final choices were simulated from {source}, "
-        f"and refitted with the same forward model (seed {settings.seed}). Parameter recovery drew values uniformly "
+        f"In the task of Chen et al. (2025), and for each model, {settings.runs} sets of final choices were simulated "
+        f"from {source}, and refitted (seed {settings.seed}). Parameter recovery drew values uniformly "
         f"within their bounds. Model recovery and power used {population}. The testing effect used "
         f"{FILTERS[settings.item_filter]}, with nobody excluded. Power is that of a two-sided paired t test at .05 for "
         f"the simulated effect size. Model choice was assessed on {RESAMPLED_GROUPS:,} groups resampled from the "

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.jspsych import to_screens
-from episodica.associates.learner import Learner
+from episodica.associates.learner import as_fitted
 from episodica.associates.models import find_model
-from episodica.associates.person import encode
-from episodica.associates.synthetic import TYPICAL, draw_parameters, early_trials
+from episodica.associates.synthetic import early_trials
 from episodica.associates.trials import with_whole_numbers
+from episodica.fitting.recovery import draw_parameters
 from episodica.report.citations import CHEN
 from episodica.report.synthetic import truth_page
 from episodica.runs import Results, Run
@@ -24,7 +24,7 @@ def work(run: Run, settings: SynthAssociatesSettings) -> Results:
     )
     methods = (
         "Pre-test and practice answers came from a simple knowing-or-guessing process, and final choices from the "
-        f"learning model (Chen et al., 2025), with parameters drawn for each person (seed {settings.seed})."
+        f"model, with parameters drawn for each person (seed {settings.seed}). The task is that of Chen et al. (2025)."
     )
     page = truth_page("Synthetic paired associates", summary, methods, [CHEN], truth)
     if settings.format == "table":
@@ -36,19 +36,14 @@ def work(run: Run, settings: SynthAssociatesSettings) -> Results:
 def synthesize(settings: SynthAssociatesSettings | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a trial table that `fit` reads, and each person's planted parameters."""
     settings = settings or SynthAssociatesSettings()
-    model = find_model(settings.model)
-    trials = early_trials(settings.design, settings.subjects, settings.seed, settings.missed_share)
-    choice = trials["choice"].to_numpy(object, copy=True)
-    truth = []
-    for participant, rows in trials.groupby("participant"):
-        rng = np.random.default_rng([settings.seed, int(str(participant).removeprefix("synthetic")), 1])
-        person = encode(rows)
-        learner = Learner(model, person)
-        parameters = draw_parameters(model, TYPICAL | settings.parameters, rng)
-        for (item, _, answered, place), option in zip(person.finals, learner.simulate(parameters, rng), strict=True):
-            if answered >= 0:
-                choice[rows.index[0] + place] = person.words[item][option]
-        truth.append({"participant": participant, "model": model.name, **learner.complete(parameters)})
-    trials["choice"] = pd.Series(choice, dtype="str")
+    model = as_fitted(find_model(settings.model))
+    early = early_trials(settings.design, settings.subjects, settings.seed, settings.missed_share)
+    people, truth = [], []
+    for number, (participant, rows) in enumerate(early.groupby("participant"), start=1):
+        rng = np.random.default_rng([settings.seed, number, 1])
+        parameters = draw_parameters(model, settings.parameters, rng)
+        people.append(model.tabulate(model.simulate(model.prepare(rows), parameters, rng), rows))
+        truth.append({"participant": participant, "model": model.name, **model.complete(parameters)})
+    trials = pd.concat(people, ignore_index=True)
     trials["correct"] = (trials["choice"] == trials["target"]).astype(float).where(trials["choice"].notna())
     return with_whole_numbers(trials.drop(columns=["stage", "confidence"])), pd.DataFrame(truth)

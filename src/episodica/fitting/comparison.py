@@ -1,9 +1,44 @@
 """Comparing models that were fitted to each person separately."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import special
+
+
+def compare(fits: pd.DataFrame, models: Sequence[str] = ()) -> pd.DataFrame:
+    """Return each model's mean wAIC, summed AIC, wins and group-level probabilities, among `models` or among all.
+
+    `fits` has a row per `participant` and `model`, with `aic` and maybe `cv_loglik`.
+    """
+    aic = side_by_side(fits, "aic", models)
+    weights = pd.DataFrame(akaike_weights(aic.to_numpy()), columns=aic.columns)
+    table = pd.DataFrame({"model": aic.columns, "n": len(aic)}, index=aic.columns).assign(
+        mean_waic=weights.mean(),
+        se_waic=weights.sem(),
+        summed_aic=aic.sum(),
+        delta_aic=aic.sum() - aic.sum().min(),
+        n_best=wins(aic.to_numpy()).sum(axis=0),
+        **asdict(select_group_model(-aic.to_numpy() / 2)),
+    )
+    if "cv_loglik" in fits:
+        held_out = side_by_side(fits, "cv_loglik", models)
+        behind = held_out.sub(held_out[held_out.sum().idxmax()], axis=0)
+        table = table.assign(cv_loglik=held_out.sum(), cv_delta=behind.sum(), cv_delta_se=behind.sem() * len(aic))
+    return table.reset_index(drop=True)
+
+
+def side_by_side(fits: pd.DataFrame, value: str, models: Sequence[str] = ()) -> pd.DataFrame:
+    """Return a column of `fits` with a row per participant and a column per model."""
+    return fits.pivot(index="participant", columns="model", values=value)[list(models or fits["model"].unique())]
+
+
+def wins(aic: np.ndarray) -> np.ndarray:
+    """Return 1 for each row's best model and 0 for the others. Models that tie share the 1."""
+    best = aic - aic.min(axis=1, keepdims=True) < 1e-6
+    return best / best.sum(axis=1, keepdims=True)
 
 
 def akaike_weights(aic: np.ndarray) -> np.ndarray:

@@ -1,29 +1,26 @@
-"""Global maximisation of the likelihood inside a box.
+"""The inner loops of the search: scan a unit cube, and start damped Newton climbs from its most promising points.
 
-The box is scanned at quasi-random points. Those that beat their neighbours, and the best of the rest, each start
-a damped Newton climb. All of it happens in a unit cube whose axes are stretched where the surface changes fastest.
+They are plain Python that Numba can compile, and `maximiser` binds them to one likelihood, compiled or not.
 """
 
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache, partial
+from types import FunctionType
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
-from episodica.associates import formula, forward
-from episodica.associates.forward import Machine, log_likelihood
 from episodica.compiled import compiled
 
-POINTS_PER_DIMENSION = {0: 1, 1: 16, 2: 64, 3: 256, 4: 512}
-MOST_POINTS = 2048
-NEIGHBOURS = 6
 DIFFERENCE_STEP = 1e-4
 LONGEST_STEP = 0.25
 MAX_ITERATIONS = 200
 ROUGH, FINE = 1e-4, 1e-9
 """A climb ends when a step gains less log-likelihood than this. Only the best is taken on to FINE."""
 
-
-_with_forward_model = compiled(uses=[forward.__file__, formula.__file__], error_model="numpy")
+log_likelihood: Any = None
+"""Stands for the likelihood in the functions that `maximiser` copies."""
 
 
 class Box(NamedTuple):
@@ -32,25 +29,30 @@ class Box(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     stretch: np.ndarray
-    """0 for an even axis; larger values give more of the cube to the low end."""
+    """As in `Parameter`."""
     free: np.ndarray
 
 
-@lru_cache(maxsize=32)
-def scan_points(dimensions: int, seed: int, effort: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return points that cover the unit cube and its faces, and each one's nearest neighbours."""
-    count = min(POINTS_PER_DIMENSION.get(dimensions, MOST_POINTS) * effort, 2 * MOST_POINTS)
-    # An additive recurrence on the generalised golden ratio, the root of x**(d + 1) = x + 1, with a seeded offset.
-    ratio = max(np.roots([1, *[0] * (max(dimensions, 1) - 1), -1, -1]).real)
-    steps = ratio ** -np.arange(1.0, dimensions + 1)
-    points = (np.random.default_rng(seed).random(dimensions) + np.arange(count)[:, None] * steps) % 1
-    squares = (points**2).sum(axis=1)
-    distances = squares[:, None] + squares - 2 * points @ points.T
-    neighbours = np.argpartition(distances, min(NEIGHBOURS, count - 1), axis=1)[:, : NEIGHBOURS + 1]
-    return np.clip(1.1 * points - 0.05, 0, 1), np.ascontiguousarray(neighbours)
+@cache
+def maximiser(function: Callable[..., float]) -> Callable[..., Any]:
+    """Return `_maximise` for ``function(*data, parameters)``, compiled if that is, and cached on disk if that is.
+
+    Numba cannot cache code that takes a function as an argument or from a closure. So the loops are copied into a
+    namespace where this function is the global `log_likelihood`, under names that give each its own cache files.
+    """
+    space = globals() | {"log_likelihood": function}
+    for loop in (_value, _climb, _maximise):
+        copy: Any = FunctionType(loop.__code__, space)
+        if source := getattr(function, "py_func", None):
+            copy.__qualname__ += f"_{source.__module__}_{source.__qualname__.rpartition('.')[2]}"
+            cached = function.stats.cache_path  # type: ignore[attr-defined]
+            jit = partial(compiled, uses=[source.__code__.co_filename]) if cached else numba.njit
+            copy = jit(error_model="numpy")(copy)
+        space[loop.__name__] = copy
+    return space["_maximise"]
 
 
-@_with_forward_model
+@compiled(error_model="numpy")
 def _place(box: Box, point: np.ndarray, parameters: np.ndarray) -> None:
     for axis, index in enumerate(box.free):
         stretch = box.stretch[index]
@@ -58,13 +60,13 @@ def _place(box: Box, point: np.ndarray, parameters: np.ndarray) -> None:
         parameters[index] = box.low[index] + share * (box.high[index] - box.low[index])
 
 
-@_with_forward_model
-def _value(machine: Machine, picks: np.ndarray, box: Box, point: np.ndarray, parameters: np.ndarray) -> float:
+def _value(data: tuple[Any, ...], box: Box, point: np.ndarray, parameters: np.ndarray) -> float:
     _place(box, point, parameters)
-    return log_likelihood(machine, picks, parameters)
+    value = log_likelihood(*data, parameters)
+    return -np.inf if np.isnan(value) else value
 
 
-@_with_forward_model
+@compiled(error_model="numpy")
 def _solve_damped(
     curvature: np.ndarray, slope: np.ndarray, moving: np.ndarray, damping: float, work: np.ndarray, step: np.ndarray
 ) -> bool:
@@ -89,34 +91,33 @@ def _solve_damped(
     return True
 
 
-@_with_forward_model
-def _climb(machine: Machine, picks: np.ndarray, box: Box, point: np.ndarray, tolerance: float) -> tuple[float, bool]:
+def _climb(data: tuple[Any, ...], box: Box, point: np.ndarray, tolerance: float) -> tuple[float, bool]:
     """Move `point` uphill in place. Return its log-likelihood, and whether the climb came to rest."""
     n, h = point.size, DIFFERENCE_STEP
     parameters = box.low.copy()
     probe, above, slope, step = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
     curvature, work, moving = np.empty((n, n)), np.empty((n, n)), np.empty(n, np.bool_)
-    best = _value(machine, picks, box, point, parameters)
+    best = _value(data, box, point, parameters)
     damping = 1.0
     for _ in range(MAX_ITERATIONS):
-        # Differences are centred a little inside the box, since a rule may be undefined outside it.
+        # Differences are centred a little inside the box, since a likelihood may be undefined outside it.
         shifted = False
         for i in range(n):
             probe[i] = min(max(point[i], h), 1 - h)
             shifted |= probe[i] != point[i]
-        centre = _value(machine, picks, box, probe, parameters) if shifted else best
+        centre = _value(data, box, probe, parameters) if shifted else best
         for i in range(n):
             middle = probe[i]
             probe[i] = middle - h
-            below = _value(machine, picks, box, probe, parameters)
+            below = _value(data, box, probe, parameters)
             probe[i] = middle + h
-            above[i] = _value(machine, picks, box, probe, parameters)
+            above[i] = _value(data, box, probe, parameters)
             slope[i] = (above[i] - below) / (2 * h)
             curvature[i, i] = (2 * centre - above[i] - below) / h**2
             for j in range(i):
                 other = probe[j]
                 probe[j] = other + h
-                both = _value(machine, picks, box, probe, parameters)
+                both = _value(data, box, probe, parameters)
                 curvature[i, j] = curvature[j, i] = (above[i] + above[j] - both - centre) / h**2
                 probe[j] = other
             probe[i] = middle
@@ -136,7 +137,7 @@ def _climb(machine: Machine, picks: np.ndarray, box: Box, point: np.ndarray, tol
                     break
                 for i in range(n):
                     probe[i] = min(max(point[i] + step[i] * LONGEST_STEP / longest, 0.0), 1.0)
-                value = _value(machine, picks, box, probe, parameters)
+                value = _value(data, box, probe, parameters)
                 if value > best:
                     gain, best = value - best, value
                     for i in range(n):
@@ -150,15 +151,14 @@ def _climb(machine: Machine, picks: np.ndarray, box: Box, point: np.ndarray, tol
     return best, gain < ROUGH
 
 
-@_with_forward_model
-def maximise(
-    machine: Machine, picks: np.ndarray, box: Box, points: np.ndarray, neighbours: np.ndarray, n_climbs: int
+def _maximise(
+    data: tuple[Any, ...], box: Box, points: np.ndarray, neighbours: np.ndarray, n_climbs: int
 ) -> tuple[np.ndarray, np.ndarray, int, bool]:
     """Return where each climb ended, the log-likelihoods there, which is best, and whether that one came to rest."""
     parameters = box.low.copy()
     scanned, merit = np.empty(len(points)), np.empty(len(points))
     for i in range(len(points)):
-        scanned[i] = _value(machine, picks, box, points[i], parameters)
+        scanned[i] = _value(data, box, points[i], parameters)
     for i in range(len(points)):
         merit[i] = scanned[i]
         for other in neighbours[i]:
@@ -172,9 +172,9 @@ def maximise(
         merit[start] = -np.inf
         for axis in range(points.shape[1]):
             reached[climb, axis] = points[start, axis]
-        values[climb], _ = _climb(machine, picks, box, reached[climb], ROUGH)
+        values[climb], _ = _climb(data, box, reached[climb], ROUGH)
     best = int(np.argmax(values))
-    values[best], at_rest = _climb(machine, picks, box, reached[best], FINE)
+    values[best], at_rest = _climb(data, box, reached[best], FINE)
 
     ends = np.empty((n_climbs, parameters.size))
     for climb in range(n_climbs):

@@ -5,7 +5,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 from scipy import special
 
-from episodica.stats.comparison import akaike_weights, select_group_model
+from episodica.fitting.comparison import akaike_weights, select_group_model
 
 EVIDENCE = np.array([[-10, -12, -11], [-20, -19, -23], [-5, -9, -6], [-7, -7.5, -10], [-14, -18, -13], [-3, -6, -8]])
 

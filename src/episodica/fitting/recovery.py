@@ -1,0 +1,97 @@
+"""Simulate from each model and fit the result: can a design tell parameters and models apart?"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from episodica.fitting.comparison import wins
+from episodica.fitting.contract import FittedModel, Parameter
+from episodica.fitting.estimates import Fit, fit
+from episodica.fitting.prepared import Prepared
+
+Ranges = Mapping[str, tuple[float, float]]
+RESAMPLED_GROUPS = 2000
+
+
+def draw_parameters(model: FittedModel, ranges: Ranges, rng: np.random.Generator) -> dict[str, float]:
+    """Return the model's parameters, each uniform in its range or else in its typical one, and within its bounds."""
+
+    def draw(name: str, one: Parameter) -> float:
+        ends = np.clip(ranges.get(name, one.typical or (one.low, one.high)), one.low, one.high)
+        return float(rng.uniform(*np.sort(ends)) if one.low < one.high else one.low)
+
+    return {name: draw(name, one) for name, one in model.bounds.items()}
+
+
+def simulate_and_fit(
+    models: Sequence[FittedModel],
+    table: pd.DataFrame,
+    run: int,
+    *,
+    ranges: Ranges | None = None,
+    real: bool = False,
+    measure: Callable[[Prepared], dict[str, float]] = lambda _: {},
+    seed: int = 0,
+    effort: int = 1,
+) -> dict[str, list[dict[str, Any]]]:
+    """Let each model answer one person's trials twice, and return rows of `parameters` and of `simulations`.
+
+    The first answers are for `parameter_recovery`, from values drawn over the whole bounds. The second are for
+    `model_recovery`, and come from a plausible population: the `ranges` given, and otherwise a `real` person's own fit
+    or the typical ranges. `measure` adds columns that describe those answers. `run` numbers the simulation.
+    """
+    person = Prepared(lambda: table)
+
+    def fitted(model: FittedModel, answers: Prepared) -> Fit:
+        return fit(model, answers.by(model.prepare), seed=seed, effort=effort)
+
+    parameters, simulations = [], []
+    for model in models:
+        # Seeded by name, so that a model's draws do not depend on which others are listed.
+        rng = np.random.default_rng([seed, run, 2, *model.name.encode()])
+        true = draw_parameters(model, {name: (one.low, one.high) for name, one in model.bounds.items()}, rng)
+        found = fitted(model, person.simulated(model, true, rng)).parameters
+        parameters += [
+            {"run": run, "model": model.name, "parameter": name, "true": true[name], "recovered": found[name]}
+            for name in model.free
+        ]
+
+        own = {name: (value, value) for name, value in fitted(model, person).parameters.items()} if real else {}
+        answers = person.simulated(model, draw_parameters(model, {**own, **(ranges or {})}, rng), rng)
+        labels = {"run": run, "generated_by": model.name, **measure(answers)}
+        simulations += [labels | {"fitted": other.name, "aic": fitted(other, answers).aic} for other in models]
+    return {"parameters": parameters, "simulations": simulations}
+
+
+def parameter_recovery(parameters: pd.DataFrame) -> pd.DataFrame:
+    """Return the correlation, bias and root-mean-square error of each recovered parameter."""
+    rows = []
+    for (model, name), own in parameters.groupby(["model", "parameter"], sort=False):
+        error = own["recovered"] - own["true"]
+        r = own["true"].corr(own["recovered"]) if own["recovered"].nunique() > 1 else np.nan
+        rows.append((model, name, len(own), r, error.mean(), np.sqrt((error**2).mean())))
+    return pd.DataFrame(rows, columns=["model", "parameter", "n", "r", "bias", "rmse"])
+
+
+def _aic(simulations: pd.DataFrame) -> pd.DataFrame:
+    return simulations.pivot(index="run", columns="fitted", values="aic")[simulations["fitted"].unique()]
+
+
+def model_recovery(simulations: pd.DataFrame) -> pd.DataFrame:
+    """Return the share of each model's simulated people whom each model fits best by AIC."""
+    tables = []
+    for model, own in simulations.groupby("generated_by", sort=False):
+        aic = _aic(own)
+        share = wins(aic.to_numpy()).mean(axis=0)
+        tables.append(pd.DataFrame({"generated_by": model, "best_fit": aic.columns, "share": share}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def chance_to_identify(simulations: pd.DataFrame, model: str, people: int, seed: int = 0) -> float:
+    """Return the chance that summed AIC picks `model` in a group of `people`, resampled from those it simulated."""
+    aic = _aic(simulations[simulations["generated_by"] == model])
+    values, evenly, rng = aic.to_numpy(), np.full(len(aic), 1 / len(aic)), np.random.default_rng([seed, people])
+    summed = np.array([rng.multinomial(people, evenly) @ values for _ in range(RESAMPLED_GROUPS)])
+    return wins(summed).mean(axis=0)[aic.columns.get_loc(model)]
