@@ -167,10 +167,8 @@ def _fit(
     parts = np.split(patterns, np.cumsum([part.shape[1] for part in flat])[:-1], axis=2)
     labels = class_labels(words, model)
     return {
-        name: _Decoder(
-            activity, part.reshape(*part.shape[:2], *activity.encoding.shape[1:]), folds.outer, labels, recalls
-        )
-        for (name, activity), part in zip(networks.items(), parts, strict=True)
+        name: _Decoder(own, part.reshape(*part.shape[:2], *own.encoding.shape[1:]), folds.outer, labels, recalls)
+        for (name, own), part in zip(networks.items(), parts, strict=True)
     }
 
 
@@ -224,11 +222,8 @@ def _check(
         raise InputError("a recall points to no studied word")
     for name, activity in networks.items():
         sites = activity.encoding.shape[1:]
-        if (
-            len(sites) != 2
-            or len(activity.encoding) != len(words)
-            or activity.recall.shape != (len(recalled), n_times, *sites)
-        ):
+        expected = (len(words), *sites), (len(recalled), n_times, *sites)
+        if len(sites) != 2 or (activity.encoding.shape, activity.recall.shape) != expected:
             raise InputError(
                 f"{name} has activity of shapes {activity.encoding.shape} and {activity.recall.shape}, but "
                 f"({len(words)}, sites, features) and ({len(recalled)}, {n_times}, sites, features) were expected"

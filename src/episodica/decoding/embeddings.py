@@ -83,15 +83,14 @@ def _from_file(path: Path, wanted: Collection[str]) -> Embedding:
 def _by_word(rows: Iterator[tuple[str, FloatArray]], path: Path) -> dict[str, FloatArray]:
     """Where a file has Apple, APPLE and apple, the common noun is the last."""
     vectors: dict[str, FloatArray] = {}
-    exact = set()
+    plain: dict[str, FloatArray] = {}
     for word, vector in rows:
         if not (np.isfinite(vector).all() and 0 < len(vector) == len(next(iter(vectors.values()), vector))):
             raise InputError(f'{path}: the vector of "{word}" is not a full row of finite numbers.')
-        key = plain_name(word)
-        if key not in vectors or (word == key and key not in exact):
-            vectors[key] = vector
-        exact |= {key} if word == key else set()
-    return vectors
+        if word == plain_name(word):
+            plain.setdefault(word, vector)
+        vectors.setdefault(plain_name(word), vector)
+    return vectors | plain
 
 
 def _binary_rows(

@@ -94,9 +94,8 @@ def distance_to_region(points: FloatArray, regions: NDArray[np.str_]) -> FloatAr
     """Return roughly how far each point is from its named Desikan-Killiany region; NaN for other names."""
     distances = np.full(len(points), np.nan)
     for region in _LANDMARKS.keys() & set(regions):
-        distances[regions == region] = _tree("pial", tuple(_LANDMARKS[region].split())).query(
-            points[regions == region]
-        )[0]
+        own, landmarks = regions == region, tuple(_LANDMARKS[region].split())
+        distances[own] = _tree("pial", landmarks).query(points[own])[0]
     return distances
 
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 import math
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -103,9 +103,8 @@ def _window(signal: Signal, settings: PowerSettings, *, before_speech: bool) -> 
         start, stop = first_sample_from(settings.recall_ms[0]), 1 - first_sample_from(-settings.recall_ms[1])
         edges = [start, *(first_sample_from(ms - settings.bin_ms / 2) for ms in settings.recall_times[1:]), stop]
     else:
-        edges = [
-            first_sample_from(ms) for ms in range(settings.encoding_ms[0], settings.encoding_ms[1] + 1, settings.bin_ms)
-        ]
+        begin, end = settings.encoding_ms
+        edges = [first_sample_from(ms) for ms in range(begin, end + 1, settings.bin_ms)]
         start, stop = edges[0] - buffer, edges[-1] + buffer
     if min(np.diff(edges)) < 1:
         raise InputError(f"a rate of {signal.rate:g} Hz is too low for bins of {settings.bin_ms} ms")
@@ -137,10 +136,11 @@ def _epochs(
         return binned if before_speech else binned.mean(axis=0, keepdims=True)
 
     at = np.asarray(samples, np.int64)
-    recorded = is_recorded(signal, at, settings, before_speech=before_speech)
+    recorded = np.flatnonzero(is_recorded(signal, at, settings, before_speech=before_speech))
+    batch = max(_SIGNALS_AT_ONCE // len(pairs), 1)
     n_times = len(edges) - 1 if before_speech else 1
     power = np.full((2, len(at), n_times, len(pairs), len(frequencies)), np.nan, np.float32)
-    for epochs in _batches(np.flatnonzero(recorded), max(_SIGNALS_AT_ONCE // len(pairs), 1)):
+    for epochs in (recorded[first : first + batch] for first in range(0, len(recorded), batch)):
         voltage = np.vstack([_read_pairs(signal, pairs, int(at[i] + start), int(at[i] + stop)) for i in epochs])
         voltage = np.ascontiguousarray(voltage.T)
         padded = mirrored(voltage)
@@ -152,10 +152,6 @@ def _epochs(
         binned[:, :, np.ptp(padded[edges[0] : edges[-1]], axis=0) == 0] = np.nan
         power[:, epochs] = binned.reshape(2, n_times, len(epochs), len(pairs), -1).swapaxes(1, 2)
     return power
-
-
-def _batches(indices: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]:
-    return (indices[start : start + size] for start in range(0, len(indices), size))
 
 
 def _read_pairs(signal: Signal, pairs: Sequence[Derivation], start: int, stop: int) -> NDArray[np.float64]:

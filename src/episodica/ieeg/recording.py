@@ -104,15 +104,12 @@ class Signal:
         # Either may have rounded a rate such as 499.7071 Hz.
         self.rate = self.header_rate if stated % 1 == 0 and round(self.header_rate, 6) % 1 else stated
 
-        self.missing = {
-            name: f"sampled at {rates[place]:g} Hz, unlike the other channels"
-            if place >= 0
-            else "the signal file has two channels of that name"
-            if name in labels
-            else NOT_IN_FILE
-            for name, place in places.items()
-            if place < 0 or rates[place] != self.header_rate
-        }
+        self.missing: dict[str, str] = {}
+        for name, place in places.items():
+            if place < 0:
+                self.missing[name] = "the signal file has two channels of that name" if name in labels else NOT_IN_FILE
+            elif rates[place] != self.header_rate:
+                self.missing[name] = f"sampled at {rates[place]:g} Hz, unlike the other channels"
         self.names = [name for name in places if name not in self.missing]
         self._places = [places[name] for name in self.names]
         claimed = set(found.values())

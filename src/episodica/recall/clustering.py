@@ -1,7 +1,6 @@
 """Temporal and category factors (Polyn, Norman and Kahana 2009), and their z scores against random recall."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,30 +14,23 @@ from episodica.recall.settings import ScoringSettings
 _NO_LIMIT = 2**62  # on the distance between positions; that between categories is cut to 1
 _PAIRED_LAYOUTS = np.array([[ord(block) - ord("A") for block in layout for _ in range(2)] for layout in LAYOUTS])
 
+_Layouts = tuple[IndexArray, IndexArray, IndexArray]
+_Judged = tuple[IndexArray, IndexArray, FloatArray]  # the words' turns, the moves that count, and their weights
 
-@dataclass(frozen=True)
-class Transitions:
-    """Moves from one correct recall to the next, as rows of `Scored.words`."""
 
-    source: IndexArray
-    target: IndexArray
-    first: IndexArray
-    stop: IndexArray
-    """The rows of the transition's list run from `first` up to `stop`."""
-    turn: IndexArray
-    """For each word, when it was recalled. A word is still available while its turn is not before the target's."""
+def transitions(scored: Scored, settings: ScoringSettings) -> tuple[IndexArray, IndexArray]:
+    """Return the moves from one correct recall to the next, and the turn at which each word was recalled.
 
-    @classmethod
-    def of(cls, scored: Scored, settings: ScoringSettings) -> Self:
-        words, recalls = scored.words, scored.recalls
-        correct = np.flatnonzero(recalls["outcome"] == "correct")
-        word, in_list = recalls["word_row"].to_numpy(np.intp)[correct], recalls["list_id"].to_numpy()[correct]
-        follows = (np.diff(in_list) == 0) & (settings.bridge_errors | (np.diff(correct) == 1))
-        bounds = (
-            np.searchsorted(words["list_id"].to_numpy(), in_list[1:][follows], side) for side in ("left", "right")
-        )
-        turn = np.where(words["recall_row"] >= 0, words["recall_row"], np.where(words["counted"], len(recalls), -1))
-        return cls(word[:-1][follows], word[1:][follows], next(bounds), next(bounds), turn.astype(np.intp))
+    A move is four rows of `Scored.words`: its source, its target, its list's first row and the row after its last.
+    A word is still available while its turn is not before the target's.
+    """
+    words, recalls = scored.words, scored.recalls
+    correct = np.flatnonzero(recalls["outcome"] == "correct")
+    word, in_list = recalls["word_row"].to_numpy(np.intp)[correct], recalls["list_id"].to_numpy()[correct]
+    follows = (np.diff(in_list) == 0) & (settings.bridge_errors | (np.diff(correct) == 1))
+    bounds = [np.searchsorted(words["list_id"].to_numpy(), in_list[1:][follows], side) for side in ("left", "right")]
+    turn = np.where(words["recall_row"] >= 0, words["recall_row"], np.where(words["counted"], len(recalls), -1))
+    return np.column_stack([word[:-1][follows], word[1:][follows], *bounds]), turn.astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -50,15 +42,16 @@ class Sequences:
     """Numbered within each list by first appearance; -1 throughout a list that can show no category clustering, since a
     word has no category, or all words share one, or no two do."""
     turn: IndexArray
-    """As in `Transitions`, but ranked within the subject, so that nothing here depends on who else is in the table."""
+    """As in `transitions`, but ranked within the subject, so that nothing here depends on who else is in the table."""
     list_bounds: IndexArray
     moves: IndexArray
-    """Shape (transition, 4): source, target, first and stop, as in `Transitions`."""
+    """Shape (transition, 4): source, target, first and stop, as in `transitions`."""
 
 
 def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]:
     """Split the scored table by subject."""
-    words, moves = scored.words, Transitions.of(scored, settings)
+    words = scored.words
+    moves, turn = transitions(scored, settings)
     list_id = words["list_id"].to_numpy()
     bounds = np.append(np.flatnonzero(np.diff(list_id, prepend=-1)), len(words))
     label, labels = pd.factorize(np.asarray(words["category"], object))
@@ -70,18 +63,17 @@ def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]
     telling = np.logical_and.reduceat(named, bounds[:-1]) & (n_categories > 1) & (n_categories < sizes)
     category = np.where(np.repeat(telling, sizes), category, -1)
     position = words["position"].to_numpy(np.intp).copy()
-    all_moves = np.column_stack([moves.source, moves.target, moves.first, moves.stop])
 
     subject, names = factorize_runs(words["subject"])
     starts = np.searchsorted(subject, np.arange(len(names) + 1))
-    move_starts, list_starts = np.searchsorted(moves.first, starts), np.searchsorted(bounds, starts)
+    move_starts, list_starts = np.searchsorted(moves[:, 2], starts), np.searchsorted(bounds, starts)
     return {
         name: Sequences(
             position[starts[i] : starts[i + 1]],
             category[starts[i] : starts[i + 1]],
-            np.unique(moves.turn[starts[i] : starts[i + 1]], return_inverse=True)[1],
+            np.unique(turn[starts[i] : starts[i + 1]], return_inverse=True)[1],
             bounds[list_starts[i] : list_starts[i + 1] + 1] - starts[i],
-            all_moves[move_starts[i] : move_starts[i + 1]] - starts[i],
+            moves[move_starts[i] : move_starts[i + 1]] - starts[i],
         )
         for i, name in enumerate(names)
     }
@@ -111,16 +103,16 @@ def adjusted_factors(subject: Sequences, settings: ScoringSettings, rng: np.rand
     result = factors(subject, settings)
     for kind in ("temporal", "category"):
         moves, weights = _weighted_moves(subject, kind, settings)
-        scoring = (subject.turn, moves, weights, settings.permutations, rng)
+        scoring = ((subject.turn, moves, weights), settings.permutations, rng)
         list_of_word = np.repeat(np.arange(len(subject.list_bounds) - 1), np.diff(subject.list_bounds))
         if not len(moves):
             null = np.array([np.nan, np.nan])
         elif kind == "temporal":
-            null = _shuffled_null(subject.position, _NO_LIMIT, *_groups(list_of_word, subject.category), *scoring)
+            null = _shuffled_null(subject.position, _NO_LIMIT, _groups(list_of_word, subject.category), *scoring)
         elif settings.category_null == "shuffle":
-            null = _shuffled_null(subject.category, 1, *_groups(list_of_word, 0 * list_of_word), *scoring)
+            null = _shuffled_null(subject.category, 1, _groups(list_of_word, 0 * list_of_word), *scoring)
         else:
-            null = _redrawn_null(*_layouts(subject), subject.list_bounds, *scoring)
+            null = _redrawn_null(_layouts(subject), subject.list_bounds, *scoring)
         mean, sd = null.mean(), null.std(ddof=1)
         z = (result[f"{kind}_factor"] - mean) / sd if sd > 1e-12 else np.nan
         result |= {f"{kind}_z": z, f"{kind}_null_mean": mean, f"{kind}_null_sd": sd}
@@ -144,7 +136,7 @@ def _groups(list_of_word: IndexArray, label: IndexArray) -> tuple[IndexArray, In
     return members, np.searchsorted(key[members], key[members])
 
 
-def _layouts(subject: Sequences) -> tuple[IndexArray, IndexArray, IndexArray]:
+def _layouts(subject: Sequences) -> _Layouts:
     """Return all layouts end to end, and for each list the offset of the first that fits it and how many do."""
     own = np.split(subject.category, subject.list_bounds[1:-1])
     pool = [layout for layout in own if layout[0] >= 0]
@@ -183,37 +175,28 @@ def _factor(values: IndexArray, limit: int, turn: IndexArray, moves: IndexArray,
 def _shuffled_null(
     values: IndexArray,
     limit: int,
-    members: IndexArray,
-    group_start: IndexArray,
-    turn: IndexArray,
-    moves: IndexArray,
-    weights: FloatArray,
+    groups: tuple[IndexArray, IndexArray],
+    judged: _Judged,
     draws: int,
     rng: np.random.Generator,
 ) -> FloatArray:
+    members, group_start = groups
     null, values = np.empty(draws), values.copy()
     for draw in range(draws):
         for i in range(len(members)):
             if i > group_start[i]:
                 here, there = members[i], members[i - int(rng.random() * (i - group_start[i] + 1))]
                 values[here], values[there] = values[there], values[here]
-        null[draw] = _factor(values, limit, turn, moves, weights)
+        null[draw] = _factor(values, limit, *judged)
     return null
 
 
 @compiled()
 def _redrawn_null(
-    layouts: IndexArray,
-    offset: IndexArray,
-    n_layouts: IndexArray,
-    list_bounds: IndexArray,
-    turn: IndexArray,
-    moves: IndexArray,
-    weights: FloatArray,
-    draws: int,
-    rng: np.random.Generator,
+    pool: _Layouts, list_bounds: IndexArray, judged: _Judged, draws: int, rng: np.random.Generator
 ) -> FloatArray:
-    null, values = np.empty(draws), np.zeros(len(turn), np.intp)
+    layouts, offset, n_layouts = pool
+    null, values = np.empty(draws), np.zeros(list_bounds[-1], np.intp)
     for draw in range(draws):
         for i in range(len(offset)):
             if n_layouts[i]:
@@ -221,5 +204,5 @@ def _redrawn_null(
                 start = offset[i] + length * int(rng.random() * n_layouts[i])
                 for word in range(length):
                     values[list_bounds[i] + word] = layouts[start + word]
-        null[draw] = _factor(values, 1, turn, moves, weights)
+        null[draw] = _factor(values, 1, *judged)
     return null

@@ -5,7 +5,7 @@ import pandas as pd
 
 from episodica.arrays import IndexArray
 from episodica.compiled import compiled
-from episodica.recall.clustering import Transitions
+from episodica.recall.clustering import transitions
 from episodica.recall.scoring import OUTCOMES, Scored
 from episodica.recall.settings import ScoringSettings
 
@@ -45,13 +45,12 @@ def first_recall(scored: Scored) -> pd.DataFrame:
 
 def lag_crp(scored: Scored, settings: ScoringSettings | None = None) -> pd.DataFrame:
     """Return the probability of a transition of each `lag`, given that a word at that lag was still available."""
-    moves = Transitions.of(scored, settings or ScoringSettings())
+    moves, turn = transitions(scored, settings or ScoringSettings())
     subject, names = pd.factorize(scored.words["subject"])
     position = scored.words["position"].to_numpy(np.intp).copy()
     reach = np.ptp(position)
-    actual, possible = np.zeros((2, len(names), 2 * reach + 1), np.int64)
-    np.add.at(actual, (subject[moves.source], reach + position[moves.target] - position[moves.source]), 1)
-    _count_lags(possible, subject, position, moves.source, moves.target, moves.first, moves.stop, moves.turn)
+    actual, possible = counts = np.zeros((2, len(names), 2 * reach + 1), np.int64)
+    _count_lags(counts, subject, position, moves, turn)
     row, column = np.nonzero(possible)
     table = pd.DataFrame(
         {"subject": names[row], "lag": column - reach, "actual": actual[row, column], "possible": possible[row, column]}
@@ -61,19 +60,14 @@ def lag_crp(scored: Scored, settings: ScoringSettings | None = None) -> pd.DataF
 
 @compiled()
 def _count_lags(
-    counts: IndexArray,
-    subject: IndexArray,
-    position: IndexArray,
-    source: IndexArray,
-    target: IndexArray,
-    first: IndexArray,
-    stop: IndexArray,
-    turn: IndexArray,
+    counts: IndexArray, subject: IndexArray, position: IndexArray, moves: IndexArray, turn: IndexArray
 ) -> None:
-    for move in range(len(source)):
-        for word in range(first[move], stop[move]):
-            if turn[word] >= turn[target[move]]:
-                counts[subject[word], counts.shape[1] // 2 + position[word] - position[source[move]]] += 1
+    actual, possible = counts
+    for source, target, first, stop in moves:
+        for word in range(first, stop):
+            lag = actual.shape[1] // 2 + position[word] - position[source]
+            actual[subject[word], lag] += word == target
+            possible[subject[word], lag] += turn[word] >= turn[target]
 
 
 def _rates(rows: pd.DataFrame, by: str, happened: pd.Series) -> pd.DataFrame:

@@ -16,22 +16,22 @@ _MAX_LAG = 5
 def recall_finding(tables: Tables, notes: Sequence[str] = ()) -> str:
     """Return the result in a few plain sentences, and then what was left out and the `notes`."""
     subjects, tests = tables["subjects"], tables["group"].set_index("test")
-    who = f"{len(subjects)} subject{'s' * (len(subjects) != 1)}"
-    lists = counted(subjects["n_lists"].sum(), "list")
+    who, lists = counted(len(subjects), "subject"), counted(subjects["n_lists"].sum(), "list")
     sentences = [f"{who} recalled {subjects['recall_rate'].mean():.1%} of the words in {lists}."]
     for kind, how in [("temporal", "by order of study"), ("category", "by category")]:
         if f"{kind}_factor" not in tests.index:
             continue
-        factor = f"{kind} factor {tests.at[f'{kind}_factor', 'mean']:.3f}"
+        factor = tests.at[f"{kind}_factor", "mean"]
         z = tests.loc[f"{kind}_z"] if f"{kind}_z" in tests.index else None
         if z is None or np.isnan(z["p"]):
-            sentences.append(f"The {factor.replace('factor', 'factor is')}, where chance is 0.5.")
+            sentences.append(f"The {kind} factor is {factor:.3f}, where chance is 0.5.")
         else:
-            verdict = (
-                "did not cluster reliably" if z["p"] >= 0.05 else "clustered" if z["mean"] > 0 else "avoided clustering"
-            )
+            reliable = "clustered" if z["mean"] > 0 else "avoided clustering"
+            verdict = reliable if z["p"] < 0.05 else "did not cluster reliably"
             test = f"t({z['df']:.0f}) = {z['statistic']:.1f}, {format_p(z['p'])}"
-            sentences.append(f"Recall {verdict} {how} ({factor}; adjusted z {z['mean']:.2f}, {test}).")
+            sentences.append(
+                f"Recall {verdict} {how} ({kind} factor {factor:.3f}; adjusted z {z['mean']:.2f}, {test})."
+            )
     lost = losses(tables["exclusions"]) if "exclusions" in tables else ""
     return "\n\n".join(filter(None, [" ".join(sentences), lost, " ".join(notes)]))
 
@@ -49,9 +49,8 @@ def draw_curves(axes: Any, tables: Tables, colour: str = BLUE, label: str | None
     for ax, (table, by, title, x_label, y_label) in zip(axes, panels, strict=True):
         means = curve_means(table, by)
         means = means.reindex(range(-_MAX_LAG, _MAX_LAG + 1)) if by == "lag" else means
-        ax.fill_between(
-            means.index, means["ci_low"].clip(0, 1), means["ci_high"].clip(0, 1), color=colour, alpha=0.2, linewidth=0
-        )
+        band = means.clip(0, 1)
+        ax.fill_between(band.index, band["ci_low"], band["ci_high"], color=colour, alpha=0.2, linewidth=0)
         ax.plot(means["mean"], color=colour, marker="o", markersize=3.5, label=label)
         ax.update_datalim([(1, 0)])
         ax.autoscale_view()

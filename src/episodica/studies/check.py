@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -12,7 +13,7 @@ from episodica.report.page import Page
 from episodica.runs import Run, load_results
 from episodica.runs.folder import RECORD, read_record
 from episodica.settings import Config, Settings, SettingsError, read_toml
-from episodica.studies import all_studies, find_study
+from episodica.studies import all_studies
 
 T = TypeVar("T")
 _read: dict[str, Any] = {}
@@ -60,7 +61,7 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
     if not found or read_record(path)["study"] in makers:
         found += _describe_data(path, config, settings)
     if not found:
-        readers = " or ".join(f"`episodica {study.command}`" for study in all_studies().values() if study.check)
+        readers = " or ".join(f"`episodica {command}`" for command in _checkers(of_data=True))
         raise InputError(
             f"{path} holds no data or results that Episodica knows. If it should, give it to {readers}, which will "
             "say what they miss."
@@ -68,13 +69,20 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
     return "\n\n".join(found)
 
 
+def _checkers(*, of_data: bool) -> dict[str, ModuleType]:
+    """Return, by command, the check modules of the studies that read data, or of those that read only settings."""
+    studies = all_studies().values()
+    return {own.command: import_module(own.check) for own in studies if own.check and own.reads_data == of_data}
+
+
 def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list[str]:
-    checkers = [import_module(study.check) for study in all_studies().values() if study.check]
+    checkers = _checkers(of_data=True).values()
     interested = [checker for checker in checkers if checker.recognises(path)]
     if config is None and not settings:
         return [checker.describe(path) for checker in interested]
     # Under the user's own column names, nothing may recognise the file. Then the settings tell whose it is.
-    found, problems = [], []
+    found: list[str] = []
+    problems = []
     for checker in interested or checkers:
         try:
             found += filter(None, [checker.describe(path, config, **settings)])
@@ -95,12 +103,10 @@ def _describe_run(folder: Path) -> str:
 
 
 def _describe_settings(path: Path) -> str:
-    given = {key.lower().replace("-", "_"): value for key, value in read_toml(path).items()}
-    if "study" in given:
-        sweep = find_study("sweep").resolve(path)
-        for absent in (name for name in sweep.inputs if not name.exists()):
-            raise InputError(f"{path}, inputs: there is no file or folder {absent}.")
-        return f"{path} is a sweep of {sweep.study.name} over {len(sweep.planned):,} points, all with valid settings."
+    for checker in _checkers(of_data=False).values():
+        if checker.recognises(path):
+            return checker.describe(path)
+    given = {key.lower().replace("-", "_") for key in read_toml(path)}
     if "slurm" in given:
         from episodica.runs.slurm import read_slurm
 
@@ -113,8 +119,6 @@ def _describe_settings(path: Path) -> str:
         except InputError as error:
             problems[study] = error
     if not valid:
-        likeliest = max(
-            problems, key=lambda study: len(given.keys() & find_study(study).settings_class.model_fields.keys())
-        )
+        likeliest = max(problems, key=lambda name: len(given & all_studies()[name].settings_class.model_fields.keys()))
         raise InputError(f"{problems[likeliest]}\nIt was read as settings for {likeliest}, which it fits best.")
     return f"{path} holds valid settings for: {', '.join(valid)}."

@@ -52,6 +52,7 @@ def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArr
     short, last = [], 0
     while batch := list(islice(rows, max(1, _BLOCK_CELLS // width))):
         numbers, first = np.arange(first, first + len(batch)), first + len(batch)
+        # Only a row of another length, or with a suspicious first cell, needs a closer look.
         leads = [row[0] if len(row) == width else "" for row in batch]
         odd = {lead for lead in set(leads) if lead.strip()[:1] in "#`\ufeff" or lead.strip() == header[0]}
         dropped = []
@@ -61,7 +62,7 @@ def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArr
             is_comment = len(filled) == 1 < width and filled[0].startswith(("#", "```"))
             if is_comment or not any(filled[:width]) or [c.strip('\ufeff"') for c in filled] in (header, header[1:]):
                 dropped.append(at)
-                batch[at] = header
+                batch[at] = header  # any row of the right length, until it is deleted below
                 continue
             too_long = len(filled) > margin or (len(row) > usual and (exact or len(filled) > width))
             if sheet.delimiter and (too_long or (exact and len(row) < width)):

@@ -33,18 +33,18 @@ def read_table(
     remedy
         More advice for when a column is missing.
     """
-    columns = _renamed(columns, rename or {})
+    rename, names = rename or {}, [column.name for column in columns]
+    for name in sorted(rename.keys() - names):
+        raise unknown_name("column", name, names)
+    columns = [replace(column, required=True) if column.name in rename else column for column in columns]
     sheets = open_sheets(path)
     if allow_empty and not any(cell.strip() for sheet in sheets for row in sheet.top for cell in row):
         return _without_rows(columns)
-    sheet, at = _find_header(sheets, columns, rename or {})
+    sheet, at = _find_header(sheets, columns, rename)
     header = _aligned_header(sheet, at)
-    wanted = _match(sheet.source, header, columns, rename or {}, remedy)
+    wanted = _match(sheet.source, header, columns, rename, remedy)
     if keep_others:
-        taken = {column.name for column in columns}
-        others = {
-            name: place for place, name in enumerate(header) if name and place not in wanted and name not in taken
-        }
+        others = {name: place for place, name in enumerate(header) if place not in wanted and name not in ("", *names)}
         wanted |= {place: Column(name, allow_missing=True) for name, place in others.items()}
     table = read_body(sheet, at + 1, header, wanted)
     if table is None and not allow_empty:
@@ -62,14 +62,6 @@ def read_header(path: Source, columns: Sequence[Column]) -> set[str]:
             if len(found) >= min(4, len(columns)):
                 return found
     return found
-
-
-def _renamed(columns: Sequence[Column], rename: Mapping[str, str]) -> list[Column]:
-    names = [column.name for column in columns]
-    for name in rename:
-        if name not in names:
-            raise unknown_name("column", name, names)
-    return [replace(column, required=True) if column.name in rename else column for column in columns]
 
 
 def _spellings(columns: Sequence[Column], rename: Mapping[str, str]) -> dict[str, tuple[str, int]]:
@@ -90,12 +82,13 @@ def _find_header(sheets: Sequence[Sheet], columns: Sequence[Column], rename: Map
     required = {column.name for column in columns if column.required}
     found = []
     for sheet in sheets:
+        # A row ranks by whether it has all required columns, then by how many it names, then by coming early.
         best: tuple[bool, int, int] | None = None
         for at, row in enumerate(sheet.top):
             names = _names_in(row, spellings)
             if any(map(str.strip, row)):
                 best = max(best or (False, -1, 0), (bool(names) and required <= names, len(names), -at))
-            if best and best[0] and at > 2 - best[2]:
+            if best and best[0] and at > 2 - best[2]:  # a title may name the columns, so a few more rows had a look
                 break
         if best:
             found.append((best, sheet))

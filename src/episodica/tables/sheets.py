@@ -13,9 +13,10 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -58,10 +59,8 @@ class Sheet:
         # A wrong delimiter may swallow the file in one quoted cell, so it sees only the start.
         lines = islice(io.StringIO(self.text[:_TOP_CHARACTERS], newline=None), TOP_ROWS * 5)
         rows: list[list[str]] = []
-        try:
+        with suppress(csv.Error):
             rows.extend(islice(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True), TOP_ROWS))
-        except csv.Error:
-            return rows
         return rows
 
 
@@ -72,11 +71,8 @@ def source_name(source: object) -> str:
 
 def check_size(source: str, rows: int, width: int) -> None:
     """Refuse a table of `rows` by `width` if that is past a limit."""
-    for found, limit, what in (
-        (rows, MAX_ROWS, "rows"),
-        (width, MAX_COLUMNS, "columns"),
-        (rows * width, MAX_CELLS, "cells"),
-    ):
+    sizes = [(rows, MAX_ROWS, "rows"), (width, MAX_COLUMNS, "columns"), (rows * width, MAX_CELLS, "cells")]
+    for found, limit, what in sizes:
         if found > limit:
             raise InputError(f"{source} has {found:,} {what}, and the limit is {limit:,}. Split it or drop some.")
 
@@ -134,32 +130,27 @@ def _unpacked(source: str, raw: bytes) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{source} is a damaged gzip file ({error}). Copy or download it again.") from None
     if len(content) > MAX_BYTES:
-        raise InputError(f"{source} unpacks to more than the limit of {MAX_BYTES / 1e6:.0f} MB.")
+        raise _too_large(source)
     return content
+
+
+def _too_large(source: str) -> InputError:
+    return InputError(f"{source} unpacks to more than the limit of {MAX_BYTES / 1e6:.0f} MB.")
 
 
 def _text_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
     lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), encoding="utf-8", newline="\n")
     # An empty row is put at the end: a quote that is never closed swallows it, which a lenient reader would hide.
-    closed = text.count('"') == 0
-    reader = csv.reader(lines if closed else _then_empty_row(lines), delimiter=delimiter, skipinitialspace=True)
-    row: list[str] = []
-    number = 0
+    reader = csv.reader(chain(lines, ["\n"]), delimiter=delimiter, skipinitialspace=True)
+    number, row = 0, [""]
     try:
         for row in reader:
             number += 1
             yield row
     except csv.Error:
         number, row = number + 1, [""]
-    else:
-        row = [] if closed else row
     if row:
         raise InputError(f'{source}, row {number}: a quote (") is never closed, or a cell is far too long.')
-
-
-def _then_empty_row(lines: Iterator[str]) -> Iterator[str]:
-    yield from lines
-    yield "\n"
 
 
 def _frame_rows(frame: pd.DataFrame) -> Iterator[list[str]]:
@@ -174,19 +165,13 @@ def _frame_rows(frame: pd.DataFrame) -> Iterator[list[str]]:
 def _workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
     import openpyxl
 
-    try:
+    with _workbook_faults(source):
         unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(raw)).infolist())
         if unpacked > MAX_BYTES:
-            raise InputError(
-                f"{source} unpacks to {unpacked / 1e6:,.0f} MB, and the limit is {MAX_BYTES / 1e6:.0f} MB."
-            )
+            raise _too_large(source)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which we do not read
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
         shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl has no error class of its own for damaged files
-        raise _damaged(source, error) from None
     if not shown:
         raise InputError(f"{source} has no visible sheet.")
     names = [f'{source}, sheet "{sheet.title}"' if len(shown) > 1 else source for sheet in shown]
@@ -196,16 +181,12 @@ def _workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
 def _sheet_rows(source: str, sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # many programs store a wrong size
     cells = 0
-    try:
+    with _workbook_faults(source):
         for number, row in enumerate(sheet.iter_rows(), start=1):
             cells += len(row)
             if cells > MAX_CELLS or number > MAX_ROWS:
                 check_size(source, number, -(-cells // number))
             yield [_as_shown(cell) for cell in row]
-    except InputError:
-        raise
-    except Exception as error:
-        raise _damaged(source, error) from None
 
 
 def _as_shown(cell: Any) -> str:
@@ -221,5 +202,14 @@ def _cell_text(value: object) -> str:
     return "" if value is None else str(value).replace("\0", "")
 
 
-def _damaged(source: str, error: Exception) -> InputError:
-    return InputError(f"{source} is not an xlsx workbook, or is damaged ({str(error)[:120]}). Save it as CSV or xlsx.")
+@contextmanager
+def _workbook_faults(source: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no error class of its own for damaged files
+        cause = str(error)[:120]
+        raise InputError(
+            f"{source} is not an xlsx workbook, or is damaged ({cause}). Save it as CSV or xlsx."
+        ) from None

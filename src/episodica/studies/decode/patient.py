@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.arrays import Float32Array
 from episodica.decoding.analysis import Activity, decode_subject
 from episodica.decoding.speech import Speech
 from episodica.decoding.trials import Words, standardise
@@ -55,11 +56,10 @@ def _analyse(patient: Patient, settings: DecodeSettings, cache: Path | None, log
         raise InputError(too_few)
 
     parts = [_trials(sitting, powers.pop(sitting.label), live, settings, log) for sitting in sittings]
-    word_tables, recall_tables, encodings, recall_powers = zip(*parts, strict=True)
-    words, recalls = pd.concat(word_tables), pd.concat(recall_tables)
+    kept, encodings, recall_powers = zip(*parts, strict=True)
+    words, recalls = pd.concat({own.label: own.words for own in kept}), pd.concat(own.recalls for own in kept)
+    recalled = words.index.get_indexer(pd.MultiIndex.from_frame(recalls[["session", "word_row"]]))
     encoding, recall = np.concatenate(encodings, axis=1), np.concatenate(recall_powers, axis=1)
-    offsets = np.cumsum([0, *map(len, word_tables)])
-    recalled = np.concatenate([own["word_row"] + offset for own, offset in zip(recall_tables, offsets, strict=False)])
     if words.empty:
         raise InputError("no studied word has usable signal")
 
@@ -111,20 +111,18 @@ def _flat(power: Power) -> NDArray[np.bool_]:
 
 def _trials(
     sitting: Sitting, power: Power, live: NDArray[np.bool_], settings: DecodeSettings, log: Log
-) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.float32], NDArray[np.float32]]:
-    """Return a session's usable words and recalls, and the z-scored power of each: first clean, then as published."""
-    words, recalls = sitting.words, sitting.recalls
-    word_flat, recall_flat = np.split(_flat(power)[:, live].any(axis=1), [len(words)])
-    words, recalls, keep_word, keep_recall = screen_trials(
-        sitting.label, words, recalls, {"flat signal": word_flat}, {"flat signal": recall_flat}, log
-    )
+) -> tuple[Sitting, Float32Array, Float32Array]:
+    """Return a session without flat epochs, and z-scored power at study and recall: clean, then as published."""
+    word_flat, recall_flat = np.split(_flat(power)[:, live].any(axis=1), [len(sitting.words)])
+    kept = screen_trials(sitting, {"flat signal": word_flat}, {"flat signal": recall_flat}, log)
+    keep_recall = sitting.recalls.index.isin(kept.recalls.index)
 
     encodings, befores = [], []
     for encoding, recall in [(power.clean_encoding, power.clean_recall), (power.encoding, power.recall)]:
-        at_study, before = encoding[keep_word][:, live], recall[keep_recall][:, :, live]
+        at_study, before = encoding[~word_flat][:, live], recall[keep_recall][:, :, live]
         encodings.append(standardise(at_study))
         befores.append(standardise(before, at_study if settings.recall_scaling == "encoding" else None))
-    return words, recalls, np.stack(encodings), np.stack(befores)
+    return kept, np.stack(encodings), np.stack(befores)
 
 
 def _speech(patient: Patient, recalls: pd.DataFrame, settings: DecodeSettings) -> Speech:

@@ -24,7 +24,7 @@ from episodica.tables import Column, read_table
 NOT_DOWNLOADED = "the signal is not downloaded"
 _Given = TypeVar("_Given", Session, "Sitting")
 _Made = TypeVar("_Made")
-_Faults = Mapping[str, NDArray[np.bool_]]
+_Faults = dict[str, NDArray[np.bool_]]
 _SITE_COLUMNS = (
     Column("subject", aliases=("participant", "participant_id", "patient")),
     Column("contact", aliases=("site", "name", "electrode", "channel", "pair")),
@@ -52,6 +52,7 @@ class Sitting:
     signal: Signal
     words: pd.DataFrame
     recalls: pd.DataFrame
+    """Their `word_row` is a label in the index of `words`."""
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Log:
         if count:
             self.exclusions.append(Exclusion(self.subject, session, what, int(count), " ".join(str(reason).split())))
 
-    def exclude_each(self, session: str, what: str, reasons: pd.Series) -> None:
+    def exclude_each(self, session: str, what: str, reasons: pd.Series | NDArray[np.str_]) -> None:
         for reason, count in Counter(reasons.tolist()).most_common():
             self.exclude(session, what, count * bool(reason), reason)
 
@@ -181,42 +182,34 @@ def _with_recorded_trials(sitting: Sitting, patient: Patient, settings: DecodeSe
     from episodica.ieeg.power import is_recorded, mains_frequency
 
     mains_frequency(sitting.recording, settings.power)
-    words, recalls = (
-        rows.assign(sample=rows["sample"].fillna(-1).clip(-1, 2**53).round().astype("int64"))
-        for rows in (sitting.words, sitting.recalls)
-    )
-    word_faults, recall_faults = (
-        {
-            "no valid sample": samples < 0,
-            "its epoch is outside the recording": ~is_recorded(
-                sitting.signal, samples, settings.power, before_speech=spoken
-            ),
-        }
-        for samples, spoken in [(words["sample"].to_numpy(), False), (recalls["sample"].to_numpy(), True)]
-    )
-    named = (words["category"] != "").to_numpy() | (patient.events["category"] == "").all()
-    has_vector = words["category"].isin(patient.vectors).to_numpy() if patient.vectors is not None else named
+
+    def clock_faults(rows: pd.DataFrame, *, spoken: bool) -> _Faults:
+        samples = rows["sample"].to_numpy()
+        recorded = is_recorded(sitting.signal, samples, settings.power, before_speech=spoken)
+        return {"no valid sample": samples < 0, "its epoch is outside the recording": ~recorded}
+
+    category = sitting.words["category"]
+    named = (category != "").to_numpy() | (patient.events["category"] == "").all()
+    has_vector = named if patient.vectors is None else category.isin(patient.vectors).to_numpy()
+    word_faults = clock_faults(sitting.words, spoken=False)
     word_faults |= {"no category": ~named, "its category has no word vector": ~has_vector}
-    words, recalls, *_ = screen_trials(sitting.label, words, recalls, word_faults, recall_faults, log)
-    if words.empty:
+    sitting = screen_trials(sitting, word_faults, clock_faults(sitting.recalls, spoken=True), log)
+    if sitting.words.empty:
         raise InputError("no studied word has usable signal")
-    return replace(sitting, words=words, recalls=recalls)
+    return sitting
 
 
-def screen_trials(
-    label: str, words: pd.DataFrame, recalls: pd.DataFrame, word_faults: _Faults, recall_faults: _Faults, log: Log
-) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return the words and recalls that have no fault, and which those are. The others are counted in `log`."""
+def screen_trials(sitting: Sitting, word_faults: _Faults, recall_faults: _Faults, log: Log) -> Sitting:
+    """Return the session with only the words and recalls that have no fault. The others are counted in `log`."""
 
     def usable(what: str, faults: _Faults) -> NDArray[np.bool_]:
         reasons = np.select(list(faults.values()), list(faults), "")
-        log.exclude_each(label, what, pd.Series(reasons))
+        log.exclude_each(sitting.label, what, reasons)
         return reasons == ""
 
-    keep_word, word_row = usable("words", word_faults), recalls["word_row"].to_numpy()
-    keep_recall = usable("recalls", {**recall_faults, "its studied word was left out": ~keep_word[word_row]})
-    recalls = recalls[keep_recall].assign(word_row=(np.cumsum(keep_word) - 1)[word_row[keep_recall]])
-    return words[keep_word], recalls, keep_word, keep_recall
+    words = sitting.words[usable("words", word_faults)]
+    recall_faults |= {"its studied word was left out": ~sitting.recalls["word_row"].isin(words.index).to_numpy()}
+    return replace(sitting, words=words, recalls=sitting.recalls[usable("recalls", recall_faults)])
 
 
 def _open_signal(recording: Recording, montage: Montage, label: str, settings: DecodeSettings, log: Log) -> Signal:
@@ -238,7 +231,7 @@ def _open_signal(recording: Recording, montage: Montage, label: str, settings: D
 
 
 def _placed(events: pd.DataFrame, session: Session, signal: Signal, settings: DecodeSettings, log: Log) -> pd.DataFrame:
-    """Return the events with `sample` as their place in the file."""
+    """Return the events with `sample` as their place in the file, or -1 if they have none."""
     by_onset = cuts_at_onset(events, settings.clock)
     if by_onset and settings.clock.column != "onset" and session.events and session.events.parent.name == "beh":
         raise InputError(
@@ -255,14 +248,12 @@ def _placed(events: pd.DataFrame, session: Session, signal: Signal, settings: De
         log.exclude(session.label, f"{other}s", count, reason)
     sample, cue_sample = np.split(signal.with_pauses(samples), 2)
     _check_clock(events.assign(sample=sample, cue_sample=cue_sample), signal.rate, settings)
-    return events.assign(sample=samples[: len(events)])
+    return events.assign(sample=np.nan_to_num(samples[: len(events)], nan=-1).clip(-1, 2**53).round().astype("int64"))
 
 
 def _check_clock(events: pd.DataFrame, rate: float, settings: DecodeSettings) -> None:
     """Stop unless the samples keep time with the response times or, if there are none, with the onsets."""
-    sample, cue, onset, response = (
-        events[name].to_numpy(float) for name in ("sample", "cue_sample", "onset", "response_time")
-    )
+    sample, cue, onset, response = events[["sample", "cue_sample", "onset", "response_time"]].to_numpy(float).T
     valid = (sample >= 0) & np.isfinite(sample)
     timed = valid & (cue >= 0) & np.isfinite(cue + response) & (events["trial_type"] == "recall").to_numpy()
     error = np.abs((sample[timed] - cue[timed]) / rate - response[timed])

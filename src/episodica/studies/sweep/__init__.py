@@ -17,4 +17,5 @@ STUDY = Study(
     extendable=("samples", "runs", "settings.runs", "table", "measure", "where", "by", "inputs"),
     growing=("grid",),
     others_in="settings",
+    check=f"{__name__}.check",
 )
