@@ -113,8 +113,11 @@ class _Digest:
 
 def _column(values: "pd.Series[Any] | pd.Index[Any]") -> list[Any]:
     kind = values.dtype
+    if isinstance(kind, np.dtype):
+        return [str(kind), values.to_numpy()]
+    codes, distinct = pd.factorize(values)  # far quicker than a digest of each cell
     categories = [kind.categories, kind.ordered] if isinstance(kind, pd.CategoricalDtype) else None
-    return [str(kind), categories, values.to_numpy(None if isinstance(kind, np.dtype) else object)]
+    return [str(kind), categories, codes, distinct.to_numpy(object)]
 
 
 def _object(value: Any) -> Iterable[Any]:

@@ -5,7 +5,7 @@ import json
 import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +108,7 @@ class Folder:
     def __init__(self, path: Path, inputs: Collection[Path] = ()) -> None:
         self.path, self._inputs = path, inputs
         self._state = path / STATE_FOLDER
+        self._tasks = self._state / "tasks"
         self._ledger: dict[str, set[str]] = {}
         self.written: dict[str, str] = {}  # the checksum of each file of this invocation
         self._added: list[Path] = []
@@ -144,7 +145,7 @@ class Folder:
         self._lock.release(undo=not keep_tasks)
 
     def _save(self, path: Path, content: bytes | str, *, sync: bool) -> None:
-        self._added += reversed(list(takewhile(lambda each: not each.exists(), (path, *path.parents))))
+        self._added += reversed(list(takewhile(lambda each: not each.exists(), chain([path], path.parents))))
         write_atomically(path, content, sync=sync)
 
     def _is_input(self, path: Path) -> bool:
@@ -157,7 +158,7 @@ class Folder:
         return _file_id(path) in self._input_ids
 
     def _remove_partial_files(self) -> None:
-        for parent in {self.path, self._state / "tasks", *((self.path / name).parent for name in self._ledger)}:
+        for parent in {self.path, self._tasks, *((self.path / name).parent for name in self._ledger)}:
             if parent.resolve().is_relative_to(self.path.resolve()):
                 for partial in parent.glob(f".*{PARTIAL_SUFFIX}"):  # left by a process that was killed
                     partial.unlink()
@@ -165,14 +166,14 @@ class Folder:
     def load_task(self, key: str) -> bytes | None:
         """Return the stored result for `key`, unless there is none or it is damaged."""
         try:
-            stored = (self._state / "tasks" / key).read_bytes()
+            stored = (self._tasks / key).read_bytes()
         except OSError:
             return None
         return stored if codec.is_intact(key, stored) else None
 
     def save_task(self, key: str, stored: bytes, seconds: float) -> None:
         # After a power cut the checksum exposes a half-written file, so only slow tasks are worth the disk's wait.
-        self._save(self._state / "tasks" / key, stored, sync=seconds > 1)
+        self._save(self._tasks / key, stored, sync=seconds > 1)
 
     def save_record(self, record: Mapping[str, Any]) -> None:
         if not (self.path / RECORD).exists():

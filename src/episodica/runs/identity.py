@@ -1,5 +1,6 @@
 """When two invocations are the same run, and when two tasks are the same task."""
 
+import hashlib
 import json
 import os
 from collections import Counter
@@ -81,7 +82,8 @@ class Identity:
             for argument in arguments:
                 if id(argument) not in digests:  # tasks often share a large argument
                     digests[id(argument)] = fingerprint(argument, stand_in, self._known)
-            yield Task(name, fingerprint([base, name, *(digests[id(a)] for a in arguments)])[:40], arguments)
+            parts = " ".join([base, fingerprint(name), *(digests[id(argument)] for argument in arguments)])
+            yield Task(name, hashlib.sha256(parts.encode()).hexdigest()[:40], arguments)
 
     def _fixed(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in flatten(settings).items() if not _among(name, self._extendable)}
