@@ -8,13 +8,15 @@ from runpy import run_path
 import numpy as np
 from timing import Row, cpu_seconds
 
-from episodica.circuits import lists
-from episodica.circuits.hippocampus import Shapes, blueprint, testing, training
+from episodica.circuits.builtin.hippocampus import Shapes, testing, training
 from episodica.circuits.protocol import Protocol
 from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
-from episodica.circuits.teach_design import TARGETS, TeachDesign
+from episodica.circuits.teach import Circuit
 from episodica.compiled import compiled
 from episodica.leabra import TRAIN, Probe, Simulator
+from episodica.studies.abac.design import circuit_of, protocol_for
+from episodica.studies.abac.settings import AbacSettings
+from episodica.studies.teach.design import TARGETS, TeachDesign
 
 GO = "Go Leabra"
 # Seconds a trial in emer/leabra v1.1.8 (TEACH, ra25) and v1.2.1 (Theremin), on one thread of a busy AMD EPYC machine.
@@ -60,11 +62,10 @@ def trial_seconds(network, kind, patterns, probes=(), repeats=3) -> float:
 
 
 def studied_teach(size, epochs=8):
-    subject = Protocol([], TeachDesign().pairs(), size).subject(SEED)
-    network = subject.new_network()
+    subject = Protocol(Circuit().circuit_spec(size), [], TeachDesign().pairs()).subject(SEED)
     for stage in (Pretrain(), Study(epochs=epochs)):
-        subject.train(network, stage)
-    return subject, network
+        subject.train(stage)
+    return subject, subject.network
 
 
 def teach_rows() -> list[Row]:
@@ -78,20 +79,26 @@ def teach_rows() -> list[Row]:
         rows.append(Row(f"TEACH {stage.do} trial", seconds, GO, GO_TEACH[stage.do], False, moved / bandwidth, method))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.npz")
-        chores = {"Build": subject.new_network, "Fork": network.fork, "Save": lambda: network.save(path)}
+        chores = {
+            "Build": lambda: Simulator(network.spec, SEED),
+            "Fork": network.fork,
+            "Save": lambda: network.save(path),
+        }
         chores["Load"] = lambda: Simulator.load(path)
         return rows + [Row(f"{name} TEACH", cpu_seconds(work), method="paper size") for name, work in chores.items()]
 
 
 def theremin_rows() -> list[Row]:
     rng, rows = np.random.default_rng(SEED), []
-    pairs = lists.word_list(lists.vocabulary(20, rng), lists.vocabulary(20, rng), lists.vocabulary(1, rng)[0], rng)
     for size, (go_training, go_test) in GO_THEREMIN.items():
-        network, method = lists.pretrained(blueprint(size), SEED, [pairs], rng), "20 pairs, after 3 epochs"
-        network.run(training(), {"Input": np.tile(lists.whole(pairs), (3, 1))})
-        seconds = trial_seconds(network, training(), {"Input": lists.whole(pairs)}, repeats=5)
+        protocol = protocol_for(AbacSettings(), circuit_of(AbacSettings(), "theremin", size), 20, rng)
+        subject, method, first_list = protocol.subject(SEED), "20 pairs, after 3 epochs", {"list": "ab"}
+        subject.train(Study(where=first_list, epochs=3))
+        network, stages = subject.network, (Study(where=first_list), Recall(where=first_list, show=("cue", "context")))
+        pairs, cues = (next(subject.trials(stage))[2] for stage in stages)
+        seconds = trial_seconds(network, training(), pairs, repeats=5)
         rows.append(Row(f"Theremin {size}, training trial", seconds, GO, go_training, False, method=method))
-        seconds = trial_seconds(network, testing(), {"Input": lists.without_words(pairs)}, repeats=5)
+        seconds = trial_seconds(network, testing(), cues, repeats=5)
         rows.append(Row(f"Theremin {size}, test trial", seconds, GO, go_test, False, method=method))
     return rows
 

@@ -5,8 +5,8 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 from timing import Row, cpu_seconds
 
+from episodica.studies.simulate_recall.settings import SimulateRecallSettings
 from episodica.studies.simulate_recall.subject import simulate_subject
-from episodica.studies.simulate_recall.work import SimulateRecallSettings
 
 CASES = {
     "pretraining and 25 lists": {"lesions": (), "layers": ()},

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from episodica.circuits import hippocampus
+from episodica.circuits.builtin import hippocampus
 from episodica.circuits.teach import Circuit
 from episodica.leabra import Probe, Simulator
 

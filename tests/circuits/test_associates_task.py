@@ -3,10 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from episodica.circuits import associates_task as task
-from episodica.circuits.associates_network import CORTICAL, PLASTIC, AssociatesNetwork
+from episodica.circuits import procedures as task
+from episodica.circuits import scoring
+from episodica.circuits.builtin.associates import CORTICAL, PLASTIC, AssociatesNetwork
 from episodica.errors import InputError
 from episodica.leabra import Simulator
+from episodica.studies.participants import take_task
 
 ITEMS = 40
 
@@ -16,7 +18,7 @@ def session(*steps, seed=0, **settings):
     cues = np.tile(np.arange(ITEMS), len(steps))
     options = 4 * cues[:, None] + np.random.default_rng(0).random((len(cues), 4)).argsort()
     trials = np.repeat(steps, ITEMS), cues, 4 * cues, options
-    chosen, ratings = task.take_task(AssociatesNetwork(**settings), np.random.SeedSequence(seed), *trials)
+    chosen, ratings = take_task(AssociatesNetwork(**settings), np.random.SeedSequence(seed), *trials)
     assert (chosen // 4 == cues).all()
     return (chosen % 4).reshape(-1, ITEMS), ratings.reshape(-1, ITEMS)
 
@@ -24,18 +26,18 @@ def session(*steps, seed=0, **settings):
 def test_evidence_and_decision_by_hand():
     words = np.kron(np.eye(3), np.ones(10))
     recalled = np.array([np.repeat([0.2, 0.9, 0.7], 10)] * 2)
-    evidence = task.evidence(recalled, words, np.array([[2, 1, 0], [0, 2, -1]]))
+    evidence = scoring.evidence(recalled, words, np.array([[2, 1, 0], [0, 2, -1]]))
     np.testing.assert_allclose(evidence, [[0.7, 0.9, 0.2], [0.2, 0.7, -np.inf]])
-    places, ratings = task.decide(evidence, (0.05, 0.1, 0.3, 0.4))
+    places, ratings = scoring.decide(evidence, (0.05, 0.1, 0.3, 0.4))
     assert (places.tolist(), ratings.tolist()) == ([1, 1], [3, 5])
 
 
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=8), st.floats(0, 1))
 def test_more_evidence_for_the_winner_never_lowers_confidence(values, extra):
     evidence, criteria = np.array([values]), AssociatesNetwork().rating_criteria
-    place, rating = task.decide(evidence, criteria)
+    place, rating = scoring.decide(evidence, criteria)
     evidence[0, place] += extra
-    again, higher = task.decide(evidence, criteria)
+    again, higher = scoring.decide(evidence, criteria)
     assert again == place
     assert 1 <= rating <= higher <= 5
 
@@ -79,10 +81,10 @@ def test_final_tests_change_nothing():
 
 @pytest.mark.parametrize("learning", ["error-driven", "hebbian"])
 def test_only_hebbian_learning_makes_the_cortex_learn_a_word_that_is_on_show(learning):
-    spec = AssociatesNetwork(learning=learning, hebbian_scale=1, cortical_rate=0.2).spec()
+    spec = AssociatesNetwork(learning=learning, hebbian_scale=1, cortical_rate=0.2).circuit_spec().network
     network, pair = Simulator(spec), (np.arange(147) % 5 == 0)[None]
     before = network.weight_matrix(CORTICAL, linear=True)
-    network.run(AssociatesNetwork().blueprint().kinds["study"], {"Input": pair, "Output": pair})
+    network.run(AssociatesNetwork().circuit_spec().kinds["study"], {"Input": pair, "Output": pair})
     change = np.nanmax(network.weight_matrix(CORTICAL, linear=True) - before)
     assert change > 0.1 if learning == "hebbian" else change < 0.03
     assert all(getattr(spec.projection(name).rule, "hebb", 0) == 1 for name in PLASTIC) == (learning == "hebbian")

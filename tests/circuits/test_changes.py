@@ -1,23 +1,30 @@
 """A change to any mechanism that a network uses alters what is read from it, or is refused."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from episodica.circuits.recall_network import RecallCircuit
 
-from episodica.circuits import associates_task, hippocampus, lists
-from episodica.circuits.associates_network import AssociatesNetwork
-from episodica.circuits.electrodes import Electrodes, ElectrodeSettings
-from episodica.circuits.free_recall import RecallTask, take_session
-from episodica.circuits.protocol import Protocol
-from episodica.circuits.recall_network import Lexicon, RecallCircuit, literate_network
+from episodica.circuits import procedures
+from episodica.circuits.builtin import hippocampus
+from episodica.circuits.builtin.associates import AssociatesNetwork
+from episodica.circuits.builtin.free_recall import RecallCircuit
+from episodica.circuits.changes import changed
+from episodica.circuits.electrodes import Electrodes
+from episodica.circuits.procedures import ElectrodeSettings, FreeRecall
+from episodica.circuits.protocol import Protocol, perform
 from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
 from episodica.circuits.teach import Circuit
-from episodica.circuits.teach_design import TeachDesign
 from episodica.errors import InputError
 from episodica.leabra import Probe, Simulator
 from episodica.studies.abac.settings import AbacSettings
 from episodica.studies.abac.work import learn_lists
+from episodica.studies.participants import take_task
+from episodica.studies.practice.design import circuit_of
 from episodica.studies.practice.settings import PracticeSettings
 from episodica.studies.practice.work import practise_and_restudy
+from episodica.studies.simulate_recall.subject import literate_subject
+from episodica.studies.teach.design import TeachDesign
 
 SEED = np.random.SeedSequence(2)
 PAIRS = TeachDesign(scenes=1).pairs()
@@ -26,9 +33,9 @@ SMALL = {"DG.shape": (12, 12), "CA3.shape": (10, 10), "DGToCA3.pattern.share": 0
 
 def teach(changes):
     stages = [Pretrain(epochs=1), Study(), Practice(), Sleep(), Recall()]
-    Protocol(stages, PAIRS, hippocampus.Shapes((6, 6), (12, 12), (10, 10)), Circuit(changes=changes)).subject(
-        SEED
-    ).scores()
+    circuit = Circuit().circuit_spec(hippocampus.Shapes((6, 6), (12, 12), (10, 10)))
+    protocol = Protocol(circuit, stages, PAIRS, changes=changes)
+    protocol.run(protocol.subject(SEED))
 
 
 def abac(changes):
@@ -40,16 +47,16 @@ def practice(changes):
 
 
 def word_pairs(changes):
-    steps = [associates_task.TEST_WITH_FEEDBACK] * 2 + [associates_task.FINAL_TEST] * 4
+    steps = [procedures.TEST_WITH_FEEDBACK] * 2 + [procedures.FINAL_TEST] * 4
     items, network = np.tile([0, 1], 3), AssociatesNetwork(changes=changes, feedback_attention=1)
-    associates_task.take_task(network, SEED, np.array(steps), items, items, np.tile([0, 1], (6, 1)))
+    take_task(network, SEED, np.array(steps), items, items, np.tile([0, 1], (6, 1)))
 
 
 def free_recall(changes):
-    circuit, lexicon = RecallCircuit(changes=changes), Lexicon.draw(np.arange(3), 2, np.random.default_rng(0))
-    network, task = literate_network(circuit, lexicon, SEED), RecallTask(distractors=0, attempts=2)
-    electrodes = Electrodes(network.spec, (), ElectrodeSettings(), SEED)
-    take_session(network, circuit, lexicon, np.arange(3)[None], task, electrodes, SEED)
+    stage, shown = FreeRecall(distractors=0, attempts=2), pd.DataFrame({"list": 1, "item": list("abc")})
+    perform(
+        literate_subject(RecallCircuit(changes=changes), stage, pd.Series(range(3), list("abc")), shown, SEED), stage
+    )
 
 
 @pytest.fixture
@@ -69,7 +76,6 @@ def readout(monkeypatch):
         return seen["spec"], np.concatenate(seen["activity"]).tobytes()
 
     monkeypatch.setattr(Simulator, "run", watched)
-    monkeypatch.setattr(lists, "_PRETRAINING_EPOCHS", 1)
     return read
 
 
@@ -94,21 +100,21 @@ def test_a_change_alters_the_result_or_is_refused(task, readout):
 
 
 BLUEPRINTS = {
-    "theta-phase": lambda changes: hippocampus.blueprint(variant="theta-phase").changed(changes).kinds,
+    "theta-phase": lambda changes: changed(hippocampus.theremin(variant="theta-phase"), changes).kinds,
     "teach": lambda changes: Circuit(changes=changes).trial_kinds(),
-    "practice": lambda changes: PracticeSettings(changes=changes).circuit().kinds,
-    "word pairs": lambda changes: AssociatesNetwork(changes=changes).blueprint().kinds,
-    "free recall": lambda changes: RecallCircuit(changes=changes).blueprint().kinds,
+    "practice": lambda changes: changed(circuit_of("small"), changes).kinds,
+    "word pairs": lambda changes: AssociatesNetwork(changes=changes).circuit_spec().kinds,
+    "free recall": lambda changes: RecallCircuit(changes=changes).circuit_spec().kinds,
 }
 
 
 @pytest.mark.parametrize("name", BLUEPRINTS)
 def test_a_schedule_is_multiplied_by_the_new_scale_over_the_circuits_own(name):
     own, factor = BLUEPRINTS[name]({}), 2 / (10 if name == "free recall" else 4)
-    changed = BLUEPRINTS[name]({"DGToCA3": {"Relative Scale": "2"}, "ECinToCA1.absolute_scale": 0.5})
+    after_changes = BLUEPRINTS[name]({"DGToCA3": {"Relative Scale": "2"}, "ECinToCA1.absolute_scale": 0.5})
     for key, kind in own.items():
         for field, projection, by in (("relative_scale", "DGToCA3", factor), ("absolute_scale", "ECinToCA1", 0.5)):
-            before, after = (getattr(each, field).get(projection, 0) for each in (kind, changed[key]))
+            before, after = (getattr(each, field).get(projection, 0) for each in (kind, after_changes[key]))
             assert after == pytest.approx(np.multiply(before, by))
 
 
@@ -135,19 +141,21 @@ def test_a_change_that_cannot_work_is_refused_with_its_cause(changes, message):
 @pytest.mark.parametrize("projection", ["DGToCA3", "CA3ToCA1", "CA3ToCA3"])
 @pytest.mark.parametrize("kind", ["xcal", "ec-ca1", "chl", "fixed"])
 def test_another_rule_may_bring_mechanisms_that_are_off(projection, kind):
-    network = hippocampus.blueprint().changed({f"{projection}.rule.kind": kind}).network
+    network = changed(hippocampus.theremin(), {f"{projection}.rule.kind": kind}).network
     assert network.projection(projection).rule.kind == kind
 
 
 def test_a_switch_that_the_user_sets_may_leave_a_parameter_idle():
-    assert not hippocampus.blueprint().changed({"CA3.noise": {"on": "nothing", "spread": 0.1}}).network.noisy
+    assert not changed(hippocampus.theremin(), {"CA3.noise": {"on": "nothing", "spread": 0.1}}).network.noisy
     stages, circuit = [Recall(changes={"CA3.noise.on": "ge"})], Circuit(changes={"CA3.noise.spread": 0.1})
-    assert not Protocol(stages, PAIRS, "small", circuit).network.noisy
+    assert not Protocol(circuit.circuit_spec("small"), stages, PAIRS, changes=circuit.changes).network.noisy
 
 
 def test_hebbian_learning_keeps_the_changes_that_apply_to_it():
     changes = {"CA3ToCA1.rule.norm.on": True, "CA3ToCA1.rule.hebb": 0.2, "ECinToCA3.rule.m_lrn": 0.5}
-    rule = AssociatesNetwork(changes=changes).with_learning("hebbian").spec().projection("CA3ToCA1").rule
+    rule = (
+        AssociatesNetwork(changes=changes).with_learning("hebbian").circuit_spec().network.projection("CA3ToCA1").rule
+    )
     assert (rule.norm.on, rule.hebb) == (True, 1)
     with pytest.raises(InputError, match="Hebbian learning replaces the rule"):
         AssociatesNetwork(changes=changes, learning="hebbian")
@@ -155,7 +163,7 @@ def test_hebbian_learning_keeps_the_changes_that_apply_to_it():
 
 def test_a_layer_that_is_off_cannot_be_recorded():
     with pytest.raises(InputError, match="CA3 is off"):
-        Electrodes(RecallCircuit(changes={"CA3.off": True}).network(), ["CA3"], ElectrodeSettings(), SEED)
+        Electrodes(RecallCircuit(changes={"CA3.off": True}).circuit_spec().network, ["CA3"], ElectrodeSettings(), SEED)
 
 
 @pytest.mark.parametrize("task", [word_pairs, free_recall])

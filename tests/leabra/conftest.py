@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from episodica.circuits.hippocampus import Shapes, hippocampus, training
+from episodica.circuits.builtin.hippocampus import Shapes, hippocampus, training
 from episodica.leabra import Simulator
 
 TINY = Shapes((4, 5), (12, 12), (9, 9), (2, 2, 4, 4))

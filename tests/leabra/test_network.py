@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from episodica.circuits.hippocampus import hippocampus
+from episodica.circuits.builtin.hippocampus import hippocampus
 from episodica.circuits.teach import Circuit
 from episodica.errors import InputError
 from episodica.leabra import Fixed, Full, Layer, NetworkSpec, OneToOne, PoolOneToOne, Projection, Random, Simulator

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from episodica.circuits.hippocampus import training
+from episodica.circuits.builtin.hippocampus import training
 from episodica.errors import InputError
 from episodica.leabra import TEST, TRAIN, Layer, NetworkSpec, Probe, Projection, Simulator, fit_patterns
 

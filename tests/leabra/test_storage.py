@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from episodica.circuits.hippocampus import training
+from episodica.circuits.builtin.hippocampus import training
 from episodica.errors import InputError
 from episodica.leabra import TRAIN, Simulator
 

@@ -1,8 +1,9 @@
 """The one place where a user's changes meet a circuit's network and the schedules of its trial kinds."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from episodica.circuits.contract import CircuitSpec
 from episodica.errors import InputError
 from episodica.leabra import Layer, NetworkSpec, Projection, TrialKind
 from episodica.leabra.checks import check_kind, check_stable
@@ -13,67 +14,64 @@ _OF_A_SOFT_CLAMP = ("clamp.gain", "clamp.avg", "clamp.avg_gain")
 _OVERRULED_BY_A_CLAMP = ("inhibition", "pool_inhibition", "self_inhibition", "xx1", "membrane", "noise")
 
 
-class Blueprint(NamedTuple):
-    """A network, and by name the kinds of trial that it runs."""
+def changed(circuit: CircuitSpec, *changes: Changes, elsewhere: Iterable[Changes] = ()) -> CircuitSpec:
+    """Return a circuit's own description under changes, of which later ones win. Refuse one that can do nothing.
 
-    network: NetworkSpec
-    kinds: dict[str, TrialKind]
+    A schedule is multiplied by the new scale over the circuit's own. `elsewhere` has the changes of other stages,
+    which may switch on what these ones tune.
+    """
+    if not any(changes):
+        return circuit
+    network = circuit.network
+    for layer in changes:
+        network = network.changed(layer)
+    paths = {path.lower() for layer in (*changes, *elsewhere) for path in flatten(layer)}
+    for path in differences(circuit.network, network):
+        name, _, field = path.partition(".")
+        if field in ("name", "label", "role"):
+            raise InputError(f"{path} cannot change: the circuit's trial kinds rely on it.")
+        named = {each.removeprefix(f"{name.lower()}.") for each in paths}
+        if reason := _why_idle(circuit, network, name, field, named):
+            raise InputError(f"the change to {path} would do nothing: {reason}.")
+    check_stable(network)
+    for kind in circuit.kinds.values():
+        check_kind(network, kind)
+    kinds = {name: _rescheduled(kind, circuit.network, network) for name, kind in circuit.kinds.items()}
+    return circuit.replace(network=network, kinds=kinds)
 
-    def changed(self, *changes: Changes, elsewhere: Iterable[Changes] = ()) -> "Blueprint":
-        """Return a circuit's own blueprint under changes, of which later ones win. Refuse one that can do nothing.
 
-        A schedule is multiplied by the new scale over the circuit's own. `elsewhere` has the changes of other stages,
-        which may switch on what these ones tune.
-        """
-        if not any(changes):
-            return self
-        network = self.network
-        for layer in changes:
-            network = network.changed(layer)
-        paths = {path.lower() for layer in (*changes, *elsewhere) for path in flatten(layer)}
-        for path in differences(self.network, network):
-            name, _, field = path.partition(".")
-            if field in ("name", "label", "role"):
-                raise InputError(f"{path} cannot change: the circuit's trial kinds rely on it.")
-            named = {each.removeprefix(f"{name.lower()}.") for each in paths}
-            if reason := self._why_idle(network, name, field, named):
-                raise InputError(f"the change to {path} would do nothing: {reason}.")
-        check_stable(network)
-        for kind in self.kinds.values():
-            check_kind(network, kind)
-        return Blueprint(network, {name: self._rescheduled(kind, network) for name, kind in self.kinds.items()})
+def _rescheduled(kind: TrialKind, before: NetworkSpec, network: NetworkSpec) -> TrialKind:
+    schedules: dict[str, dict[str, Any]] = {"absolute_scale": {}, "relative_scale": {}}
+    for field, schedule in schedules.items():
+        for name, scale in getattr(kind, field).items():
+            own, new = (getattr(spec.projection(name), field) for spec in (before, network))
+            factor = 1 if new == own else new / own
+            schedule[name] = tuple(factor * each for each in scale) if isinstance(scale, tuple) else factor * scale
+    return kind.replace(**schedules)
 
-    def _rescheduled(self, kind: TrialKind, network: NetworkSpec) -> TrialKind:
-        schedules: dict[str, dict[str, Any]] = {"absolute_scale": {}, "relative_scale": {}}
-        for field, schedule in schedules.items():
-            for name, scale in getattr(kind, field).items():
-                own, new = (getattr(spec.projection(name), field) for spec in (self.network, network))
-                factor = 1 if new == own else new / own
-                schedule[name] = tuple(factor * each for each in scale) if isinstance(scale, tuple) else factor * scale
-        return kind.replace(**schedules)
 
-    def _why_idle(self, network: NetworkSpec, name: str, field: str, named: Collection[str]) -> str | None:
-        """Say why a parameter has no say. A switch that the user sets is left to them, so that a sweep can cross it."""
-        part = _parts(network)[self.network.names.index(name)]
-        values, group = flatten(part.model_dump()), field.rpartition(".")[0]
-        if isinstance(part, Projection):
-            peers = [p for p in network.projections if (p.receiver, p.inhibitory) == (part.receiver, part.inhibitory)]
-            if field == "relative_scale" and part.relative_scale and len(peers) == 1:
-                return f"{part.receiver} has no other such input to weigh it against. Change absolute_scale instead"
-            if field.startswith("rule.") and not any(_lets_learn(kind, part) for kind in self.kinds.values()):
-                return f"none of this circuit's trial kinds lets {name} learn"
-        elif group == "pool_inhibition" and len(part.shape) == 2:
-            return f"{name} has no pools. Change {name}.inhibition instead"
-        elif part.role == "input" and group in _OVERRULED_BY_A_CLAMP and part.clamp.hard:
-            return None if "clamp.hard" in named else f"{name} is clamped to its pattern"
-        elif field in _OF_A_SOFT_CLAMP and part.clamp.hard and "clamp.hard" not in named:
-            return f"only a soft clamp has it. Set {name}.clamp.hard to false too"
-        elif field == "noise.on" and not (part.noise.spread or part.noise.mean or "noise.spread" in named):
-            return f"the noise has no spread. Set {name}.noise.spread too"
-        if values.get(f"{group}.on") in (False, "nothing") and field in named and f"{group}.on" not in named:
-            pooled = group == "inhibition" and values["pool_inhibition.on"]
-            return f"it is switched off. Set {name}.{group}.on too" + f", or change {name}.pool_inhibition" * pooled
-        return None
+def _why_idle(circuit: CircuitSpec, network: NetworkSpec, name: str, field: str, named: Collection[str]) -> str | None:
+    """Say why a parameter has no say. A switch that the user sets is left to them, so that a sweep can cross it."""
+    part = _parts(network)[circuit.network.names.index(name)]
+    values, group = flatten(part.model_dump()), field.rpartition(".")[0]
+    if isinstance(part, Projection):
+        peers = [p for p in network.projections if (p.receiver, p.inhibitory) == (part.receiver, part.inhibitory)]
+        if field == "relative_scale" and part.relative_scale and len(peers) == 1:
+            return f"{part.receiver} has no other such input to weigh it against. Change absolute_scale instead"
+        if field.startswith("rule.") and not any(_lets_learn(kind, part) for kind in circuit.kinds.values()):
+            return f"none of this circuit's trial kinds lets {name} learn"
+    elif group == "pool_inhibition" and len(part.shape) == 2:
+        return f"{name} has no pools. Change {name}.inhibition instead"
+    elif part.role == "input" and group in _OVERRULED_BY_A_CLAMP and part.clamp.hard:
+        return None if "clamp.hard" in named else f"{name} is clamped to its pattern"
+    elif field in _OF_A_SOFT_CLAMP and part.clamp.hard and "clamp.hard" not in named:
+        return f"only a soft clamp has it. Set {name}.clamp.hard to false too"
+    elif field == "noise.on" and not (part.noise.spread or part.noise.mean or "noise.spread" in named):
+        return f"the noise has no spread. Set {name}.noise.spread too"
+    if values.get(f"{group}.on") in (False, "nothing") and field in named and f"{group}.on" not in named:
+        pooled = group == "inhibition" and values["pool_inhibition.on"]
+        return f"it is switched off. Set {name}.{group}.on too" + f", or change {name}.pool_inhibition" * pooled
+    return None
 
 
 def _lets_learn(kind: TrialKind, projection: Projection) -> bool:

@@ -1,29 +1,16 @@
 """Simulated electrodes, which give a layer the shape that a patient's network has: sites with several channels each."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
+from episodica.arrays import Float32Array as Floats
+from episodica.circuits.procedures import ElectrodeSettings
 from episodica.errors import InputError
 from episodica.leabra import NetworkSpec, Probe, Recording
-from episodica.leabra.kernel.layout import Floats
 from episodica.leabra.weights import stream
-from episodica.settings import Settings
 
 Signals = dict[str, Floats]
-
-
-class ElectrodeSettings(Settings):
-    """How a layer is recorded."""
-
-    sites: Annotated[int, Field(ge=1)] = 10
-    """Sites in each layer."""
-    channels: Annotated[int, Field(ge=1)] = 8
-    """Channels at each site, in the place of a patient's frequencies. Each sums its own random share of the units."""
-    bin_ms: Annotated[int, Field(ge=1)] = 10
-    """Cycles, of 1 ms each, that are averaged into one time before recall."""
 
 
 class Electrodes:

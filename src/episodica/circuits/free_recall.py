@@ -1,146 +1,91 @@
-"""A session of free recall: the network studies a list, is distracted, and then cues itself with what it retrieves."""
+"""Running a `FreeRecall` stage. The same seed gives the same contexts, distractors and noise under every lesion."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import Field
 
-from episodica.circuits import lists
+from episodica.arrays import Float32Array as Floats
+from episodica.circuits.contract import CircuitSpec
 from episodica.circuits.electrodes import Electrodes
-from episodica.circuits.hippocampus import TRISYNAPTIC
-from episodica.circuits.lists import POOL_SIZE
-from episodica.circuits.recall_network import (
-    CONTEXT,
-    FORM,
-    PATHWAYS,
-    POOLS,
-    Lexicon,
-    Pathway,
-    RecallCircuit,
-    random_pools,
-    strongest,
-)
-from episodica.leabra import Probe, Simulator
-from episodica.leabra.kernel.layout import Floats
+from episodica.circuits.procedures import FreeRecall, Lesion, Phase
+from episodica.circuits.scoring import nearest
+from episodica.circuits.stimuli import flipped, strongest
+from episodica.circuits.subject import Scores, Subject
+from episodica.errors import InputError
+from episodica.leabra import Probe
 from episodica.leabra.weights import stream
-from episodica.settings import Settings
-
-Phase = Literal["both", "study", "recall"]
-_OUTPUT, _ENGRAM = Probe(layer="ECout"), Probe(layer="CA3")
 
 
-class RecallTask(Settings):
-    """What a subject is asked to do."""
-
-    lists: Annotated[int, Field(ge=1, le=1000)] = 25
-    """Lists of 12 words."""
-    distractors: Annotated[int, Field(ge=0, le=100)] = 3
-    """Meaningless items after each list, which stand for the arithmetic. They are learned, and context drifts on."""
-    attempts: Annotated[int, Field(ge=1, le=100)] = 10
-    """Attempts at recall after each list, which stand for the 30 s."""
-
-
-class Lesion(NamedTuple):
-    """A share of the fibres from Input to ECin that carry one kind of information is cut."""
-
-    pathway: Pathway = "context"
-    damage: float = 0
-    during: Phase = "both"
-
-    @property
-    def name(self) -> str:
-        return f"{self.pathway}-{100 * self.damage:g}" if self.damage else "intact"
-
-    def spared(self, phase: Phase, seed: np.random.SeedSequence) -> Floats:
-        """Return 1 for each fibre (pool, unit) that works. Greater damage cuts the same fibres, and more."""
-        fibres, pools = np.ones((POOLS, POOL_SIZE), np.float32), PATHWAYS[self.pathway]
-        if self.during in ("both", phase):
-            rank = stream(seed, "lesion").random(fibres.shape).argsort(axis=1)
-            fibres[pools] = rank[pools] + 0.5 > self.damage * POOL_SIZE
-        return fibres
+def spared(lesion: Lesion, phase: Phase, circuit: CircuitSpec, seed: np.random.SeedSequence) -> Floats:
+    """Return 1 for each fibre (pool, unit) that works. Greater damage cuts the same fibres, and more."""
+    circuit.require(parts=[lesion.part])
+    place = circuit.parts[lesion.part]
+    fibres, pools = np.ones(circuit.layout(place.layer), np.float32), list(place.pools)
+    if lesion.during in ("both", phase):
+        rank = stream(seed, "lesion").random(fibres.shape).argsort(axis=1)
+        fibres[pools] = rank[pools] + 0.5 > lesion.damage * fibres.shape[1]
+    return fibres
 
 
-INTACT = Lesion()
-
-
-class Response(NamedTuple):
-    """A word that the network said. Lists and attempts count from 1."""
-
-    list: int
-    attempt: int
-    word: int
-    match: float
-
-
-@dataclass(frozen=True)
-class Session:
-    """What the network said, and by layer what the electrodes picked up."""
-
-    responses: list[Response]
-    study: dict[str, Floats]
-    """Shape (word, site, channel)."""
-    recall: dict[str, Floats]
-    """Shape (response, time, site, channel)."""
-
-
-def take_session(
-    rested: Simulator,
-    circuit: RecallCircuit,
-    lexicon: Lexicon,
-    shown: NDArray[np.intp],
-    task: RecallTask,
-    electrodes: Electrodes,
-    seed: np.random.SeedSequence,
-    lesion: Lesion = INTACT,
-) -> Session:
-    """Let a copy of the network study and recall the words `shown` (list, position), which index the lexicon.
-
-    The same seed gives the same contexts, distractors and noise under every lesion.
-    """
-    network, kinds = rested.fork(), circuit.blueprint().kinds
-    first_weights = {name: rested.weight_matrix(name, linear=True) for name in TRISYNAPTIC}
-    at_study, at_recall = lesion.spared("study", seed), lesion.spared("recall", seed)
-    rng, probes = stream(seed, "session"), (_OUTPUT, _ENGRAM, *electrodes.recall_probes)
-    onset = random_pools(rng, POOLS)[CONTEXT]
-    context = onset
+def recall_freely(subject: Subject, block: FreeRecall) -> Scores:
+    """Return each `word` that was said in a `list`, with its `attempt` (from 1) and `match`. Keep the signals."""
+    plan, circuit, network, search = subject.plan, subject.plan.circuit, subject.network, block.search
+    layer = circuit.parts["word"].layer
+    if any(part.layer != layer or part.alternatives for part in circuit.parts.values()):
+        raise InputError("free recall feeds its output back, so all parts need pools of their own in one layer.")
+    shape, form, timed = circuit.layout(layer), list(circuit.parts["word"].pools), list(circuit.parts["context"].pools)
+    known = list(plan.patterns.get("word") or dict.fromkeys(pair["word"] for pair in plan.pairs))
+    forms = subject.lexicon.codes("word", known).reshape(len(known), -1)
+    study, attempt = plan.kind(block), plan.kind(block, "test")
+    learning = [p.name for p in network.spec.projections if p.learns] if study.learning is None else study.learning
+    first_weights = {name: network.weight_matrix(name, linear=True) for name in learning}
+    at_study, at_recall = (spared(block.lesion, phase, circuit, subject.seed) for phase in ("study", "recall"))
+    electrodes = Electrodes(network.spec, block.record, block.electrodes, subject.seed)
+    answer, engram = Probe(layer=circuit.answer[0]), Probe(layer=block.tiring)
+    rng, probes = stream(subject.seed, "session"), (answer, engram, *electrodes.recall_probes)
+    context = onset = strongest(rng.random(shape))[timed]
 
     def drifted(state: Floats, steps: int = 1) -> Floats:
-        for _ in range(steps if circuit.drift else 0):
-            state = lists.flipped(state, circuit.drift, rng)
+        for _ in range(steps if search.drift else 0):
+            state = flipped(state, search.drift, rng)
         return state
 
     def restarted(state: Floats) -> Floats:
-        return np.concatenate([onset[: circuit.onset_pools], state[circuit.onset_pools :]])
+        return np.concatenate([onset[: search.onset_pools], state[search.onset_pools :]])
 
-    responses, studied, retrieved = [], [], []
-    for number, words in enumerate(shown, start=1):
-        context = restarted(drifted(context, circuit.list_gap))
-        items = random_pools(rng, len(words) + task.distractors, POOLS)
-        items[: len(words), : CONTEXT.start] = lexicon.patterns[words]
-        for item in items:
-            item[CONTEXT], context = context, drifted(context)
-        recording = network.run(kinds["study"], {"Input": lists.whole(items * at_study)}, electrodes.study_probes)
-        studied.append(electrodes.at_study(recording, len(words)))
+    said: Scores = []
+    studied, retrieved = [], []
+    with network.configured(block.changes):
+        for name, rows in groupby(plan.chosen(block), itemgetter("list")):
+            words = subject.lexicon.patterns(list(rows), plan.shown(block))[layer].reshape(-1, *shape)
+            context = restarted(drifted(context, search.list_gap))
+            items = strongest(rng.random((len(words) + block.distractors, *shape)))
+            items[: len(words)] = words
+            for item in items:
+                item[timed], context = context, drifted(context)
+            recording = network.run(study, {layer: (items * at_study).reshape(len(items), -1)}, electrodes.study_probes)
+            studied.append(electrodes.at_study(recording, len(words)))
 
-        # The only cue from outside is the present context. Everything else comes back from ECout.
-        context, cue = restarted(context), np.zeros((POOLS, POOL_SIZE), np.float32)
-        cue[CONTEXT], tired = context, np.zeros(network.spec.layer("CA3").size, np.float32)
-        for turn in range(1, task.attempts + 1):
-            current = circuit.noise * rng.standard_normal(tired.size) - circuit.fatigue * tired
-            given = {"Input": (cue * at_recall).reshape(1, -1), "CA3": current[None]}
-            recording = network.run(kinds["attempt"], given, probes, draws=[f"{number}/{turn}"])
-            tired = np.maximum(circuit.fatigue_left * tired, recording.array(_ENGRAM.name)[0])
-            output = recording.array(_OUTPUT.name).reshape(POOLS, POOL_SIZE)
-            word, match = lexicon.nearest(output)
-            cue[:], cue[CONTEXT] = 0, drifted(context)
-            if match >= circuit.threshold:
-                responses.append(Response(number, turn, word, match))
-                retrieved.append(electrodes.before_recall(recording))
-                cue[FORM.stop :] = strongest(output[FORM.stop :])
+            # The only cue from outside is the present context. Everything else comes back from the answer layer.
+            context, cue = restarted(context), np.zeros(shape, np.float32)
+            cue[timed], tired = context, np.zeros(network.spec.layer(block.tiring).size, np.float32)
+            for turn in range(1, block.attempts + 1):
+                current = search.noise * rng.standard_normal(tired.size) - search.fatigue * tired
+                given = {layer: (cue * at_recall).reshape(1, -1), block.tiring: current[None]}
+                recording = network.run(attempt, given, probes, draws=[f"{name}/{turn}"])
+                tired = np.maximum(search.fatigue_left * tired, recording.array(engram.name)[0])
+                output = recording.array(answer.name).reshape(shape)
+                word, match = nearest(forms, output[form].ravel())
+                cue[:], cue[timed] = 0, drifted(context)
+                if match >= search.threshold:
+                    said.append(({"list": name, "word": known[word]}, {"attempt": turn, "match": match}))
+                    retrieved.append(electrodes.before_recall(recording))
+                    cue = strongest(output)
+                    cue[form] = 0
 
-        for name, first in first_weights.items():
-            learned = network.weight_matrix(name, linear=True) - first
-            network.set_weights(name, first + circuit.retention * learned, linear=True)
-    return Session(responses, *electrodes.gathered(studied, retrieved))
+            for projection, first in first_weights.items():
+                learned = network.weight_matrix(projection, linear=True) - first
+                network.set_weights(projection, first + search.retention * learned, linear=True)
+    subject.signals = dict(zip(("study", "recall"), electrodes.gathered(studied, retrieved), strict=True))
+    return said

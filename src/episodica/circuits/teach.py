@@ -3,15 +3,21 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from episodica.circuits.changes import Blueprint
-from episodica.circuits.hippocampus import EC_CA1_LOOP, THETA, TRISYNAPTIC, Shapes, hippocampus, mossy, relay
+from episodica.circuits.builtin.hippocampus import EC_CA1_LOOP, THETA, TRISYNAPTIC, Shapes, hippocampus, mossy, relay
+from episodica.circuits.changes import changed
+from episodica.circuits.contract import CircuitSpec, Part, Pretraining
 from episodica.leabra import ExpectedActivity, Fixed, Full, Layer, NetworkSpec, Projection, TrialKind
 from episodica.leabra.parameters import NonNegative
 from episodica.leabra.trials import Scale
 from episodica.settings import Settings
 
 CUE, LETTER, WORDS, CONTEXT = 0, 1, (2, 3), (4, 5)  # pools of Input, ECin, ECout and Output
-POOLS, POOL_SIZE = 6, 49
+_PARTS = {
+    "cue": Part(pools=(CUE,)),
+    "letter": Part(pools=(LETTER,)),
+    "word": Part(pools=WORDS, alternatives=True),
+    "context": Part(pools=CONTEXT),
+}
 SIZES = {"paper": Shapes((30, 35), (70, 70), (50, 50)), "small": Shapes((15, 15), (50, 50), (30, 30))}
 
 # The authors built TEACH on an earlier parameter set of the hippocampus than the one that was published as Theremin.
@@ -55,12 +61,25 @@ class Circuit(Settings):
 
     def trial_kinds(self) -> dict[str, TrialKind]:
         """Return the kinds of trial by name. Scales that a kind does not set are the network's."""
-        return self.own_blueprint("small").changed(self.changes).kinds
+        return changed(self.circuit_spec("small"), self.changes).kinds
 
-    def own_blueprint(self, size: Literal["paper", "small"] | Shapes) -> Blueprint:
-        """Return the network and its trials, before `changes`."""
+    def circuit_spec(self, size: Literal["paper", "small"] | Shapes) -> CircuitSpec:
+        """Return the circuit as data, before `changes`."""
         network = self._own_network(size)
-        return Blueprint(network, self._own_kinds(network))
+        targets = {
+            "pretrain": ("ECin", "Output") if self.semantic_to_output else ("ECin",),
+            "practice-with-feedback": ("ECout", "Output"),
+        }
+        return CircuitSpec(
+            name="TEACH",
+            network=network,
+            kinds=self._own_kinds(network),
+            parts=_PARTS,
+            answer=("Output", "ECout"),
+            targets=targets | ({"pretrain-letters": ("ECin", "Output")} if self.pretrain_letters else {}),
+            cue_layer="ECin",
+            pretraining=Pretraining(kind="pretrain-loop") if self.hippocampus == "theremin" else None,
+        )
 
     def _own_network(self, size: Literal["paper", "small"] | Shapes) -> NetworkSpec:
         core = hippocampus(SIZES[size] if isinstance(size, str) else size)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.report.citations import CHEN, LEABRA, LIU, ZHENG
 from episodica.report.page import BLUE, VERMILION, Tables
 
@@ -76,7 +76,7 @@ NETWORK_PAPERS = (CHEN, ZHENG, LIU, LEABRA)
 
 def network_methods(network: AssociatesNetwork) -> str:
     """Describe the network and its read-out in a few sentences."""
-    units = sum(layer.size for layer in network.spec().layers)
+    units = sum(layer.size for layer in network.circuit_spec().network.layers)
     changes = f" These parameters were changed: {network.changes}." if network.changes else ""
     return (
         f"Each simulated person was a new Leabra network of {units:,} units: a reduced Theremin hippocampus (Zheng et "

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-SCORING = "A word counted as recalled when ECout's miss and false-alarm rates were both below 0.34."
+SCORING = "A word counted as recalled when the output's miss and false-alarm rates were both below 0.34."
 
 
 def changes_sentence(settings: Mapping[str, Any]) -> str:

@@ -5,19 +5,27 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from episodica.arrays import IndexArray
 from episodica.associates.design import FINAL, PRACTICE, PRETEST
 from episodica.associates.items import CELLS, analysable, item_table, testing_effects
 from episodica.associates.settings import DataSettings, ItemFilter
 from episodica.associates.trials import PERSON, by_person, option_columns, prepare_trials
-from episodica.circuits import associates_task as task
-from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.builtin.associates import CUE_POOLS, PLASTIC, AssociatesNetwork
+from episodica.circuits.procedures import FINAL_TEST, RESTUDY, TEST, TEST_WITH_FEEDBACK, ForcedChoice
+from episodica.circuits.protocol import Protocol
+from episodica.circuits.stages import Study
+from episodica.circuits.stimuli import ACTIVE, POOL_SIZE, vocabulary
 from episodica.errors import InputError
+from episodica.leabra import Fixed
+from episodica.leabra.weights import stream
 from episodica.runs import Run
 from episodica.studies.subjects import memory_for, stack
 
 Key = tuple[int, ...]
 """What tells a simulated person from all others of the same seed."""
-RATING_RANGE = (1, task.TOP_RATING)
+RATING_RANGE = (1, 5)
+MAX_WORDS = 2000  # beyond this, 49 units hold hardly any more patterns that are distinct enough
+_PRETRAINING_TRIALS = 300
 
 
 def trial_orders(trials: pd.DataFrame) -> list[pd.DataFrame]:
@@ -35,27 +43,69 @@ def trial_orders(trials: pd.DataFrame) -> list[pd.DataFrame]:
     return orders
 
 
-def _numbered(order: pd.DataFrame) -> tuple[dict[str, task.Integers], np.ndarray]:
+def _numbered(order: pd.DataFrame) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Return a person's trials as the arrays that the network takes, and the words that the numbers stand for."""
     offered = order[["target", *option_columns(order)]].to_numpy(object)
     numbers, words = pd.factorize(offered.ravel())
-    if len(words) > task.MAX_WORDS or order["cue"].nunique() > task.MAX_WORDS:
+    if len(words) > MAX_WORDS or order["cue"].nunique() > MAX_WORDS:
         raise InputError(
             f"a person would meet {order['cue'].nunique():,} cues and {len(words):,} targets and foils, but the "
-            f"network's limit is {task.MAX_WORDS:,} of each. Use fewer items or options."
+            f"network's limit is {MAX_WORDS:,} of each. Use fewer items or options."
         )
     numbers = numbers.reshape(offered.shape)
     steps = np.select(
         [order["phase"] > PRACTICE, order["condition"] == "study", order["feedback"].to_numpy(int, na_value=0) == 1],
-        [task.FINAL_TEST, task.RESTUDY, task.TEST_WITH_FEEDBACK],
-        task.TEST,
+        [FINAL_TEST, RESTUDY, TEST_WITH_FEEDBACK],
+        TEST,
     )
     cues = pd.factorize(order["cue"])[0]
     return {"steps": steps, "cues": cues, "targets": numbers[:, 0], "options": numbers[:, 1:]}, words
 
 
-def _answer(network: AssociatesNetwork, seed: int, key: Key, trials: dict[str, task.Integers]) -> np.ndarray:
-    return np.array(task.take_task(network, np.random.SeedSequence(seed, spawn_key=key), **trials))
+def take_task(
+    network: AssociatesNetwork,
+    seed: np.random.SeedSequence,
+    steps: np.ndarray,
+    cues: IndexArray,
+    targets: IndexArray,
+    options: IndexArray,
+) -> np.ndarray:
+    """Build a person, show them each pair once, run the trials in order, and return the rows of choices and ratings.
+
+    Each trial has a step of `ForcedChoice`, a cue and a right word, both numbered from 0, and options padded with -1.
+    """
+    circuit, rng = network.circuit_spec(), stream(seed, "patterns")
+    drawn = {"word": vocabulary(max(options.max(), targets.max()) + 1, rng)}
+    drawn["cue"] = vocabulary(cues.max() + 1, rng, len(CUE_POOLS))
+    patterns = {part: {str(number): one for number, one in enumerate(drawn[part])} for part in drawn}
+    columns = ["step", "cue", "word", *(f"option_{number + 1}" for number in range(options.shape[1]))]
+    cells = np.column_stack(
+        [steps, cues.astype(str), targets.astype(str), np.where(options < 0, "", options.astype(str))]
+    )
+    table = [dict(zip(columns, row, strict=True)) for row in cells.tolist()]
+    first_shown = stream(seed, "exposure").permutation(np.unique(cues, return_index=True)[1])
+    table += [table[row] | {"step": "exposure"} for row in first_shown]
+
+    rules, strength = {name: circuit.network.projection(name).rule for name in PLASTIC}, network.exposure_strength
+    rates = {
+        f"{name}.rule.learning_rate": strength * rule.learning_rate
+        for name, rule in rules.items()
+        if strength != 1 and not isinstance(rule, Fixed)
+    }
+    choosing = ForcedChoice(noise=network.choice_noise, criteria=network.rating_criteria)
+    stages = [
+        Study(where={"step": ("exposure",)}, changes=rates),
+        choosing.replace(where={"step": np.unique(steps).tolist()}, attention=network.feedback_attention),
+    ]
+    protocol = Protocol(circuit, stages, table, patterns=patterns, measures=("choice", "rating"))
+    # The loop through CA1 learns to pass on any word, and meets none of the task's.
+    others = stream(seed, "pretraining").random((_PRETRAINING_TRIALS, len(CUE_POOLS) + 1, POOL_SIZE)).argsort() < ACTIVE
+    answers = protocol.run(protocol.subject(seed, {"cue": others[:, :-1], "word": others[:, -1:]}))
+    return np.array([answers["choice"].astype(int), answers["rating"]])
+
+
+def _answer(network: AssociatesNetwork, seed: int, key: Key, trials: dict[str, np.ndarray]) -> np.ndarray:
+    return take_task(network, np.random.SeedSequence(seed, spawn_key=key), **trials)
 
 
 def simulate_people(
@@ -64,7 +114,7 @@ def simulate_people(
     """Return the trial table of some people, each given by name with their network, key and order of trials."""
     numbered = {name: _numbered(order) for name, (_, _, order) in people.items()}
     tasks = {(label, name): (network, seed, key, numbered[name][0]) for name, (network, key, _) in people.items()}
-    memory = memory_for(next(iter(people.values()))[0].spec())
+    memory = memory_for(next(iter(people.values()))[0].circuit_spec().network)
     done = run.map(_answer, tasks, memory=memory, label=label)
     names = [name for _, name in done]
     trials = stack(people[name][2] for name in names)

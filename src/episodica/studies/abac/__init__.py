@@ -11,7 +11,7 @@ STUDY = Study(
     settings=f"{__name__}.settings:AbacSettings",
     work=f"{__name__}.work:work",
     example="--variant theremin,theta-phase --pairs 20 --runs 10",
-    options=("size", "pairs", "variant", "runs"),
+    options=("size", "pairs", "variant", "circuit", "runs"),
     growing=("variant", "size", "pairs"),
     measures=("ab_memory",),
 )

@@ -1,4 +1,4 @@
-"""The reports of the two simulations of the hippocampus alone."""
+"""The report of `episodica abac`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ _MOST_CURVES = 12
 def _abac_finding(tables: Tables) -> str:
     kept = tables["means"].query("measure == 'ab_memory'")["mean"]
     share = f"{kept.iloc[0]:.0%}" if len(kept) == 1 else f"between {kept.min():.0%} and {kept.max():.0%}"
-    text = f"After learning a second list with the same cues, the hippocampus still recalls {share} of the first."
+    text = f"After learning a second list with the same cues, the network still recalls {share} of the first."
     z = tables["means"]["z"].dropna()
     if z.empty:
         return text
@@ -30,8 +30,10 @@ def abac_summary(tables: Tables) -> str:
 
 
 def abac_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
+    own = settings["circuit"] == "theremin"
+    network = "hippocampus of Zheng et al. (2022)" if own else f"{tables['subjects']['variant'].iloc[0]} network"
     methods = (
-        f"We simulated the hippocampus of Zheng et al. (2022) with Episodica, with "
+        f"We simulated the {network} with Episodica, with "
         f"{simulated_subjects(tables['subjects']['run'].nunique())} in each cell, each with new patterns and weights. "
         f"It learned list AB until recall was perfect, or for {settings['max_epochs'] // 2} epochs, and then list AC "
         f"until recall was perfect, or up to {settings['max_epochs']} epochs in all. "

@@ -1,43 +1,29 @@
 """The AB-AC benchmark of Zheng et al. (2022): how much of one list survives learning a second with the same cues."""
 
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from episodica.circuits import lists
-from episodica.circuits.hippocampus import Size, Variant, blueprint
-from episodica.leabra import Simulator
 from episodica.leabra.weights import stream
 from episodica.report.published import published
 from episodica.runs import Results, Run
+from episodica.studies.abac.design import LISTS, circuit_of, protocol_for
 from episodica.studies.abac.page import DESIGN, abac_page, abac_summary
 from episodica.studies.abac.settings import AbacSettings
 from episodica.studies.subjects import memory_for, stack, subject_seed
 
 
-def learn_lists(settings: AbacSettings, variant: Variant, size: Size, pairs: int, run: int) -> pd.DataFrame:
-    """Train on AB until it is perfect and then on AC, and return each epoch's recall of both lists and of lures."""
-    seed = subject_seed(settings.seed, run)
-    rng, circuit = stream(seed, "lists"), blueprint(size, variant).changed(settings.changes)
-    a, b, c, lure_a, lure_b = (lists.vocabulary(pairs, rng) for _ in range(5))
-    words = {"ab": (a, b), "ac": (a, c), "lure": (lure_a, lure_b)}
-    contexts = lists.vocabulary(len(words), rng)
-    tables = {name: lists.word_list(*words[name], context, rng) for name, context in zip(words, contexts, strict=True)}
-    if variant == "no-pretrain":
-        network = Simulator(circuit.network, seed)
-    else:
-        network = lists.pretrained(circuit, seed, [*tables.values()], rng)
-    study, test, rows = circuit.kinds["study"], circuit.kinds["test"], list[dict[str, Any]]()
-    for trained, last_epoch in (("ab", settings.max_epochs // 2), ("ac", settings.max_epochs)):
-        while len(rows) < last_epoch:
-            network.run(study, {"Input": rng.permutation(lists.whole(tables[trained]))})
-            recall = {f"{name}_memory": lists.recalled(network, test, table).mean() for name, table in tables.items()}
-            rows.append({"epoch": len(rows) + 1, "trained": trained, **recall})
-            if recall[f"{trained}_memory"] == 1:
-                break
-    return pd.DataFrame([{"run": run, "variant": variant, "size": size, "pairs": pairs, **row} for row in rows])
+def learn_lists(settings: AbacSettings, variant: str, size: str, pairs: int, run: int) -> pd.DataFrame:
+    """Return each epoch's recall of both lists and of lures. Another circuit than Theremin is named as the variant."""
+    seed, circuit = subject_seed(settings.seed, run), circuit_of(settings, variant, size)
+    rng = stream(seed, "lists")
+    protocol = protocol_for(settings, circuit, pairs, rng)
+    scores = protocol.run(protocol.subject(seed, orders=rng)).rename(columns={"test": "trained"})
+    curves = scores.groupby(["epoch", "trained", "list"])["correct"].mean().unstack()[list(LISTS)]
+    curves = curves.add_suffix("_memory").reset_index().rename_axis(columns=None)
+    cell = {"variant": variant if settings.circuit == "theremin" else circuit.name, "size": size, "pairs": pairs}
+    return curves.assign(run=run, **cell)[["run", *DESIGN, *curves]]
 
 
 def _means(subjects: pd.DataFrame) -> pd.DataFrame:
@@ -51,9 +37,8 @@ def _means(subjects: pd.DataFrame) -> pd.DataFrame:
 
 def work(run: Run, settings: AbacSettings) -> Results:
     cells = list(product(settings.variant, settings.size, settings.pairs))
-    memory = max(
-        memory_for(blueprint(size, variant).changed(settings.changes).network, 2) for variant, size, _ in cells
-    )
+    circuits = [circuit_of(settings, variant, size) for variant, size in product(settings.variant, settings.size)]
+    memory = max(memory_for(protocol_for(settings, one, 1, np.random.default_rng(0)).network, 2) for one in circuits)
     tasks = {
         f"{', '.join(map(str, cell))}, subject {number}": (settings, *cell, number)
         for cell, number in product(cells, range(settings.runs))

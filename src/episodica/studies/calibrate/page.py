@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.losses import sample_line, trial_losses
-from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.report.associates import FILTERS, MEASURES, NETWORK_PAPERS, network_methods, points
 from episodica.report.citations import BADS
 from episodica.report.page import BLACK, BLUE, GREY, VERMILION, Page, Tables

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from episodica.associates.settings import DataSettings, ItemFilter, Label
-from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.errors import InputError, unknown_name
 from episodica.ranges import Range, Ranges
 from episodica.settings import Seed, SettingsError

@@ -12,7 +12,7 @@ from episodica.associates.design import PRACTICE, Design
 from episodica.associates.items import item_table
 from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.trials import PERSON, option_columns
-from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.errors import InputError, require_extra, unknown_name
 from episodica.runs import Results, Run
 from episodica.runs.progress import progress

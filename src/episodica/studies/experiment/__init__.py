@@ -9,6 +9,6 @@ STUDY = Study(
     work=f"{__name__}.work:work",
     example="examples/retrieval_induced_forgetting.toml --runs 4",
     input=Input("design", "A TOML file with the table of pairs and the stages.", is_config=True),
-    options=("runs", "size"),
+    options=("runs", "circuit", "size"),
     measures=("effect", "dprime"),
 )

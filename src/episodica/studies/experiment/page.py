@@ -4,12 +4,14 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from episodica.circuits.plan import Plan
 from episodica.report.citations import LEABRA, LIU, ZHENG
 from episodica.report.intervals import points_and_interval
 from episodica.report.page import PALETTE, Page, Tables
 from episodica.report.synthetic import simulated_subjects
 
 _MOST_BARS = 48
+_PAPERS = {"teach": [LIU, ZHENG], "theremin": [ZHENG]}
 
 
 def _varying(tables: Tables, groups: Sequence[str]) -> list[str]:
@@ -51,14 +53,15 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
     return "; ".join(parts) or "nothing"
 
 
-def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str, Any], pairs: int) -> Page:
+def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str, Any], plan: Plan) -> Page:
+    units, papers = sum(layer.size for layer in plan.circuit.network.layers), _PAPERS.get(str(settings["circuit"]), [])
     methods = (
-        f"We simulated the TEACH network ({settings['size']} size) with Episodica. Each of "
-        f"{simulated_subjects(tables['scores']['run'].nunique())} had its own random patterns for the {pairs} "
+        f"We simulated the {plan.circuit.name} network ({units:,} units) with Episodica. Each of "
+        f"{simulated_subjects(tables['scores']['run'].nunique())} had its own random patterns for the {len(plan.pairs)} "
         f"pairs, connections and weights. The stages were: {_describe(settings['stages'])}. Recall was scored as d′ in "
         "the word's pool, with the log-linear correction. Tests changed nothing in the network."
     )
-    page = Page(settings["title"], _finding(tables, groups), methods, [LIU, ZHENG, LEABRA])
+    page = Page(settings["title"], _finding(tables, groups), methods, [*papers, LEABRA])
     page.section("Recall", "All data on this page are simulated.")
     *across, coloured = _varying(tables, groups)
     each = tables["subject_means"]

@@ -1,16 +1,18 @@
 """The settings of `episodica experiment`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import pandas as pd
 from pydantic import Field, field_validator
 
-from episodica.circuits.pairs import Coding
-from episodica.circuits.protocol import Protocol
-from episodica.circuits.stages import Stage
+from episodica.circuits.catalogue import Choice, find_circuit
+from episodica.circuits.contract import Coding
+from episodica.circuits.stages import Pair, Stage
 from episodica.circuits.teach import Circuit
 from episodica.settings import Runs, Seed
+
+if TYPE_CHECKING:
+    from episodica.circuits.protocol import Protocol
 
 
 class ExperimentSettings(Circuit, Coding):
@@ -19,7 +21,7 @@ class ExperimentSettings(Circuit, Coding):
     title: str = "A simulated experiment"
     """The report's title."""
     pairs: Path | tuple[dict[str, Any], ...]
-    """The table of pairs: a file, relative to the settings file, or its rows."""
+    """The table of word pairs (not their number): a file, relative to the settings file, or its rows."""
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=1000)]
     """What happens, in order."""
     by: tuple[str, ...] | None = None
@@ -28,16 +30,25 @@ class ExperimentSettings(Circuit, Coding):
     """Simulated subjects. Each has its own patterns, connections and weights, the same in all of its branches."""
     seed: Seed = 0
     """The seed of everything random."""
-    size: Literal["paper", "small"] = "small"
-    """6,718 units, or the paper's 15,668."""
+    circuit: Choice = "teach"
+    """The network that takes the experiment. In Python it may be a `CircuitSpec` of your own."""
+    size: Literal["small", "medium", "large", "paper"] = "small"
+    """TEACH is small or paper: 6,718 or 15,668 units. Theremin is small, medium or large: 3,818, 7,621 or 12,803."""
 
     @field_validator("pairs", mode="before")
     @classmethod
     def _rows_of_a_table(cls, given: Any) -> Any:
-        return given.to_dict("records") if isinstance(given, pd.DataFrame) else given
+        return given.to_dict("records") if hasattr(given, "columns") else given
 
-    def source(self) -> Path | pd.DataFrame:
-        return self.pairs if isinstance(self.pairs, Path) else pd.DataFrame(list(self.pairs))
+    def table(self) -> list[Pair]:
+        import pandas as pd  # only now, like the runner below, since the help needs neither
 
-    def protocol(self, pairs: list[dict[str, str]]) -> Protocol:
-        return Protocol(self.stages, pairs, self.size, circuit=self, coding=self)
+        from episodica.circuits.pairs import read_pairs
+
+        return read_pairs(self.pairs if isinstance(self.pairs, Path) else pd.DataFrame(list(self.pairs)))
+
+    def protocol(self, pairs: list[Pair]) -> "Protocol":
+        from episodica.circuits.protocol import Protocol
+
+        circuit = find_circuit(self.circuit, self.size, self)
+        return Protocol(circuit, self.stages, pairs, changes=self.changes, coding=self)

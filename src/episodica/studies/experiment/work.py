@@ -1,10 +1,11 @@
-"""An experiment of the user's own design on the TEACH network."""
+"""An experiment of the user's own design."""
 
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
 
-from episodica.circuits.pairs import COLUMNS, read_pairs
+from episodica.circuits.pairs import COLUMNS
 from episodica.circuits.protocol import result_names
 from episodica.circuits.stages import Recall
 from episodica.errors import InputError, unknown_name
@@ -18,7 +19,8 @@ _STATISTICS = ("effect", "ci_low", "ci_high", "t", "df", "p", "d")
 
 
 def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], run: int) -> pd.DataFrame:
-    scores = settings.protocol(pairs).subject(subject_seed(settings.seed, run)).scores()
+    protocol = settings.protocol(pairs)
+    scores = protocol.run(protocol.subject(subject_seed(settings.seed, run)))
     return scores.assign(run=run)[["run", *scores.columns]]
 
 
@@ -61,8 +63,7 @@ def _contrasts(each: pd.DataFrame, groups: list[str], forks: dict[str, list[str]
 
 
 def work(run: Run, settings: ExperimentSettings) -> Results:
-    source = settings.source()
-    pairs = read_pairs(source)
+    pairs = settings.table()
     protocol = settings.protocol(pairs)
     if not any(isinstance(block, Recall) for way in protocol.conditions for block in way.blocks):
         raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
@@ -72,7 +73,7 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     renamed = {protocol.columns[name]: names[protocol.columns[name]] for name in (*compared, *protocol.factors)}
     forks = {renamed[protocol.columns[factor]]: levels for factor, levels in protocol.factors.items()}
     groups = [*(name for name in renamed.values() if name not in forks), "test", *forks]
-    run.reads([source])
+    run.reads([settings.pairs if isinstance(settings.pairs, Path) else pd.DataFrame(list(settings.pairs))])
     tasks = {f"subject {number}": (settings, pairs, number) for number in range(settings.runs)}
     scores = stack(run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4)).values())
     scores = scores.rename(columns=renamed)
@@ -83,5 +84,5 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     return run.finish(
         tables,
         summary=experiment_summary(tables, groups),
-        page=lambda: experiment_page(tables, groups, settings.model_dump(), len(pairs)),
+        page=lambda: experiment_page(tables, groups, settings.model_dump(), protocol.plan),
     )

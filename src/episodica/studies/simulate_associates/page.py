@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.models import Model
-from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.report.associates import (
     CONFIDENCE_LABEL,
     FILTERS,

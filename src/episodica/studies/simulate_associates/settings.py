@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from episodica.associates.design import MAX_TRIALS, Design
 from episodica.associates.settings import DataSettings, ItemFilter, Label, LearningModelSettings
-from episodica.circuits.associates_network import AssociatesNetwork
+from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.settings import Runs, SettingsError
 
 

@@ -9,7 +9,7 @@ from episodica.associates.items import analysable, cell_means
 from episodica.associates.losses import sample_line
 from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.settings import LearningModelSettings
-from episodica.circuits.associates_network import Learning
+from episodica.circuits.builtin.associates import Learning
 from episodica.errors import InputError, unknown_name
 from episodica.leabra.weights import stream
 from episodica.runs import Results, Run

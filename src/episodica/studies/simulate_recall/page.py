@@ -12,11 +12,10 @@ from episodica.report.decoding import DECODED, add_encoding, add_reinstatement, 
 from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLACK, BLUE, GREEN, GREY, VERMILION, Page, Tables
 from episodica.report.recall import add_exclusions, draw_curves
+from episodica.studies.simulate_recall.measures import INTACT, PEOPLE
 from episodica.studies.simulate_recall.text import (
-    BEHAVIOUR,
-    INTACT,
+    LABELS,
     PATIENTS,
-    PEOPLE,
     PHASES,
     behaviour_means,
     condition,
@@ -108,8 +107,8 @@ def _lesions(page: Page, tables: Tables, settings: Mapping[str, Any]) -> None:
                 ax.axhline(chance, color=GREY, linewidth=1, linestyle="--", zorder=0)
             if measure in PATIENTS:
                 ax.axhline(PATIENTS[measure], color=BLACK, linewidth=1, linestyle=":", zorder=0)
-            ax.set(ylabel=BEHAVIOUR[measure].capitalize() + " per list" * (measure == "n_intrusions"))
-    effects = tables["lesions"].assign(measure=lambda rows: rows["measure"].replace(BEHAVIOUR))
+            ax.set(ylabel=LABELS[measure].capitalize() + " per list" * (measure == "n_intrusions"))
+    effects = tables["lesions"].assign(measure=lambda rows: rows["measure"].replace(LABELS))
     shown = ["condition", "versus", "measure", "n", "value", "reference", "effect", "ci_low", "ci_high", "p"]
     main = tables["lesions"]["measure"].isin(["recall_rate", "temporal_excess", "category_excess"])
     caption = "Paired t tests, not corrected for their number. lesions.csv has every measure."

@@ -2,35 +2,32 @@
 
 from collections import Counter
 from itertools import product
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from episodica.circuits.electrodes import Electrodes, ElectrodeSettings
-from episodica.circuits.free_recall import INTACT, Lesion, Phase, RecallTask
-from episodica.circuits.recall_network import Pathway, RecallCircuit
-from episodica.decoding.analysis import MIN_LISTS
+from episodica.circuits.builtin.free_recall import RecallCircuit
+from episodica.circuits.procedures import ElectrodeSettings, Lesion, Phase, RecallPeriod
 from episodica.decoding.settings import GroupSettings, ModelSettings
-from episodica.recall.lists import WORD_POOL, make_lists
-from episodica.recall.scoring import fold_word
+from episodica.recall.settings import RecallSettings
 from episodica.settings import Runs, Seed, SettingsError
-from episodica.studies.recall.work import RecallSettings
 
 MAX_WORDS = 1000  # beyond this, forms of 10 units in 49 can no longer be kept apart
 MAX_LISTS = 1_000_000
 
 
-class SimulateRecallSettings(RecallTask):
+class SimulateRecallSettings(RecallPeriod):
     """The settings of `episodica simulate recall`."""
 
+    lists: Annotated[int, Field(ge=1, le=1000)] = 25
+    """Lists of 12 words."""
     runs: Runs = 20
     """Simulated subjects. Each has its own words, lists, connections and weights."""
     seed: Seed = 0
     """The seed of everything random."""
     words: dict[str, tuple[str, ...]] = {}
     """A word pool of your own: the words of each category. The default has 25 categories of 12."""
-    lesions: tuple[Pathway, ...] = ("context", "semantic")
+    lesions: tuple[Literal["context", "semantic"], ...] = ("context", "semantic")
     """The pathways to lesion, one at a time. Every subject is also run intact."""
     damage: Annotated[tuple[Annotated[float, Field(ge=0.02, le=1)], ...], Field(min_length=1)] = (0.5, 1.0)
     """The shares of a pathway's fibres to cut. Each is run for each pathway."""
@@ -53,12 +50,15 @@ class SimulateRecallSettings(RecallTask):
 
     @property
     def pool(self) -> dict[str, tuple[str, ...]]:
+        from episodica.recall.lists import WORD_POOL  # here and below only now, since the help needs no NumPy
+
         return self.words or WORD_POOL
 
     @property
     def conditions(self) -> dict[str, Lesion]:
-        lesions = (Lesion(*cell, self.lesion_during) for cell in product(self.lesions, sorted(self.damage)))
-        return {lesion.name: lesion for lesion in (INTACT, *lesions)}
+        cells = product(self.lesions, sorted(self.damage))
+        lesions = (Lesion(part=part, damage=damage, during=self.lesion_during) for part, damage in cells)
+        return {lesion.name: lesion for lesion in (Lesion(), *lesions)}
 
     @field_validator("lesions", "layers", mode="before")
     @classmethod
@@ -67,6 +67,11 @@ class SimulateRecallSettings(RecallTask):
 
     @model_validator(mode="after")
     def _check_words(self) -> Self:
+        from numpy.random import default_rng
+
+        from episodica.recall.lists import make_lists
+        from episodica.recall.scoring import fold_word
+
         counts = Counter(fold_word(word) for words in self.words.values() for word in words)
         if counts.total() > MAX_WORDS:
             raise SettingsError(f"has {counts.total():,} words, and the limit is {MAX_WORDS:,}.", ["words"])
@@ -74,16 +79,21 @@ class SimulateRecallSettings(RecallTask):
             raise SettingsError("has an empty word, or a category whose name is empty or comes twice.", ["words"])
         if twice := [word for word, count in counts.items() if count > 1]:
             raise SettingsError(f'has "{twice[0]}" twice. A word can belong to one category only.', ["words"])
-        make_lists(0, np.random.default_rng(0), self.pool)
+        make_lists(0, default_rng(0), self.pool)
         return self
 
     @model_validator(mode="after")
     def _check_recording(self) -> Self:
+        from numpy.random import SeedSequence
+
+        from episodica.circuits.electrodes import Electrodes
+        from episodica.decoding.analysis import MIN_LISTS
+
         if (total := self.runs * len(self.conditions) * self.lists) > MAX_LISTS:
             raise SettingsError(f"this would be {total:,} lists, and the limit is {MAX_LISTS:,}.")
         if len(set(self.layers)) < len(self.layers):
             raise SettingsError("names a layer twice.", ["layers"])
-        Electrodes(self.circuit.network(), self.layers, self.electrodes, np.random.SeedSequence(0))
+        Electrodes(self.circuit.circuit_spec().network, self.layers, self.electrodes, SeedSequence(0))
         if self.layers and self.lists < MIN_LISTS:
             problem = f"should be at least {MIN_LISTS}, for folds over lists. To skip decoding, record no layers."
             raise SettingsError(problem, ["lists"])

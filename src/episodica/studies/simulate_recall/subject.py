@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.electrodes import Electrodes
-from episodica.circuits.free_recall import Response, Session, take_session
-from episodica.circuits.recall_network import SEMANTIC, Lexicon, literate_network
+from episodica.circuits.procedures import FreeRecall
+from episodica.circuits.protocol import Protocol, perform
+from episodica.circuits.stimuli import POOL_SIZE, flipped, strongest, vocabulary
+from episodica.circuits.subject import Given, Scores, Subject
 from episodica.decoding.analysis import Activity, decode_subject
 from episodica.decoding.speech import Speech
 from episodica.decoding.trials import Words, standardise
@@ -18,6 +21,7 @@ from episodica.studies.simulate_recall.settings import SimulateRecallSettings
 from episodica.studies.subjects import subject_seed
 
 Tables = dict[str, pd.DataFrame]
+_FEWEST_FAMILIAR = 300  # a small lexicon needs as much pretraining, on random items
 _EVENT_COLUMNS = ["subject", "session", "list", "trial_type", "position", "item", "category", "response_time", "match"]
 
 
@@ -26,45 +30,66 @@ def simulated_name(run: int) -> str:
     return f"sim{run + 1:02}"
 
 
+def literate_subject(
+    circuit: RecallCircuit,
+    stage: FreeRecall,
+    category: "pd.Series[int]",
+    shown: pd.DataFrame,
+    seed: np.random.SeedSequence,
+) -> Subject:
+    """Return a subject whose loop through CA1 can reproduce any word of `category`, which numbers each word's own.
+
+    A word has a form of its own, and features that are a noisy copy of its category's. `shown` has `list` and `item`.
+    """
+    rng, numbers = stream(seed, "lexicon"), category.to_numpy()
+    forms, prototypes = vocabulary(len(numbers), rng, 2), vocabulary(numbers.max() + 1, rng, 2)[numbers]
+    features = flipped(prototypes.swapaxes(0, 1), circuit.category_flips, rng).swapaxes(0, 1)
+    drawn = {"word": forms, "semantic": features}
+    patterns = {part: dict(zip(category.index, drawn[part], strict=True)) for part in drawn}
+    table = [{"list": str(n), "word": word, "semantic": word} for n, word in shown[["list", "item"]].to_numpy()]
+    spec, rng = circuit.circuit_spec(), stream(seed, "pretraining")
+    rows = strongest(rng.random((max(len(forms), _FEWEST_FAMILIAR), spec.layout("Input")[0], POOL_SIZE)))
+    familiar = {name: rows[:, part.pools] for name, part in spec.parts.items()}
+    familiar["word"][: len(forms)], familiar["semantic"][: len(forms)] = forms, features
+    return Protocol(spec, [stage], table, patterns=patterns).subject(seed, familiar, orders=rng)
+
+
 def simulate_subject(settings: SimulateRecallSettings, run: int) -> dict[str, Tables]:
     """Return the tables of each condition. All start from one network, and see the same lists, contexts and noise."""
     seed, name = subject_seed(settings.seed, run), simulated_name(run)
-    items = pd.Index([word for words in settings.pool.values() for word in words])
-    category = np.repeat(np.arange(len(settings.pool)), [len(words) for words in settings.pool.values()])
-    lexicon = Lexicon.draw(category, settings.circuit.category_flips, stream(seed, "lexicon"))
-    network = literate_network(settings.circuit, lexicon, seed)
-    electrodes = Electrodes(network.spec, settings.layers, settings.electrodes, seed)
-
+    category = pd.Series({word: number for number, words in enumerate(settings.pool.values()) for word in words})
     studied = make_lists(settings.lists, stream(seed, "lists"), settings.pool).assign(subject=name, session=1)
-    shown = items.get_indexer(studied["item"])
+    stage = FreeRecall(search=settings.circuit, record=settings.layers, electrodes=settings.electrodes)
+    stage = stage.replace(distractors=settings.distractors, attempts=settings.attempts)
+    rested = literate_subject(settings.circuit, stage, category, studied, seed)
+    times_ms = Electrodes(rested.network.spec, (), settings.electrodes, seed).times_ms
+
     # As for patients, a category's vector is the mean over its presented words; here the vectors are their features.
-    features = pd.DataFrame(lexicon.patterns[shown, SEMANTIC].reshape(len(shown), -1))[~studied["item"].duplicated()]
+    features = pd.DataFrame(rested.lexicon.codes("semantic", list(studied["item"])).reshape(len(studied), -1))
+    features = features[~studied["item"].duplicated()]
     words = Words.from_table(studied, dict(features.groupby(studied["category"]).mean().iterrows()))
     decoding_seed = int(stream(seed, "decoding").integers(2**63))
 
     conditions = {}
     for condition, lesion in settings.conditions.items():
-        session = take_session(
-            network, settings.circuit, lexicon, shown.reshape(settings.lists, -1), settings, electrodes, seed, lesion
-        )
-        tables = {"recall": _events(studied, session.responses, items, settings.attempts)}
+        subject = rested.fork()
+        tables = {"recall": _events(studied, perform(subject, stage.replace(lesion=lesion)), settings.attempts)}
         if settings.layers:
-            decoded = _decode(session, tables["recall"], words, electrodes.times_ms, settings, decoding_seed)
+            decoded = _decode(subject.signals, tables["recall"], words, times_ms, settings, decoding_seed)
             tables |= {key: table.assign(subject=name)[["subject", *table]] for key, table in decoded.items()}
         conditions[condition] = tables
     return conditions
 
 
-def _events(studied: pd.DataFrame, responses: list[Response], items: pd.Index, attempts: int) -> pd.DataFrame:
-    said = pd.DataFrame(responses, columns=Response._fields).astype(
-        dict.fromkeys(Response._fields, int) | {"match": float}
-    )
+def _events(studied: pd.DataFrame, responses: Scores, attempts: int) -> pd.DataFrame:
+    columns = {"list": int, "word": studied["item"].dtype, "attempt": int, "match": float}
+    said = pd.DataFrame([row | measured for row, measured in responses], columns=list(columns)).astype(columns)
     said = said.assign(
         subject=studied["subject"].iloc[0],
         session=1,
         trial_type="recall",
         position=said.groupby("list").cumcount() + 1,
-        item=items[said["word"]],
+        item=said["word"],
         response_time=(said["attempt"] * RECALL_SECONDS / attempts).round(3),
         match=said["match"].round(3),
     )
@@ -73,7 +98,7 @@ def _events(studied: pd.DataFrame, responses: list[Response], items: pd.Index, a
 
 
 def _decode(
-    session: Session,
+    signals: dict[str, Given],
     events: pd.DataFrame,
     words: Words,
     times_ms: np.ndarray,
@@ -86,8 +111,8 @@ def _decode(
         (unusable_recalls(scored, events[:0], TrialSettings(quiet_ms=0, switches_only=only)) == "").to_numpy()
         for only in (False, True)
     )
-    study = {layer: standardise(signal) for layer, signal in session.study.items()}
-    recall = {layer: standardise(signal[correct]) for layer, signal in session.recall.items()}
+    study = {layer: standardise(signal) for layer, signal in signals["study"].items()}
+    recall = {layer: standardise(signal[correct]) for layer, signal in signals["recall"].items()}
     recalled = scored.recalls["word_row"].to_numpy()[correct]
 
     def decode(chosen: np.ndarray, permutations: int) -> Tables:

@@ -10,18 +10,9 @@ from episodica.report.page import Tables
 from episodica.report.recall import recall_finding
 from episodica.report.synthetic import simulated_subjects
 from episodica.stats.paired import one_sample_t
+from episodica.studies.simulate_recall.measures import BEHAVIOUR, INTACT
 
-INTACT, PEOPLE = "intact", "people"
-BEHAVIOUR = {
-    "recall_rate": "recall rate",
-    "n_intrusions": "intrusions",
-    "temporal_factor": "temporal factor",
-    "category_factor": "category factor",
-    "temporal_z": "temporal z",
-    "category_z": "category z",
-    "temporal_excess": "temporal excess",
-    "category_excess": "category excess",
-}
+LABELS = {name: name.removeprefix("n_").replace("_", " ") for name in BEHAVIOUR}
 PHASES = {"study": "at study", "recall": "before recall", "switch": "before switches"}
 PATIENTS = {
     "recall_rate": 0.310,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from episodica.circuits.free_recall import Lesion
+from episodica.circuits.procedures import Lesion
 from episodica.decoding.analysis import KEYS
 from episodica.decoding.group import decoding_group_tests
 from episodica.recall.events import read_recall
@@ -15,10 +15,11 @@ from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.results import recall_tables
 from episodica.recall.scoring import score
 from episodica.runs import Results, Run
+from episodica.studies.simulate_recall.measures import BEHAVIOUR, INTACT, PEOPLE
 from episodica.studies.simulate_recall.page import simulate_recall_page
 from episodica.studies.simulate_recall.settings import SimulateRecallSettings
 from episodica.studies.simulate_recall.subject import Tables, simulate_subject, simulated_name
-from episodica.studies.simulate_recall.text import BEHAVIOUR, INTACT, PEOPLE, simulate_recall_summary
+from episodica.studies.simulate_recall.text import simulate_recall_summary
 from episodica.studies.subjects import memory_for, stack, t_tests
 
 
@@ -28,7 +29,9 @@ def work(run: Run, settings: SimulateRecallSettings, people: Path | str | pd.Dat
     inputs = data.inputs if data else ()
     run.reads(inputs)
     tasks = {simulated_name(number): (settings, number) for number in range(settings.runs)}
-    done = list(run.map(simulate_subject, tasks, memory=memory_for(settings.circuit.network(), 3)).values())
+    done = list(
+        run.map(simulate_subject, tasks, memory=memory_for(settings.circuit.circuit_spec().network, 3)).values()
+    )
     groups = {name: {key: stack(own[name][key] for own in done) for key in done[0][name]} for name in conditions}
     events = {name: own.pop("recall") for name, own in groups.items()}
     for name, own in groups.items():

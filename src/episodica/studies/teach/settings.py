@@ -1,13 +1,15 @@
 """The settings of `episodica teach`."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import model_validator
+from pydantic import Field, create_model
 
-from episodica.circuits.protocol import Protocol
 from episodica.circuits.teach import Circuit
-from episodica.circuits.teach_design import TeachDesign
-from episodica.settings import Runs, Seed
+from episodica.settings import Runs, Seed, Settings
+from episodica.studies.teach.design import TeachDesign
+
+if TYPE_CHECKING:
+    from episodica.circuits.protocol import Protocol
 
 PAPER_TEXT = {
     "cortex_inputs": "words",
@@ -33,7 +35,33 @@ AUTHORS_CODE = {
 _PRESETS: dict[str, dict[str, Any]] = {"default": {}, "paper-text": PAPER_TEXT, "authors-code": AUTHORS_CODE}
 
 
-class TeachSettings(Circuit, TeachDesign):
+class _Preset(Settings):
+    preset: Literal["default", "paper-text", "authors-code"] = "default"
+    """Follow the article, or the authors' program, wherever the two differ. Other settings win over the preset."""
+
+
+def _following_the_preset(name: str) -> Any:
+    """Return a field whose default is the preset's. That does not count as given, so another preset replaces it."""
+    own = (Circuit.model_fields | TeachDesign.model_fields)[name]
+
+    def default(earlier: dict[str, Any]) -> Any:
+        if name == "random_contexts" and earlier.get("context_overlap"):
+            return False
+        return _PRESETS[earlier.get("preset", "default")].get(name, own.default)
+
+    field = Field(default_factory=default, description=own.description, json_schema_extra={"default": own.default})
+    return Annotated[own.annotation, *own.metadata, field]
+
+
+# The last base's fields come first, so the preset is known before the defaults that follow it.
+_WithPresets: Any = create_model(
+    "_WithPresets",
+    __base__=(Circuit, TeachDesign, _Preset),
+    **{name: _following_the_preset(name) for name in PAPER_TEXT | AUTHORS_CODE},
+)
+
+
+class TeachSettings(_WithPresets):
     """The settings of `episodica teach`."""
 
     runs: Runs = 20
@@ -42,15 +70,8 @@ class TeachSettings(Circuit, TeachDesign):
     """The seed of everything random."""
     size: Literal["paper", "small"] = "paper"
     """15,668 units, or 6,718 for a first look."""
-    preset: Literal["default", "paper-text", "authors-code"] = "default"
-    """Follow the article, or the authors' program, wherever the two differ. Other settings win over the preset."""
 
-    @model_validator(mode="after")
-    def _apply_preset(self) -> Self:
-        # The preset's values are not marked as set, so a copy with another preset does not keep them.
-        self.__dict__.update({k: v for k, v in _PRESETS[self.preset].items() if k not in self.model_fields_set})
-        self.__dict__["random_contexts"] &= not self.context_overlap
-        return self
+    def protocol(self) -> "Protocol":
+        from episodica.circuits.protocol import Protocol  # only now, since the help needs no engine
 
-    def protocol(self) -> Protocol:
-        return Protocol(self.stages(), self.pairs(), self.size, circuit=self, coding=self)
+        return Protocol(self.circuit_spec(self.size), self.stages(), self.pairs(), changes=self.changes, coding=self)

@@ -15,7 +15,8 @@ _MEASURES = ["hit_rate", "false_alarm_rate", "dprime"]
 
 
 def simulate_subject(settings: TeachSettings, run: int) -> pd.DataFrame:
-    scores = settings.protocol().subject(subject_seed(settings.seed, run)).scores()
+    protocol = settings.protocol()
+    scores = protocol.run(protocol.subject(subject_seed(settings.seed, run)))
     item_type = scores["role"].where(scores["branch"] == "practised", scores["branch"])
     scores = scores.assign(run=run, delay=scores["test"], item_type=item_type)
     # The order in which branches run depends on what they share, so give the rows one of their own.

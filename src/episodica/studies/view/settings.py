@@ -16,10 +16,11 @@ class ViewSettings(Settings):
     patterns: Path | None = None
     """For a saved network, an Emergent pattern table."""
     items: Annotated[tuple[str, ...], Field(max_length=50)] = ()
-    """The pairs, or the names of the table's rows, whose trials are shown. By default each stage's first."""
+    """Which pairs' trials are shown, by name (not a number of items), or which of the pattern table's rows.
+    By default each stage's first."""
     branch: dict[str, str] = {}
     """Which branch to follow at each fork, by factor. By default the first."""
-    size: Literal["paper", "small"] | None = None
+    size: Literal["small", "medium", "large", "paper"] | None = None
     """For an experiment, the network's size. TEACH is shown small by default."""
     seed: Seed | None = None
     """The experiment's seed. Its first subject is shown."""

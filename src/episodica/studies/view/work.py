@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from episodica.circuits.pairs import read_pairs
+from episodica.circuits.conditions import Condition
 from episodica.circuits.protocol import Protocol
-from episodica.circuits.stages import Condition, Recall
+from episodica.circuits.stages import Recall
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import TRAIN, Probe, Simulator, TrialKind, encode
 from episodica.leabra.emergent_patterns import patterns_for, read_patterns
 from episodica.runs import Results, Run
-from episodica.settings import resolve, values_in
-from episodica.studies.experiment.settings import ExperimentSettings
+from episodica.settings import values_in
+from episodica.studies import find_study
 from episodica.studies.subjects import subject_seed
-from episodica.studies.teach.settings import TeachSettings
 from episodica.studies.view.page import Viewer
 from episodica.studies.view.settings import ViewSettings
 
@@ -76,23 +75,20 @@ def _check_items(items: Sequence[str], known: Sequence[str]) -> None:
 
 
 def _view_experiment(settings: ViewSettings) -> Viewer:
-    design: ExperimentSettings | TeachSettings
     if settings.source:
-        design = resolve(ExperimentSettings, settings.source, size=settings.size, seed=settings.seed)
-        protocol, title = design.protocol(read_pairs(design.source())), design.title
+        design = find_study("experiment").resolve(settings.source, size=settings.size, seed=settings.seed)
+        protocol, title = design.protocol(design.table()), design.title
     else:
-        design = resolve(TeachSettings, size=settings.size or "small", seed=settings.seed)
+        design = find_study("teach").resolve(size=settings.size or "small", seed=settings.seed)
         protocol, title = design.protocol(), "TEACH"
-    _check_items(settings.items, [pair["item"] for pair in protocol.pairs])
+    _check_items(settings.items, [pair["item"] for pair in protocol.plan.pairs])
     way, subject = _chosen_way(protocol, settings.branch), protocol.subject(subject_seed(design.seed, 0))
-    network = subject.new_network()
+    network = subject.network
 
     def trials() -> Iterator[dict[str, Any]]:
-        position = 0
         for number, block in enumerate(way.blocks, start=1):
             if not isinstance(block, Recall):
-                subject.train(network, block, position)
-                position += 1
+                subject.train(block)
             kind, pairs, patterns = next(subject.trials(block))
             stage = f"test ({block.name})" if isinstance(block, Recall) and block.name != "test" else kind.name
             with network.configured(block.changes):
@@ -121,7 +117,9 @@ def _view_saved(source: Path, settings: ViewSettings) -> Viewer:
 def work(run: Run, settings: ViewSettings) -> Results:
     inputs = [path for path in (settings.source, settings.patterns) if path]
     if settings.source and not settings.saved and settings.source.is_file():
-        inputs += [path for path in values_in(resolve(ExperimentSettings, settings.source)) if isinstance(path, Path)]
+        inputs += [
+            path for path in values_in(find_study("experiment").resolve(settings.source)) if isinstance(path, Path)
+        ]
     for folder in filter(Path.is_dir, inputs):
         raise InputError(f"{folder} is a folder. Give an experiment's TOML file, or a saved network and its patterns.")
     run.reads(inputs)

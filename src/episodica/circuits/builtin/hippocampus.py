@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from episodica.circuits.changes import Blueprint
+from episodica.circuits.contract import CircuitSpec, Part, Pretraining
 from episodica.leabra import (
     CHL,
     FFFB,
@@ -34,7 +34,7 @@ class Shapes(NamedTuple):
     ec: tuple[int, int, int, int] = (3, 2, 7, 7)
 
 
-SIZES = {
+SIZES: dict[str, Shapes] = {
     "small": Shapes((10, 10), (44, 44), (20, 20)),
     "medium": Shapes((15, 15), (67, 67), (30, 30)),
     "large": Shapes((20, 20), (89, 89), (40, 40)),
@@ -131,6 +131,23 @@ def testing(variant: Variant = "theremin") -> TrialKind:
     )
 
 
-def blueprint(size: Size | Shapes = "small", variant: Variant = "theremin") -> Blueprint:
-    kinds = pretraining(), training(variant), testing(variant)
-    return Blueprint(hippocampus(size, variant), {kind.name: kind for kind in kinds})
+def theremin(size: Size | Shapes = "small", variant: Variant = "theremin") -> CircuitSpec:
+    """Return the circuit, with the authors' layout: a cue, a word and four pools of context.
+
+    Its `pretrain` and `sleep` are our own: more training of the loop through CA1, and replay on the schedule of study.
+    """
+    study, test = training(variant), testing(variant)
+    feedback = study.replace(targets_from={}, relative_scale=test.relative_scale, learning=TRISYNAPTIC)
+    kinds = {"pretraining": pretraining(), "pretrain": pretraining(), "study": study, "sleep": study}
+    kinds |= {"practice-with-feedback": feedback, "test": test.as_test()}
+    return CircuitSpec(
+        name="Theremin",
+        network=hippocampus(size, variant),
+        kinds={name: kind.replace(name=name) for name, kind in kinds.items()},
+        parts={"cue": Part(pools=(0,)), "word": Part(pools=(1,)), "context": Part(pools=(2, 3, 4, 5))},
+        answer=("ECout",),
+        targets={"practice-with-feedback": ("ECout",)},
+        cue_layer="ECin",
+        # The authors' program passes the pretrained network on in a weights file.
+        pretraining=None if variant == "no-pretrain" else Pretraining(keep=EC_CA1_LOOP, rounded=True),
+    )

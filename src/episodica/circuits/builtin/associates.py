@@ -8,9 +8,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from episodica.circuits import hippocampus
-from episodica.circuits.changes import Blueprint, differences
-from episodica.circuits.hippocampus import TRISYNAPTIC, Shapes, relay
+from episodica.circuits.builtin import hippocampus
+from episodica.circuits.builtin.hippocampus import TRISYNAPTIC, Shapes, relay
+from episodica.circuits.changes import changed, differences
+from episodica.circuits.contract import CircuitSpec, Part, Pretraining
 from episodica.errors import InputError
 from episodica.leabra import (
     CHL,
@@ -37,9 +38,9 @@ _KINDS = {
     "pretraining": hippocampus.pretraining().replace(off=("DG", "CA3", "Cortex", "Output")),
     # The word is on show from the start, so Output has nothing to predict.
     "study": hippocampus.training().replace(roles={"Output": "input"}, learning=PLASTIC),
-    "recall": hippocampus.testing().as_test(),
+    "test": hippocampus.testing().as_test(),
     # Three quarters of recall, then the right word.
-    "feedback": hippocampus.testing().replace(name="feedback", roles={}, learning=PLASTIC, update_averages=True),
+    "practice-with-feedback": hippocampus.testing().replace(roles={}, learning=PLASTIC, update_averages=True),
     # As in TEACH's practice, the cortex alone predicts, and learns, the answer that the whole network gave.
     "own-answer": TrialKind(name="own-answer", off=("ECin", "ECout", "CA1", "DG", "CA3"), learning=(CORTICAL,)),
 }
@@ -76,7 +77,7 @@ class AssociatesNetwork(Settings):
             try:
                 if self.learning == "hebbian" and (dropped := self._changes()[1]):
                     raise InputError(f"Hebbian learning replaces the rule, so {dropped[0]} would do nothing.")
-                spec = self.spec()
+                spec = self.circuit_spec().network
             except InputError as error:
                 raise SettingsError(str(error), ["changes"]) from None
             for name in ("Input", "ECin", "ECout", "Output"):
@@ -86,7 +87,7 @@ class AssociatesNetwork(Settings):
 
     def _changes(self) -> tuple[dict[str, Any], list[str]]:
         """Return the changes that hold under Hebbian learning too, and the names of the others."""
-        own = _circuit()
+        own = _network()
         changes = differences(own, own.changed(self.changes))
         paths = (f"{name}.rule.{field}" for name in PLASTIC for field in _NOT_HEBBIAN)
         dropped = [path for path in paths if changes.get(path, "fixed") != "fixed"]
@@ -97,30 +98,31 @@ class AssociatesNetwork(Settings):
         kept, dropped = self._changes()
         return self.replace(learning=learning, changes=kept if dropped and learning == "hebbian" else self.changes)
 
-    def spec(self, strength: float = 1) -> NetworkSpec:
-        return self.blueprint(strength).network
-
-    def blueprint(self, strength: float = 1) -> Blueprint:
-        """Return the network and its trials, with the learning rates of the task multiplied by `strength`."""
-        own, hebbian = _circuit(), self.learning == "hebbian"
-        if hebbian:
-            for name in PLASTIC:
-                kept = own.projection(name).rule.model_dump(include={"learning_rate", "balance"})
-                own = own.changed({f"{name}.rule": CHL(hebb=1, s_avg_cor=1, **kept)})
-        spec, kinds = Blueprint(own, _KINDS).changed(self.changes)
-        rates = {}
+    def circuit_spec(self) -> CircuitSpec:
+        """Return the circuit, with `changes` and then the task's learning rates in force."""
+        own, hebbian = _network(), self.learning == "hebbian"
+        for name in PLASTIC if hebbian else ():
+            kept = own.projection(name).rule.model_dump(include={"learning_rate", "balance"})
+            own = own.changed({f"{name}.rule": CHL(hebb=1, s_avg_cor=1, **kept)})
+        circuit = CircuitSpec(
+            name="word-pair",
+            network=own,
+            kinds=_KINDS,
+            parts={"cue": Part(pools=CUE_POOLS), "word": Part(pools=(WORD_POOL,))},
+            answer=("Output",),
+            targets={"study": ("Output",), "own-answer": ("Output",), "practice-with-feedback": ("ECout", "Output")},
+            pretraining=Pretraining(epochs=1, shuffled=False),
+        )
+        circuit, rates = changed(circuit, self.changes), {}
         for name in PLASTIC:
-            rule = spec.projection(name).rule
-            if not isinstance(rule, Fixed):
-                rate = (
-                    rule.learning_rate * strength * (self.cortical_rate if name == CORTICAL else self.hippocampal_rate)
-                )
+            if not isinstance(rule := circuit.network.projection(name).rule, Fixed):
+                rate = rule.learning_rate * (self.cortical_rate if name == CORTICAL else self.hippocampal_rate)
                 rates[f"{name}.rule.learning_rate"] = rate * (self.hebbian_scale if hebbian else 1)
-        return Blueprint(spec.changed(rates), kinds)
+        return circuit.replace(network=circuit.network.changed(rates))
 
 
 @cache
-def _circuit() -> NetworkSpec:
+def _network() -> NetworkSpec:
     core = hippocampus.hippocampus(SHAPES)
     cortex = Layer(
         name="Cortex", shape=(16, 20), inhibition=FFFB(gi=2.6), expected_activity=ExpectedActivity(init=0.05)

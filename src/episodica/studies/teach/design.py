@@ -2,11 +2,10 @@
 
 from typing import Annotated, Literal
 
-import pandas as pd
 from pydantic import Field
 
-from episodica.circuits.pairs import Coding, read_pairs
-from episodica.circuits.stages import Fork, Practice, Pretrain, Recall, Sleep, Stage, Study
+from episodica.circuits.contract import Coding
+from episodica.circuits.stages import Fork, Pair, Practice, Pretrain, Recall, Sleep, Stage, Study
 from episodica.leabra.parameters import Share
 
 Model = Literal["teach", "sleep-all", "sleep-pri-weak", "sleep-add-rp"]
@@ -43,13 +42,13 @@ class TeachDesign(Coding):
     far_study_order: Literal["alternating", "blocked"] = "blocked"
     """Whether far pairs form two lists, nontargets first, as in the article, or alternate, as in its authors' code."""
 
-    def pairs(self) -> list[dict[str, str]]:
-        rows = [
-            {"item": f"{table}_{i}", "cue": f"S{i}", "word": f"{table[1].upper()}{i}", "context": context, "role": role}
+    def pairs(self) -> list[Pair]:
+        return [
+            {"item": f"a{word.lower()}_{i}", "cue": f"S{i}", "family": f"S{i}", "context": context, "role": role}
+            | {"word": f"{word}{i}", "letter": f"{word}{i}", "pool": pool}
             for i in range(self.scenes)
-            for table, context, role in (("ab", "first", "target"), ("ac", "second", "nontarget"))
+            for word, context, role, pool in (("B", "first", "target", "1"), ("C", "second", "nontarget", "2"))
         ]
-        return read_pairs(pd.DataFrame(rows))
 
     def stages(self) -> list[Stage]:
         pretrain = Pretrain(epochs=self.pretraining_epochs, filler=self.unrelated_filler)
