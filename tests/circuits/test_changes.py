@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from episodica.circuits.recall_network import RecallCircuit
 
 from episodica.circuits import procedures
 from episodica.circuits.builtin import hippocampus

@@ -1,10 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from episodica.circuits.recall_network import (
-    RecallCircuit,
-    strongest,
-)
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal

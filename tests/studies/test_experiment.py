@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import episodica
-from episodica.circuits.stages import Fork, Recall, Sleep, Study
+from episodica.circuits.stages import Fork, Pretrain, Recall, Sleep, Study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -49,6 +49,15 @@ def test_an_experiment_in_python_with_a_lesion():
 
 PAIRS = pd.DataFrame({"cue": list("abcd"), "word": list("wxyz")})
 QUICK = {"runs": 2, "scheduler": "inline", "changes": {"DG.shape": (20, 20), "CA3.shape": (12, 12)}}
+
+
+def test_theremin_takes_the_tutorials_experiment_and_needs_its_ca3():
+    sleep = Fork(factor="delay", branches={"wake": [], "sleep": [Sleep(epochs=8)]})
+    stages = [Pretrain(), Study(epochs=6), sleep, Recall(name="intact"), Recall(name="without CA3", off=["CA3"])]
+    results = episodica.run_experiment(pairs=PAIRS, stages=stages, circuit="theremin", runs=1, scheduler="inline")
+    means = results["scores"].groupby(["test", "delay"])[["hit_rate", "false_alarm_rate"]].mean()
+    recall = means["hit_rate"] - means["false_alarm_rate"]
+    assert recall["without CA3"].max() < 0.1 < 0.8 < recall["intact"].min()
 
 
 def test_sleep_does_not_teach_pairs_that_were_never_studied():

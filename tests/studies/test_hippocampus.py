@@ -19,3 +19,10 @@ def test_practice_fails_without_error_driven_learning(tmp_path):
     results = episodica.run_practice(runs=2, scheduler="inline", out=tmp_path)
     means = results["means"].set_index(["variant", "condition"])["mean"]
     assert means["no-edl", "practice"] < 0.08 < means["no-edl", "restudy"] < means["theremin", "practice"] < 0.6
+
+
+def test_teach_learns_both_lists_and_is_not_compared_with_theremins_figures():
+    results = episodica.run_abac(circuit="teach", pairs=10, runs=1, scheduler="inline")
+    assert results["subjects"][["variant", "ac_memory"]].to_numpy().tolist() == [["TEACH", 1]]
+    assert results["curves"]["lure_memory"].max() < 0.15
+    assert results["means"]["published"].isna().all()

@@ -60,6 +60,8 @@ def test_a_setting_wins_over_the_preset():
     settings = TeachSettings(preset="paper-text", context_units=(7, 6))
     assert {name: getattr(settings, name) for name in PAPER_TEXT} == PAPER_TEXT | {"context_units": (7, 6)}
     assert settings.replace(preset="default").hippocampus == "2020"
+    assert settings.replace(preset="default", hippocampus="theremin").hippocampus == "theremin"
+    assert not settings.replace(context_overlap=0.5).random_contexts
 
 
 @pytest.mark.parametrize(

@@ -132,22 +132,40 @@ def testing(variant: Variant = "theremin") -> TrialKind:
 
 
 def theremin(size: Size | Shapes = "small", variant: Variant = "theremin") -> CircuitSpec:
-    """Return the circuit, with the authors' layout: a cue, a word and four pools of context.
+    """Return the circuit for experiments. Its layout of parts, its `pretrain` and its `sleep` are our own.
 
-    Its `pretrain` and `sleep` are our own: more training of the loop through CA1, and replay on the schedule of study.
+    Tests there show no context, so a cue must be a larger share of an item than the authors' one pool in six.
     """
     study, test = training(variant), testing(variant)
-    feedback = study.replace(targets_from={}, relative_scale=test.relative_scale, learning=TRISYNAPTIC)
-    kinds = {"pretraining": pretraining(), "pretrain": pretraining(), "study": study, "sleep": study}
-    kinds |= {"practice-with-feedback": feedback, "test": test.as_test()}
+    kinds = {
+        "pretraining": pretraining(),
+        # Words alone would teach the layers to expect a fraction of the activity that whole items bring.
+        "pretrain": pretraining().replace(update_averages=False),
+        "study": study,
+        "sleep": study,
+        "practice-with-feedback": study.replace(
+            targets_from={}, relative_scale=test.relative_scale, learning=TRISYNAPTIC
+        ),
+        "test": test.as_test(),
+    }
+    pools = {"cue": (0, 1), "letter": (2,), "word": (3,), "context": (4, 5)}
     return CircuitSpec(
         name="Theremin",
         network=hippocampus(size, variant),
         kinds={name: kind.replace(name=name) for name, kind in kinds.items()},
-        parts={"cue": Part(pools=(0,)), "word": Part(pools=(1,)), "context": Part(pools=(2, 3, 4, 5))},
+        parts={name: Part(pools=own) for name, own in pools.items()},
         answer=("ECout",),
         targets={"practice-with-feedback": ("ECout",)},
         cue_layer="ECin",
-        # The authors' program passes the pretrained network on in a weights file.
+        pretraining=Pretraining(keep=EC_CA1_LOOP),
+    )
+
+
+def benchmark(size: Size | Shapes = "small", variant: Variant = "theremin") -> CircuitSpec:
+    """Return the circuit as the authors' program has it, which passes the pretrained weights on in a file."""
+    return theremin(size, variant).replace(
+        kinds={"pretraining": pretraining(), "study": training(variant), "test": testing(variant)},
+        parts={"cue": Part(pools=(0,)), "word": Part(pools=(1,)), "context": Part(pools=(2, 3, 4, 5))},
+        targets={},
         pretraining=None if variant == "no-pretrain" else Pretraining(keep=EC_CA1_LOOP, rounded=True),
     )

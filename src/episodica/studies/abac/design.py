@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from episodica.circuits.builtin.hippocampus import testing, theremin
+from episodica.circuits.builtin.hippocampus import benchmark
 from episodica.circuits.catalogue import find_circuit
 from episodica.circuits.contract import CircuitSpec
 from episodica.circuits.procedures import Criterion
@@ -18,10 +18,9 @@ LISTS = {"ab": ("a", "b"), "ac": ("a", "c"), "lure": ("lure cue", "lure word")}
 
 def circuit_of(settings: AbacSettings, variant: Any, size: Any) -> CircuitSpec:
     circuit = find_circuit(settings.circuit, size)
-    if settings.circuit != "theremin":
-        return circuit
-    circuit = theremin(size, variant)
-    return circuit.replace(kinds=circuit.kinds | {"test": testing(variant)})
+    if settings.circuit == "teach":  # its cortex is off in study, and would only add noise to Output
+        return circuit.replace(answer=("ECout",))
+    return benchmark(size, variant) if settings.circuit == "theremin" else circuit
 
 
 def protocol_for(settings: AbacSettings, circuit: CircuitSpec, pairs: int, rng: np.random.Generator) -> Protocol:

@@ -57,9 +57,9 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
     units, papers = sum(layer.size for layer in plan.circuit.network.layers), _PAPERS.get(str(settings["circuit"]), [])
     methods = (
         f"We simulated the {plan.circuit.name} network ({units:,} units) with Episodica. Each of "
-        f"{simulated_subjects(tables['scores']['run'].nunique())} had its own random patterns for the {len(plan.pairs)} "
-        f"pairs, connections and weights. The stages were: {_describe(settings['stages'])}. Recall was scored as d′ in "
-        "the word's pool, with the log-linear correction. Tests changed nothing in the network."
+        f"{simulated_subjects(tables['scores']['run'].nunique())} had its own random patterns for the "
+        f"{len(plan.pairs)} pairs, connections and weights. The stages were: {_describe(settings['stages'])}. Recall "
+        "was scored as d′ in the word's pool, with the log-linear correction. Tests changed nothing in the network."
     )
     page = Page(settings["title"], _finding(tables, groups), methods, [*papers, LEABRA])
     page.section("Recall", "All data on this page are simulated.")

@@ -65,7 +65,10 @@ def _contrasts(each: pd.DataFrame, groups: list[str], forks: dict[str, list[str]
 def work(run: Run, settings: ExperimentSettings) -> Results:
     pairs = settings.table()
     protocol = settings.protocol(pairs)
-    if not any(isinstance(block, Recall) for way in protocol.conditions for block in way.blocks):
+    tests = {block.trial for way in protocol.conditions for block in way.blocks if isinstance(block, Recall)}
+    for kind in (kind for kind in tests if protocol.plan.circuit.kinds[kind].leaves_trace):
+        raise InputError(f'the kind of trial "{kind}" would change the network. Make a test of it with `as_test`.')
+    if not tests:
         raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
     compared = _compared_columns(settings, pairs)
     names = result_names(protocol.columns.values(), _STATISTICS)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from episodica.circuits.builtin.hippocampus import TRISYNAPTIC, Size, mossy, testing, theremin, training
+from episodica.circuits.builtin.hippocampus import TRISYNAPTIC, Size, benchmark, mossy, testing, training
 from episodica.circuits.contract import CircuitSpec
 from episodica.circuits.protocol import Protocol
 from episodica.circuits.stages import Fork, Practice, Recall, Restudy, Study
@@ -13,7 +13,7 @@ _HOLDS_MOSSY_BACK = {"theremin": True, "no-edl": False}
 
 
 def circuit_of(size: Size) -> CircuitSpec:
-    circuit, kinds = theremin(size), {}
+    circuit, kinds = benchmark(size), {}
     # As in the authors' program, each change waits for the next trial, and tests move the slow averages.
     again = training().replace(targets_from={}, update_weights="at-next-start")
     for variant, held_back in _HOLDS_MOSSY_BACK.items():
