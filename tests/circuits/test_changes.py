@@ -64,7 +64,8 @@ def readout(monkeypatch):
     run, seen = Simulator.run, {}
 
     def watched(simulator, kind, patterns, probes=(), **options):
-        recording = run(simulator, kind, {name: rows[:4] for name, rows in patterns.items()}, probes, **options)
+        given = patterns if probes else {name: rows[:4] for name, rows in patterns.items()}
+        recording = run(simulator, kind, given, probes, **options)
         seen["spec"] = simulator.spec
         seen["activity"] += [recording.array(probe.name).ravel() for probe in probes[:1]]
         return recording

@@ -99,7 +99,8 @@ def take_task(
     ]
     protocol = Protocol(circuit, stages, table, patterns=patterns, measures=("choice", "rating"))
     # The loop through CA1 learns to pass on any word, and meets none of the task's.
-    others = stream(seed, "pretraining").random((_PRETRAINING_TRIALS, len(CUE_POOLS) + 1, POOL_SIZE)).argsort() < ACTIVE
+    ranks = stream(seed, "pretraining").random((_PRETRAINING_TRIALS, len(CUE_POOLS) + 1, POOL_SIZE)).argsort()
+    others = (ranks < ACTIVE).astype(np.float32)
     answers = protocol.run(protocol.subject(seed, {"cue": others[:, :-1], "word": others[:, -1:]}))
     return np.array([answers["choice"].astype(int), answers["rating"]])
 

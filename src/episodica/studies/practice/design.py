@@ -45,7 +45,7 @@ def protocol_for(settings: PracticeSettings, rng: np.random.Generator) -> Protoc
         for phase in contexts
         for i in labels
     ]
-    drawn = {"cue": [*cues] * 3, "word": [*words] * 3, "context": np.concatenate([*contexts.values()])}
+    drawn = {"cue": [*cues] * 3, "word": [*words] * 3, "context": [*np.concatenate([*contexts.values()])]}
     patterns = {part: {row[part]: one for row, one in zip(table, drawn[part], strict=True)} for part in drawn}
     stages = (
         Study(where={"phase": ("study",)}, order="shuffled"),

@@ -53,12 +53,15 @@ def _following_the_preset(name: str) -> Any:
     return Annotated[own.annotation, *own.metadata, field]
 
 
-# The last base's fields come first, so the preset is known before the defaults that follow it.
-_WithPresets: Any = create_model(
-    "_WithPresets",
-    __base__=(Circuit, TeachDesign, _Preset),
-    **{name: _following_the_preset(name) for name in PAPER_TEXT | AUTHORS_CODE},
-)
+class _Choices(Circuit, TeachDesign, _Preset):
+    """The last base's fields come first, so the preset is known before the defaults that follow it."""
+
+
+if TYPE_CHECKING:
+    _WithPresets = _Choices
+else:
+    _FOLLOWING = {name: _following_the_preset(name) for name in PAPER_TEXT | AUTHORS_CODE}
+    _WithPresets = create_model("_WithPresets", __base__=_Choices, **_FOLLOWING)
 
 
 class TeachSettings(_WithPresets):
