@@ -165,7 +165,9 @@ def test_fuzzed_formulas():
         except InputError:
             refused += 1
         else:  # compiled code takes these as indices, unchecked
-            assert set(program.code[:, 1:].flat) | {program.result} <= set(range(program.n_rows))
+            assert set(np.array(program.code, int).reshape(-1, 4)[:, 1:].flat) | {program.result} <= set(
+                range(program.n_rows)
+            )
     assert 0 < refused < FUZZ_CASES
 
 

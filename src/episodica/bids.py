@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,7 @@ def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | No
 
 def _paired(root: Path, subject: str, task: str, files: Sequence[Path]) -> list[Session]:
     """Return a session for each events file of one visit, with the recordings whose names have all its entities."""
-    parts = {path: _identity(path) for path in files}
+    parts = {path: _identity(path.name) for path in files}
     recordings = [path for path in files if path.name.lower().endswith(SIGNAL_ENDINGS)]
     tables: list[Path] = []
     for path in files:  # those in ieeg come first, and stand for their copies in beh and elsewhere
@@ -128,11 +129,12 @@ def _paired(root: Path, subject: str, task: str, files: Sequence[Path]) -> list[
     ]
 
 
-def _identity(path: Path) -> frozenset[tuple[str, str]]:
+@lru_cache(10_000)
+def _identity(name: str) -> frozenset[tuple[str, str]]:
     """Return a name's entities as they are compared: run-01 is run-1, and a space makes no difference."""
     return frozenset(
         (key, value.lstrip("0") or "0" if key == "run" else value)
-        for key, value in entities(path).items()
+        for key, value in entities(Path(name)).items()
         if key != "space"
     )
 
@@ -147,16 +149,12 @@ def choose_subjects(wanted: Sequence[str], present: Sequence[str]) -> set[str]:
 
 def companions(root: Path, path: Path, ending: str) -> list[Path]:
     """Return the files ending in `ending` that describe `path` under BIDS inheritance, the most specific last."""
-    own = _identity(path)
+    own = _identity(path.name)
     found = []
-    for folder in reversed(path.relative_to(root).parents):
-        applying = [
-            candidate
-            for name in sorted(os.listdir(root / folder))  # noqa: PTH208 - far quicker than making a Path of each
-            if name.endswith(ending)
-            and not name.startswith(".")
-            and _identity(candidate := root / folder / name) <= own
-        ]
+    for folder in reversed(path.parents[: len(path.parts) - len(root.parts)]):
+        names = sorted(os.listdir(folder))  # noqa: PTH208 - far quicker than making a Path of each
+        named = [name for name in names if name.endswith(ending) and not name.startswith(".")]
+        applying = [folder / name for name in named if _identity(name) <= own]
         found += sorted(applying, key=lambda candidate: len(entities(candidate)))
     return found
 
