@@ -9,6 +9,7 @@ import pytest
 from episodica.circuits.builtin import hippocampus
 from episodica.circuits.teach import Circuit
 from episodica.leabra import Probe, Simulator
+from episodica.leabra.masks import connect
 
 CASES = Path(__file__).parents[1] / "leabra" / "cases"
 PHASES = {"ActQ1": "act_q1", "ActM": "act_m", "ActP": "act_p"}
@@ -41,7 +42,7 @@ def test_the_circuit_retraces_the_authors_program(name, model):
         mask = trace[f"mask/{p.name}"]
         if p.pattern.kind != "random":
             shapes = spec.layer(p.sender).shape, spec.layer(p.receiver).shape
-            assert np.array_equal(p.pattern.mask(*shapes, p.sender == p.receiver, rng), mask.T)
+            assert np.array_equal(connect(p.pattern, *shapes, p.sender == p.receiver, rng), mask.T)
         weights[p.name] = np.full(mask.shape, np.nan).T
         weights[p.name].T[mask] = trace[f"init/{p.name}/Wt"]
         assert np.abs(trace[f"init/{p.name}/Wt"] - p.weights.mean).max() == pytest.approx(

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import threading
 
 import numpy as np
@@ -25,6 +27,16 @@ def test_a_fork_and_a_saved_network_go_on_bit_for_bit(trained, patterns, tmp_pat
     assert_array_equal(future(fork, patterns), expected)
     assert_array_equal(future(loaded, patterns), expected)
     assert not np.array_equal(future(fork, patterns), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda simulator: pickle.loads(pickle.dumps(simulator))])
+def test_a_copy_made_by_python_tests_and_forks_like_the_original(trained, patterns, duplicate):
+    """Pickling is how a network reaches a worker."""
+    twin = duplicate(trained)
+    for simulator in (trained, twin):
+        simulator.run(training(), patterns)
+        simulator.run(training().as_test(), patterns)
+    assert_array_equal(future(twin.fork(), patterns), future(trained, patterns))
 
 
 def test_forks_run_side_by_side_in_threads(trained, patterns):
@@ -97,6 +109,23 @@ SWITCHES = ("frozen", True), ("off", True), ("relative_scale", 0)
 def chain(**changes):
     layers = [Layer(name="a", shape=(3, 3), role="input"), Layer(name="b", shape=(2, 1, 2, 3), role="target")]
     return NetworkSpec(layers=layers, projections=[Projection(sender="a", receiver="b")]).changed(changes)
+
+
+def test_a_test_within_a_trial_leaves_its_scales_alone():
+    simulator = Simulator(chain())
+    simulator.clamp(a=np.eye(9)[0])
+    untested = simulator.fork()
+    simulator.run(TEST.replace(absolute_scale={"aTob": 0}), {"a": np.eye(9)})
+    for each in (simulator, untested):
+        each.settle(10)
+    assert untested.state("b", "ge").min() > 0
+    assert_array_equal(simulator.state("b", "ge"), untested.state("b", "ge"))
+
+
+@pytest.mark.parametrize("cycles", [-1, 2.5])
+def test_an_impossible_number_of_cycles_is_refused(cycles):
+    with pytest.raises(InputError, match="whole number from 0"):
+        Simulator(chain()).settle(cycles)
 
 
 NOISY, NOISE = {"b.noise": {"on": "ge", "spread": 0.05}}, [Probe(layer="b", variable="noise")]

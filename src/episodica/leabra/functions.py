@@ -1,14 +1,16 @@
 """The engine's functions on plain arrays, to plot or to check. They run the code that simulations run."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from episodica.leabra.encode import as_records, projection_fields, xx1_fields
-from episodica.leabra.kernel import equations
-from episodica.leabra.kernel.layout import LAYER, PROJECTION, Floats, Records
+from episodica.leabra import encode
+from episodica.leabra.kernel import equations, rules
+from episodica.leabra.kernel.layout import Floats, Records
 from episodica.leabra.kernel.machine import entry_point
 from episodica.leabra.kernel.simd import LANES, load, store
-from episodica.leabra.network import Projection
+from episodica.leabra.network import Layer, NetworkSpec, Projection, whole_vectors
 from episodica.leabra.parameters import XX1
 from episodica.leabra.rules import XCAL, Balance, Contrast
 
@@ -23,24 +25,24 @@ def _evaluate(function: int, values: Floats, layers: Records, projections: Recor
         if function == _NXX1:
             store(x, start, equations.nxx1(load(x, start), layers[0]))
         elif function == _XCAL:
-            store(x, start, equations.xcal(load(x, start), load(y, start), projections[0]))
+            store(x, start, rules.xcal(load(x, start), load(y, start), projections[0]))
         elif function == _CONTRAST:
-            store(x, start, equations.contrast(load(x, start), projections[0]))
+            store(x, start, rules.contrast(load(x, start), projections[0]))
         else:
             for i in range(start, start + LANES):
                 if function == _BALANCE:
-                    x[i] = equations.balance_increase(x[i], projections[0])
+                    x[i] = rules.balance_increase(x[i], projections[0])
                 else:
                     x[i] = 1 / equations.expected_inputs(x[i], int(y[i]), z[i])
 
 
-def _apply(function: int, *arguments: ArrayLike, xx1: XX1 = XX1(), **projection: object) -> Floats:
+def _apply(function: int, *arguments: ArrayLike, xx1: XX1 = XX1(), **projection: Any) -> Floats:
     arrays = np.broadcast_arrays(*arguments)
     size = arrays[0].size
-    values = np.zeros((3, -(-size // LANES) * LANES), np.float32)
+    values = np.zeros((3, whole_vectors(size)), np.float32)
     values[: len(arrays), :size] = [array.ravel() for array in arrays]
-    fields = projection_fields(Projection.model_validate({"sender": "", "receiver": "", **projection}))
-    _evaluate(function, values, as_records(LAYER, [xx1_fields(xx1)]), as_records(PROJECTION, [fields]))
+    layer, loop = Layer(name="a", shape=(1, 1), xx1=xx1), Projection(sender="a", receiver="a", **projection)
+    _evaluate(function, values, *encode.parameters(NetworkSpec(layers=(layer,), projections=(loop,))))
     return values[0, :size].reshape(arrays[0].shape)
 
 

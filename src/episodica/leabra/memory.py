@@ -1,34 +1,23 @@
 """A network's changing state in the kernel's layout, and the way between that and plain arrays."""
 
-import copy
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from episodica.errors import InputError
-from episodica.leabra.encode import Parameters, Program
-from episodica.leabra.kernel.layout import (
-    COLUMN,
-    DECAY_STAMPS,
-    MESSAGE,
-    NOT_CACHED,
-    ROW,
-    RULE,
-    SLOTS,
-    WIRING,
-    Floats,
-    L,
-    Records,
-    U,
-)
+from episodica.errors import InputError, unknown_name
+from episodica.leabra.encode import Parameters
+from episodica.leabra.kernel import layout
+from episodica.leabra.kernel.layout import COLUMN, ROW, RULE, SLOTS, Floats, L, Records, U
 from episodica.leabra.kernel.machine import execute
 from episodica.leabra.masks import Mask
-from episodica.leabra.network import LANES, NetworkSpec
+from episodica.leabra.network import LANES, NetworkSpec, whole_vectors
+from episodica.leabra.programs import Program
+from episodica.leabra.trials import LAYER_VARIABLES, UNIT_VARIABLES
 
-_NO_PATTERNS = np.zeros((1, 0), np.float32)
+_NO_RECORDS = np.zeros((1, 0), np.float32)
 _SPARSE_BELOW = 1 / 8  # of a row's span; a listed synapse costs about as much to send through as eight in a vector
 
 
@@ -37,10 +26,6 @@ def _aligned(size: int) -> Floats:
     values = np.zeros(size + LANES, np.float32)
     start = -values.ctypes.data // 4 % LANES
     return values[start : start + size]
-
-
-def _whole_vectors(size: int) -> int:
-    return -(-size // LANES) * LANES
 
 
 class Memory:
@@ -62,7 +47,7 @@ class Memory:
             self.layer_state[number, L.act_p_avg_eff] = expected.init * (1 if expected.fixed else expected.adjust)
 
     def _lay_out_synapses(self, masks: Sequence[Mask]) -> None:
-        self.wiring = np.zeros(len(masks), WIRING)
+        self.wiring = np.zeros(len(masks), layout.WIRING)
         self.wiring["g_scale"] = 1
         rows, columns, receivers = list[Records](), list[Floats](), list[NDArray[np.intp]]()
         for number, (mask, wiring) in enumerate(zip(masks, self.wiring, strict=True)):
@@ -74,12 +59,12 @@ class Memory:
             row["length"] = (padded.shape[1] - used[:, ::-1].argmax(axis=1) * LANES - row["first"]) * used.any(axis=1)
             connections, rule = padded.sum(axis=0, dtype=np.int32), self._projections[number]["rule"]
             wiring["mean_connections"] = connections.sum() / mask.shape[1]
-            wiring["sparse"] = rule == RULE.fixed and connections.sum() < _SPARSE_BELOW * row["length"].sum()
+            wiring["sparse"] = rule == RULE.Fixed and connections.sum() < _SPARSE_BELOW * row["length"].sum()
             if wiring["sparse"]:
                 senders, listed = np.divmod(np.flatnonzero(padded), padded.shape[1])
                 row["first"], row["length"] = 0, np.bincount(senders, minlength=len(padded))
                 receivers.append(listed)
-            wiring["stamps"] = DECAY_STAMPS if rule == RULE.chl else 1
+            wiring["stamps"] = layout.DECAY_STAMPS if rule == RULE.CHL else 1
             wiring["first_row"], wiring["first_column"] = sum(map(len, rows)), sum(map(len, columns))
             column = np.ones((COLUMN.decay + wiring["stamps"], padded.shape[1]), np.float32)
             column[COLUMN.connections] = connections
@@ -88,7 +73,7 @@ class Memory:
         self._synapse_count = 0
         for number in np.argsort(~self.wiring["sparse"], kind="stable"):
             lengths = rows[number]["length"].astype(np.int64)
-            start = self._synapse_count if self.wiring[number]["sparse"] else _whole_vectors(self._synapse_count)
+            start = self._synapse_count if self.wiring[number]["sparse"] else whole_vectors(self._synapse_count)
             self.wiring[number]["first_synapse"], rows[number]["start"] = start, start + lengths.cumsum() - lengths
             self._synapse_count = int(start + lengths.sum())
         self.rows = np.concatenate([np.zeros(0, ROW), *rows], dtype=ROW)
@@ -106,7 +91,7 @@ class Memory:
         width = int(last["stop"]) | LANES  # an odd number of cache lines keeps the variables out of each other's way
         shapes = (len(U), width), (len(self._layers), len(L)), (int(last["first_pool"] + last["pools"]), 2)
         ends = np.cumsum([rows * columns for rows, columns in shapes])
-        self.state = _aligned(_whole_vectors(ends[-1]))
+        self.state = _aligned(whole_vectors(ends[-1]))
         parts = np.split(self.state, ends)
         self.units, self.layer_state, self.pool_state = (p.reshape(s) for p, s in zip(parts, shapes, strict=False))
         self.weights, self.moments, self.pending, cache = (_aligned(self._synapse_count) for _ in range(4))
@@ -116,28 +101,31 @@ class Memory:
             *(_aligned(2 * width).reshape(2, width), np.zeros(len(self._layers), np.int64)),
             np.zeros((SLOTS, width // LANES), np.uint16),
             *(_aligned(SLOTS * width).reshape(SLOTS, width) for _ in range(2)),
-            np.zeros(width + 8, MESSAGE),
+            np.zeros(width + 8, layout.MESSAGE),
         )
 
-    def copy(self, with_momentum: Sequence[bool]) -> Self:
-        twin = copy.copy(self)
-        twin._allocate()
-        twin.tested = self.tested.copy()
-        twin.state[:], twin.weights[:] = self.state, self.weights
-        for number, momentum in enumerate(with_momentum):
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_arrays": ()}  # what only `_arrays` holds is cache and scratch
+
+    def __setstate__(self, original: dict[str, Any]) -> None:
+        """Make every copy, pickled ones too, independent and whole: `units` must be a view of `state`."""
+        vars(self).update(original)
+        self._allocate()
+        self.tested = self.tested.copy()
+        self.state[:], self.weights[:] = original["state"], original["weights"]
+        for number, momentum in enumerate(self._projections["momentum"]):
             synapses = self.synapses_of(number)
             if momentum:
-                twin.moments[synapses] = self.moments[synapses]
+                self.moments[synapses] = original["moments"][synapses]
             if self.rows_of(number)["pending"].any():
-                twin.pending[synapses] = self.pending[synapses]
-        return twin
+                self.pending[synapses] = original["pending"][synapses]
 
     def execute(
         self,
         parameters: Parameters,
         program: Program,
-        patterns: Floats = _NO_PATTERNS,
-        records: Floats = _NO_PATTERNS,
+        patterns: Floats,
+        records: Floats = _NO_RECORDS,
         saved: Floats | None = None,
     ) -> None:
         saved = self.state if saved is None else saved
@@ -150,7 +138,7 @@ class Memory:
             )
 
     def forget_cache(self) -> None:
-        self.rows["cache"], self.wiring["cached"] = NOT_CACHED, 0
+        self.rows["cache"], self.wiring["cached"] = layout.NOT_CACHED, 0
 
     def _places(self, layer: int) -> NDArray[np.int64]:
         """Return where each of a layer's units lies within the padded layer."""
@@ -159,6 +147,22 @@ class Memory:
 
     def unit_numbers(self, layer: int) -> NDArray[np.int64]:
         return self._layers[layer]["start"] + self._places(layer)
+
+    def locate(self, layer: int, variable: str) -> tuple[Floats, Any]:
+        """Return the array that holds a variable of a layer or of its units, and the index into it."""
+        if variable in UNIT_VARIABLES:
+            return self.units[getattr(U, variable)], self.unit_numbers(layer)
+        if variable in LAYER_VARIABLES:
+            return self.layer_state[layer], getattr(L, variable)
+        raise unknown_name("variable", variable, UNIT_VARIABLES + LAYER_VARIABLES)
+
+    def set_variable(self, layer: int, variable: str, value: ArrayLike) -> None:
+        values, index = self.locate(layer, variable)
+        values[index] = value
+        if variable == "act":  # feedback inhibition reads the means
+            pools = self.pools_of(layer)
+            pools[:, L.act_mean] = values[index].reshape(len(pools), -1).mean(axis=1)
+            self.layer_state[layer, L.act_mean] = values[index].mean()
 
     def pools_of(self, layer: int) -> Floats:
         return self.pool_state[self._layers[layer]["first_pool"] :][: self._layers[layer]["pools"]]

@@ -168,7 +168,9 @@ class NetworkSpec(Settings):
         return self.replace(layers=values[: len(self.layers)], projections=values[len(self.layers) :])
 
 
-LANES = 16  # units that the engine updates at once; each group of units is padded to a multiple of this
+# The units that the engine updates at once; each group of units is padded to a multiple of this. The masks of
+# `memory.py` and the sums of `kernel/simd.py` are written for 16.
+LANES = 16
 
 
 def inhibition_groups(layer: Layer) -> tuple[int, int]:
@@ -177,9 +179,13 @@ def inhibition_groups(layer: Layer) -> tuple[int, int]:
     return count, layer.size // count
 
 
+def whole_vectors(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
 def padded_size(layer: Layer) -> int:
     count, size = inhibition_groups(layer)
-    return count * -(-size // LANES) * LANES
+    return count * whole_vectors(size)
 
 
 def _number(what: str, name: str, names: list[str]) -> int:

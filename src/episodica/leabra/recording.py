@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from episodica.errors import unknown_name
-from episodica.leabra.kernel.layout import UNIT_VARIABLES, Floats
-from episodica.leabra.trials import Probe
+from episodica.leabra.kernel.layout import Floats
+from episodica.leabra.trials import UNIT_VARIABLES, Probe
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -1,6 +1,6 @@
-"""Learning rules and what else a projection's weights depend on. The equations are in `kernel/learning.py`."""
+"""Learning rules and what else a projection's weights depend on. The equations are in `kernel/rules.py`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -133,4 +133,6 @@ class Fixed(Settings):
     kind: Literal["fixed"] = "fixed"
 
 
+# The kernel numbers the rules in this order, and takes `Fixed` to be the last.
 Rule = Annotated[XCAL | EcCa1 | CHL | Fixed, Field(discriminator="kind")]
+RULES = get_args(get_args(Rule)[0])

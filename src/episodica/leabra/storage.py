@@ -25,14 +25,16 @@ from numpy.typing import NDArray
 
 from episodica.errors import InputError, require_format
 from episodica.files import write_atomically
-from episodica.leabra import encode
-from episodica.leabra.kernel.layout import LAYER_VARIABLES, UNIT_VARIABLES, U
+from episodica.leabra import encode, synapses
+from episodica.leabra.kernel.layout import U
 from episodica.leabra.memory import Memory
 from episodica.leabra.network import NetworkSpec
+from episodica.leabra.trials import LAYER_VARIABLES, UNIT_VARIABLES
 
 FORMAT, FORMAT_VERSION = "episodica-network", 1
 _MAX_HEADER_BYTES = 50_000_000
 _MAX_TESTED_BYTES = 500_000_000
+_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError, MemoryError)
 
 
 def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
@@ -54,12 +56,8 @@ def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
         if momentum:
             arrays[f"moments/{i}"] = memory.read(i, memory.moments)[mask]
         if rows["pending"].any():
-            arrays[f"pending/{i}"] = np.where(rows["pending"][:, None], memory.read(i, memory.pending), 0)[mask]
-        arrays[f"norm/{i}"], arrays[f"stamp/{i}"], arrays[f"is_pending/{i}"] = (
-            rows["norm"],
-            rows["stamp"],
-            rows["pending"],
-        )
+            arrays[f"pending/{i}"] = synapses.read_variable(memory, i, "pending")[mask]
+        arrays |= {f"norm/{i}": rows["norm"], f"stamp/{i}": rows["stamp"], f"is_pending/{i}": rows["pending"]}
         arrays[f"columns/{i}"] = memory.columns_of(i)[:, receivers]
         arrays[f"scale/{i}"] = np.array([wiring["g_scale"], wiring["stamp"], wiring["linear"]], np.float32)
     archive = io.BytesIO()
@@ -75,16 +73,7 @@ def load(path: Path) -> tuple[NetworkSpec, Memory]:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        KeyError,
-        ValueError,
-        TypeError,
-        EOFError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is not a network saved by Episodica, or is damaged ({error}).") from None
 
 

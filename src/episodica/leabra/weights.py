@@ -14,9 +14,13 @@ from episodica.leabra.masks import connect
 from episodica.leabra.network import NetworkSpec, Projection
 
 
+def digest(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
+
+
 def stream(seed: np.random.SeedSequence, label: str) -> np.random.Generator:
     """Return random numbers that depend on a name, so that adding a part to a network leaves the others alone."""
-    key = (*seed.spawn_key, int.from_bytes(hashlib.sha256(label.encode()).digest()[:8]))
+    key = (*seed.spawn_key, digest(label.encode()))
     return np.random.default_rng(np.random.SeedSequence(seed.entropy, spawn_key=key))
 
 

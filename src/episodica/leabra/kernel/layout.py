@@ -14,11 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from episodica.leabra.rules import RULES
 from episodica.leabra.trials import LAYER_VARIABLES, UNIT_VARIABLES
 
 Floats = NDArray[np.float32]
 Records = NDArray[Any]
 Record = Any
+Unit = Any  # in annotations: a `UnitVariables`, of one unit or of a vector of them
+UnitVariables = namedtuple("UnitVariables", UNIT_VARIABLES)  # type: ignore[misc]
 
 
 def _numbered(*names: str) -> Any:
@@ -30,7 +33,7 @@ U = _numbered(*UNIT_VARIABLES)
 L = _numbered(*LAYER_VARIABLES)  # a pool's statistics are the first two of these
 ROLE = _numbered("input", "hidden", "target", "compare")
 NOISE = _numbered("nothing", "ge", "vm", "act")
-RULE = _numbered("xcal", "ec_ca1", "chl", "fixed")
+RULE = _numbered(*(rule.__name__ for rule in RULES))
 OP = _numbered(
     *("clear_patterns", "present", "present_activity", "start_trial", "cycles", "end_quarter", "rescale", "resend"),
     *("learn", "record_units", "record_layer", "record_scale", "restore"),
@@ -70,14 +73,21 @@ LAYER = _record(
     inhibition=_FFFB,
     pool_inhibition=_FFFB,
 )
+# Every number and switch of every rule has a field, so that a new rule needs no entry here.
+RULE_PARAMETERS = {
+    name: "?" if field.annotation is bool else "f4"
+    for rule in RULES
+    for name, field in rule.model_fields.items()
+    if name not in ("kind", "norm", "momentum", "balance")
+}
 PROJECTION = _record(
     **_integers("sender receiver rule"),
     absolute_scale=("f4", 4),
     relative_scale=("f4", 4),
-    **_floats("learning_rate m_lrn l_lrn d_rev d_thr lrn_thr hebb s_avg_cor s_avg_thr contrast_gain contrast_offset"),
+    **RULE_PARAMETERS,
+    **_floats("contrast_gain contrast_offset"),
     **_floats("norm_keep norm_min norm_comp momentum_keep momentum_comp avg_thr hi_thr hi_gain lo_thr lo_gain"),
-    **_switches("on learns batched inhibitory fixed_l_lrn minus_q1 soft_bound norm momentum"),
-    **_switches("balance rebalances balance_all_units"),
+    **_switches("on learns batched inhibitory norm momentum balance rebalances balance_all_units"),
 )
 # Where a projection's data lie, and what changes as it runs.
 WIRING = _record(

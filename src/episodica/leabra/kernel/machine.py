@@ -17,8 +17,8 @@ from episodica.leabra.kernel.sending import rescale, resend
 from episodica.leabra.kernel.simd import LANES, load, store
 
 _KERNEL = Path(__file__).parent
-# Of the descriptions, one sets the width of a vector and the other the order of the variables.
-_SOURCES = [*sorted(_KERNEL.glob("*.py")), _KERNEL.parent / "network.py", _KERNEL.parent / "trials.py"]
+# These descriptions set the width of a vector, the numbers of the rules and the order of the variables.
+_SOURCES = [*sorted(_KERNEL.glob("*.py")), *(_KERNEL.parent / f"{name}.py" for name in ("network", "rules", "trials"))]
 entry_point = compiled(uses=_SOURCES, _nrt=False, error_model="numpy")
 
 

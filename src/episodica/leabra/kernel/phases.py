@@ -1,28 +1,14 @@
 """What happens between cycles: giving patterns, starting a trial and ending a quarter."""
 
 import math
-from typing import Any
 
 import numpy as np
 
+from episodica.leabra.kernel import equations, simd
 from episodica.leabra.kernel.layout import NOISE, ROLE, Floats, L, Network, Record, U
-from episodica.leabra.kernel.neurons import approach, clamped_activity, draw_noise
+from episodica.leabra.kernel.neurons import draw_noise, move
 from episodica.leabra.kernel.sending import rescale, resend
-from episodica.leabra.kernel.simd import (
-    LANES,
-    Vector,
-    at_least,
-    fill,
-    first_lanes,
-    inlined,
-    load,
-    magnitude,
-    present,
-    routine,
-    store,
-    total,
-    where,
-)
+from episodica.leabra.kernel.simd import LANES, Vector, fill, inlined, load, magnitude, routine, store, total, where
 
 _DECAYING = (U.act, U.ge, U.act_lrn, U.avg_ss, U.avg_s, U.avg_m, U.gi_syn, U.gi_self)
 _SNAPSHOTS = (U.act_q1, U.act_q2, U.act_m, U.act_p)
@@ -33,7 +19,7 @@ _DIVERGED = 1e9  # far above any conductance that valid scales give, and far bel
 @inlined
 def _real(layer: Record, unit: int) -> Vector:
     """Flag the lanes that are units and not padding."""
-    return first_lanes(layer.pool_size - (unit - layer.start) % layer.pool_stride)
+    return simd.first_lanes(layer.pool_size - (unit - layer.start) % layer.pool_stride)
 
 
 @routine
@@ -61,26 +47,17 @@ def present_pattern(net: Network, number: int, values: Floats, start: int, pool_
     net.layer_state[number, L.has_target] = layer.role == ROLE.target
 
 
-@inlined
-def _track(average: float, value: float, layer: Record) -> Any:
-    if value < 0.0001:
-        return average
-    rate = np.float32(0.5) if layer.use_first and average == layer.expected_init else layer.expected_dt
-    return average + rate * (value - average)
-
-
 @routine
 def start_trial(net: Network, number: int, update_averages: bool) -> None:
     layer, state, units = net.layers[number], net.layer_state[number], net.units
     if update_averages:
-        strength = layer.avg_l_lrn_slope * (state[L.mod_avg_l_lrn] if layer.err_mod else np.float32(1))
         for unit in range(layer.start, layer.stop, LANES):
-            avg_l = approach(units[U.avg_l], unit, layer.avg_l_gain * load(units[U.avg_m], unit), layer.avg_l_dt)
-            avg_l = at_least(avg_l, layer.avg_l_min)
+            avg_l, avg_m = load(units[U.avg_l], unit), load(units[U.avg_m], unit)
+            avg_l, strength = equations.long_average(avg_l, avg_m, state[L.mod_avg_l_lrn], layer)
             store(units[U.avg_l], unit, avg_l)
-            store(units[U.avg_l_lrn], unit, strength * (avg_l - layer.avg_l_min))
-        state[L.act_m_avg] = _track(state[L.act_m_avg], state[L.act_m_mean], layer)
-        state[L.act_p_avg] = _track(state[L.act_p_avg], state[L.act_p_mean], layer)
+            store(units[U.avg_l_lrn], unit, strength)
+        state[L.act_m_avg] = equations.expected_activity(state[L.act_m_avg], state[L.act_m_mean], layer)
+        state[L.act_p_avg] = equations.expected_activity(state[L.act_p_avg], state[L.act_p_mean], layer)
     expected = layer.expected_init if layer.expected_fixed else layer.expected_adjust * state[L.act_p_avg]
     state[L.act_p_avg_eff] = expected
     rescale(net, number, np.int64(0))
@@ -91,14 +68,14 @@ def start_trial(net: Network, number: int, update_averages: bool) -> None:
     for unit in range(layer.start, layer.stop, LANES):
         real = _real(layer, unit)
         store(units[U.act_q0], unit, load(units[U.act_p], unit))
-        approach(units[U.act], unit, where(real, layer.rest_act, 0), layer.decay)
-        approach(units[U.ge], unit, where(real, layer.rest_ge, 0), layer.decay)
-        approach(units[U.vm], unit, fill(layer.rest_vm), layer.decay)
+        move(units[U.act], unit, where(real, layer.rest_act, 0), layer.decay)
+        move(units[U.ge], unit, where(real, layer.rest_ge, 0), layer.decay)
+        move(units[U.vm], unit, fill(layer.rest_vm), layer.decay)
         for variable in (U.gi, U.gi_self, U.gi_syn):
             store(units[variable], unit, keep * load(units[variable], unit))
         if layer.role == ROLE.input and layer.hard_clamp:
             ext = load(units[U.ext], unit)
-            act, vm = clamped_activity(where(present(ext), ext, 0), layer)
+            act, vm = equations.hard_clamped(where(simd.present(ext), ext, 0), layer)
             store(units[U.act], unit, where(real, act, 0))
             store(units[U.act_lrn], unit, where(real, act, 0))
             store(units[U.vm], unit, vm)
@@ -111,11 +88,12 @@ def start_trial(net: Network, number: int, update_averages: bool) -> None:
 
 @inlined
 def _compare_phases(units: Floats, layer: Record, state: Floats) -> None:
+    """Work out `sse`, the summed squares of the larger errors, and `cos_diff`, the correlation of the two phases."""
     minus_squares, plus_squares, products, errors = fill(0), fill(0), fill(0), fill(0)
     for unit in range(layer.start, layer.stop, LANES):
         real, minus, plus = _real(layer, unit), load(units[U.act_m], unit), load(units[U.act_p], unit)
         store(units[U.act_dif], unit, plus - minus)
-        approach(units[U.act_avg], unit, plus, layer.act_avg_dt)
+        move(units[U.act_avg], unit, plus, layer.act_avg_dt)
         error = (load(units[U.targ], unit) if layer.role == ROLE.compare else plus) - minus
         errors += where(magnitude(error) >= _SSE_TOLERANCE, error * error, 0)
         minus, plus = where(real, minus - state[L.act_m_mean], 0), where(real, plus - state[L.act_p_mean], 0)
@@ -126,9 +104,7 @@ def _compare_phases(units: Floats, layer: Record, state: Floats) -> None:
     # A constant layer differs from its mean by rounding alone.
     constant = spread <= 1e-12 * layer.size * abs(state[L.act_m_mean] * state[L.act_p_mean])
     cosine = state[L.cos_diff] = np.float32(0) if constant else total(products) / spread
-    average = state[L.cos_diff_avg]
-    state[L.cos_diff_avg] = cosine if average == 0 else average + layer.cos_diff_dt * (cosine - average)
-    state[L.mod_avg_l_lrn] = max(1 - state[L.cos_diff_avg], layer.mod_min) if layer.bcm else 0
+    state[L.cos_diff_avg], state[L.mod_avg_l_lrn] = equations.error_modulation(state[L.cos_diff_avg], cosine, layer)
 
 
 @routine

@@ -5,24 +5,11 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from episodica.leabra.kernel.equations import contrast, expected_inputs
+from episodica.leabra.kernel import simd
+from episodica.leabra.kernel.equations import expected_inputs, sent_activity
 from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, SLOTS, Floats, L, Network, Record, Records, U
-from episodica.leabra.kernel.simd import (
-    LANES,
-    READ_AHEAD,
-    Vector,
-    as_bits,
-    fill,
-    inlined,
-    load,
-    local_copy,
-    magnitude,
-    multiply_add,
-    prefetch,
-    routine,
-    store,
-    where,
-)
+from episodica.leabra.kernel.rules import contrast
+from episodica.leabra.kernel.simd import LANES, Vector, fill, inlined, load, multiply_add, routine, store, where
 
 
 @inlined
@@ -34,7 +21,7 @@ def column(net: Network, number: int, entry: int) -> int:
 
 @routine
 def rescale(net: Network, receiver: int, quarter: int) -> None:
-    """Work out the conductance scale of each projection that a layer receives."""
+    """Give each projection into a layer ``g_scale = absolute (relative / sum of relative) / expected_inputs``."""
     for number, projection in enumerate(net.projections):
         if projection.on and projection.receiver == receiver:
             relative = 0.0
@@ -59,15 +46,13 @@ def resend(units: Floats, layer: Record) -> None:
 @inlined
 def find_changes(net: Network, layer: Record, cycle: int) -> None:
     """Work out which of a layer's units send in a cycle, and how much."""
-    threshold, least = fill(layer.send_threshold), fill(layer.send_delta)
+    threshold, delta = layer.send_threshold, layer.send_delta
     acts, sents = net.units[U.act], net.units[U.act_sent]
     changed, changes = net.changed[cycle & (SLOTS - 1)], net.changes[cycle & (SLOTS - 1)]
     for unit in range(layer.start, layer.stop, LANES):
-        act, sent = load(acts, unit), load(sents, unit)
-        active = act > threshold
-        sends = (active & (magnitude(act - sent) > least)) | ((act <= threshold) & (sent > threshold))
-        now = where(sends, where(active, act, 0), sent)
-        changed[np.uint64(unit // LANES)] = as_bits(sends)
+        sent = load(sents, unit)
+        sends, now = sent_activity(load(acts, unit), sent, threshold, delta)
+        changed[np.uint64(unit // LANES)] = simd.as_bits(sends)
         store(sents, unit, now)
         store(changes, unit, now - sent)
 
@@ -75,11 +60,11 @@ def find_changes(net: Network, layer: Record, cycle: int) -> None:
 @inlined
 def _cache_row(net: Network, number: int, row: Record) -> None:
     # Rows are cached in the order in which they are needed, so each trial reuses memory that is still near the core.
-    projection, wiring = local_copy(net.projections[number]), net.wiring[number]
+    projection, wiring = simd.local_copy(net.projections[number]), net.wiring[number]
     start, cache, linear = row.start, wiring.first_synapse + wiring.cached, wiring.linear
     decay = column(net, number, COLUMN.decay + row.stamp) + row.first
     for offset in range(0, row.length, LANES):
-        prefetch(net.weights, start + offset + READ_AHEAD)
+        simd.prefetch(net.weights, start + offset)
         weight = load(net.weights, start + offset) * load(net.columns, decay + offset)
         store(net.cache, cache + offset, contrast(weight, projection) if linear else where(weight > 0, weight, 0))
     row.cache = cache
@@ -203,13 +188,11 @@ def send(net: Network, number: int, cycle: int, batch_start: int) -> None:
         if last - done < 4:
             rows = _four_rows(messages, done, last, 0)
             for offset in range(0, length, LANES):
-                store(
-                    inputs, first + offset, load(inputs, first + offset) + _add_four(fill(0), net.cache, rows, offset)
-                )
+                unit = first + offset
+                store(inputs, unit, load(inputs, unit) + _add_four(fill(0), net.cache, rows, offset))
         else:
             many = _eight_rows(messages, done, last, 0)
             for offset in range(0, length, LANES):
-                store(
-                    inputs, first + offset, load(inputs, first + offset) + _add_eight(fill(0), net.cache, many, offset)
-                )
+                unit = first + offset
+                store(inputs, unit, load(inputs, unit) + _add_eight(fill(0), net.cache, many, offset))
         done = last + 1

@@ -14,9 +14,10 @@ from numba import extending
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from episodica.leabra.kernel.layout import UnitVariables
 from episodica.leabra.network import LANES
 
-READ_AHEAD = 768  # floats; enough to hide the latency of main memory
+_READ_AHEAD = 768  # floats; enough to hide the latency of main memory
 Vector = Any  # in annotations: 16 lanes inside compiled code
 
 # Without reference counts, passing arrays around costs nothing. The price is that no kernel may allocate.
@@ -206,12 +207,32 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     return types.void(array, types.intp, value), lower
 
 
+def _unit_reader(element: Any) -> Any:
+    """Return a function of `(units, number)` that gives a `Unit`. LLVM drops the loads of variables that go unused."""
+    unit = types.NamedUniTuple(element, len(UnitVariables._fields), UnitVariables)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        units = context.make_array(signature.args[0])(context, builder, values[0])
+        kind = context.get_value_type(element)
+        width, address, variables = builder.extract_value(units.shape, 1), builder.gep(units.data, [values[1]]), []
+        for _ in UnitVariables._fields:
+            variables.append(builder.load(builder.bitcast(address, kind.as_pointer()), align=4, typ=kind))
+            address = builder.gep(address, [width])
+        return context.make_tuple(builder, unit, variables)
+
+    return _intrinsic(lambda typing, units, number: (unit(units, types.intp), lower))
+
+
+load_unit, load_units = _unit_reader(types.float32), _unit_reader(_lanes)
+
+
 @_intrinsic
 def prefetch(typing: Any, array: Any, start: Any) -> Any:
-    """Ask for memory that will be read soon. The address need not be valid."""
+    """Ask for the memory some way beyond `start`, which will be read soon. The address need not be valid."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        ahead = builder.gep(_address(context, builder, signature, values), [_I32(_READ_AHEAD // LANES)])
+        address = builder.bitcast(ahead, cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])

@@ -1,0 +1,89 @@
+"""A trial kind as a program of the kernel's instructions."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episodica.errors import InputError
+from episodica.leabra import encode
+from episodica.leabra.checks import check_stable
+from episodica.leabra.kernel.layout import OP, L, U
+from episodica.leabra.network import NetworkSpec
+from episodica.leabra.trials import UNIT_VARIABLES, Probe, TrialKind
+
+Program = NDArray[np.int64]
+_KNOWN_BY_MINUS_PHASE = ("act_q1", "act_q2", "act_m")
+
+
+class Plan(NamedTuple):
+    """All that the kernel needs for trials of one kind."""
+
+    parameters: encode.Parameters
+    program: Program
+    places: dict[Probe, Any]  # where each probe's values lie in a trial's record
+    width: int  # of that record
+
+
+def program(*steps: Sequence[int]) -> Program:
+    return np.array([(*step, 0, 0, 0)[:4] for step in steps], np.int64).reshape(-1, 4)
+
+
+def present_steps(spec: NetworkSpec, layers: Sequence[str]) -> list[tuple[int, ...]]:
+    """Return the steps that give each layer its part of a row of patterns, which lie side by side."""
+    starts = np.cumsum([0, *(spec.layer(name).size for name in layers)])
+    return [(OP.present, spec.layer_number(name), start) for name, start in zip(layers, starts, strict=False)]
+
+
+def plan_trial(spec: NetworkSpec, kind: TrialKind, layers: Sequence[str], probes: Sequence[Probe]) -> Plan:
+    """Return the plan of one trial in which `layers` get patterns."""
+    if len({probe.name for probe in probes}) < len(probes):
+        raise InputError("two probes record the same variable of the same layer. Keep the more frequent one.")
+    check_stable(spec)
+    given = encode.parameters(spec, kind, probes)
+    steps: list[tuple[int, ...]] = [(OP.clear_patterns,), *present_steps(spec, layers)]
+    places: dict[Probe, list[Any]] = {probe: [] for probe in probes}
+    width = 0
+
+    def record(every: str) -> None:
+        nonlocal width
+        for probe in (probe for probe in probes if probe.every == every):
+            place: Any = width
+            if probe.variable == "g_scale":
+                steps.append((OP.record_scale, spec.projection_number(probe.layer)))
+            elif probe.variable in UNIT_VARIABLES:
+                steps.append((OP.record_units, spec.layer_number(probe.layer), getattr(U, probe.variable)))
+                place += np.arange(spec.layer(probe.layer).size)
+            else:
+                steps.append((OP.record_layer, spec.layer_number(probe.layer), getattr(L, probe.variable)))
+            places[probe].append(place)
+            width += np.size(place)
+
+    learns, postponed = kind.learning != (), kind.update_weights == "at-next-start"
+    if learns and postponed:
+        steps.append((OP.learn, False, True, spec.balance_interval))
+    steps.append((OP.start_trial, kind.update_averages))
+    stride = 1 if any(probe.every == "cycle" for probe in probes) else spec.cycles_per_quarter
+    scales = np.concatenate([given.projections["absolute_scale"], given.projections["relative_scale"]])
+    # What a traceless trial does after the minus phase is lost, unless a probe sees it.
+    unseen = not kind.leaves_trace and all(p.every == "trial" and p.variable in _KNOWN_BY_MINUS_PHASE for p in probes)
+    for quarter in range(3 if unseen else 4):
+        for _ in range(spec.cycles_per_quarter // stride):
+            steps.append((OP.cycles, stride))
+            record("cycle")
+        if quarter < 3 and np.any(scales[:, quarter] != scales[:, quarter + 1]):
+            steps += [(OP.rescale, quarter + 1), (OP.resend,)]
+        if quarter == 2:
+            # A layer that is off still holds the activity of its last trial, which must not be taught.
+            pairs = (map(spec.layer_number, pair) for pair in kind.targets_from.items())
+            steps += [(OP.present_activity, target, source) for target, source in pairs if given.layers["on"][source]]
+        steps.append((OP.end_quarter, quarter))
+        record("quarter")
+    record("trial")
+    if learns:
+        steps.append((OP.learn, True, not postponed, spec.balance_interval))
+    if not kind.leaves_trace:
+        steps.append((OP.restore,))
+    indices = {probe: np.array(at[0] if probe.every == "trial" else at) for probe, at in places.items()}
+    return Plan(given, program(*steps), indices, width)
