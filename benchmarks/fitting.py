@@ -7,6 +7,7 @@ al. (2025), their 152 people are fitted; otherwise 152 synthetic ones. `--whole-
 import argparse
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,10 @@ from timing import Row, cpu_seconds
 from episodica import run_fit
 from episodica.associates import MODELS, Learner, Model, encode, learning_model, prepare_trials, read_trials
 from episodica.associates.forward import REWARD, TARGET, TEST, TRIAL_ROWS
+from episodica.associates.learner import RuleModel
 from episodica.associates.person import Person
 from episodica.associates.trials import by_person
+from episodica.fitting.search import search
 from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 from episodica.tables import write_table
 
@@ -40,8 +43,8 @@ UPDATES = {
 }
 
 
-def baseline_fit(model: Model, person: Person, rng: np.random.Generator) -> float:
-    """The usual way: arrays of items by options, uniform starts, and numerical gradients."""
+def numpy_cost(model: Model, person: Person) -> Callable[[np.ndarray], float]:
+    """Return minus the log-likelihood of the free parameters, written the usual way: arrays of items by options."""
     rows = np.ascontiguousarray(person.rows[:, :, person.history].transpose(0, 2, 1))
     y, r, t, evidence = rows[[TARGET, REWARD, TEST, TRIAL_ROWS]]
     item, chosen = person.finals[:, 0], person.finals[:, 2]
@@ -59,8 +62,13 @@ def baseline_fit(model: Model, person: Person, rng: np.random.Generator) -> floa
         p = np.where(t, read_out(weights), y) if predicts else 0
         return -np.log(read_out(weights + update(y, r, t, p, 1 - alpha, given.get("beta2")))[item, chosen]).sum()
 
-    bounds = np.array([model.parameters[name] for name in names])
-    starts = rng.uniform(*bounds.T, size=(BASELINE_STARTS, len(names)))
+    return cost
+
+
+def baseline_fit(model: Model, person: Person, rng: np.random.Generator) -> float:
+    """The usual search: uniform starts, and numerical gradients."""
+    cost, bounds = numpy_cost(model, person), np.array([model.parameters[name] for name in model.free])
+    starts = rng.uniform(*bounds.T, size=(BASELINE_STARTS, len(bounds)))
     return -min(optimize.minimize(cost, start, method="L-BFGS-B", bounds=bounds).fun for start in starts)
 
 
@@ -94,6 +102,22 @@ def _against_baseline(people: list[pd.DataFrame], source: str, every: int) -> Ro
     return Row(f"Fit {len(people)} people × 10 learning models", seconds, name, peer, method=method)
 
 
+def _uncompiled(people: list[pd.DataFrame]) -> Row:
+    """Time our search on the baseline's likelihood, as it would run on a user's plain NumPy model."""
+    model, sample, rng = MODELS["7"], [encode(rows) for rows in people], np.random.default_rng(0)
+    bounds = list(RuleModel(model).bounds.values())
+
+    def ours() -> list[float]:
+        costs = (numpy_cost(model, person) for person in sample)
+        return [search(lambda values, cost=cost: -cost(values), bounds).values.max() for cost in costs]
+
+    misses = (fit_all(people, [model])[:, 0] - ours() > MISS).sum()
+    method = f"CPU time for Model 7, uncompiled. {misses} fits fell more than {MISS} short of the compiled ones."
+    peer = cpu_seconds(lambda: [baseline_fit(model, person, rng) for person in sample], repeats=1)
+    name = f"L-BFGS-B, {BASELINE_STARTS} starts"
+    return Row(f"Fit a NumPy likelihood to {len(people)} people", cpu_seconds(ours), name, peer, method=method)
+
+
 def measure(folder: Path = DATA, every: int = BASELINE_EVERY) -> list[Row]:
     files = [folder / f"exp{n}_trials.csv" for n in (1, 2)]
     real = all(file.exists() for file in files)
@@ -111,6 +135,7 @@ def measure(folder: Path = DATA, every: int = BASELINE_EVERY) -> list[Row]:
         own, built_in = (cpu_seconds(lambda m=m: fit_all(people, [m])) for m in (learning_model(surprise), MODELS["5"]))
         method = f"CPU time for a Python rule with a branch. The built-in Model 5 takes {built_in:.2f} s."
         rows.append(Row(f"Fit a user's own rule to {len(people)} people", own, method=method))
+        rows.append(_uncompiled(people[::every]))
 
         table = files[0] if real else Path(scratch, "trials.csv")
         if not real:

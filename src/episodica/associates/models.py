@@ -105,8 +105,8 @@ class Model(Settings):
     @property
     def definitions(self) -> dict[str, str]:
         """The formula of each parameter that is not searched for, alpha and beta included."""
-        implied = {"alpha": repr(self.initial), "beta": "1 - alpha"}
-        return {name: formula for name, formula in (implied | self.derived).items() if name not in self.rates}
+        implied, rates = {"alpha": repr(self.initial), "beta": "1 - alpha"}, self.rates
+        return {name: formula for name, formula in (implied | self.derived).items() if name not in rates}
 
     def program(self, formula: str | None = None) -> Program:
         """Return the instructions of the update, or of another formula in the model's terms."""

@@ -14,6 +14,7 @@ FLAT_LOGLIK, FLAT_SHARE = 0.01, 0.1
 """A parameter is flat if it can move by this share of its range at less than this cost in log-likelihood."""
 INTERVAL_LOGLIK = 1.9207
 """Half the 95% point of chi-square on 1 df."""
+_quietly = np.errstate(all="ignore")  # a likelihood may well be zero at a bound
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Fit:
     flat: tuple[str, ...]
 
 
+@_quietly
 def fit(model: FittedModel, data: Any, units: np.ndarray | None = None, *, seed: int = 0, effort: int = 1) -> Fit:
     """Return the maximum-likelihood fit to prepared `data`, or to a mask of their `units`.
 
@@ -47,8 +49,7 @@ def fit(model: FittedModel, data: Any, units: np.ndarray | None = None, *, seed:
     def moved(index: int, value: float) -> tuple[np.ndarray, float]:
         other = vector.copy()
         other[index] = min(max(value, low[index]), high[index])
-        with np.errstate(all="ignore"):
-            return other, likelihood(other)
+        return other, likelihood(other)
 
     steps = [(index, sign * 1.001 * FLAT_SHARE * width) for index, width in enumerate(span) for sign in (-1, 1)]
     tried = [*zip(ends, values, strict=True), *(moved(index, vector[index] + step) for index, step in steps)]
@@ -67,6 +68,7 @@ def fit(model: FittedModel, data: Any, units: np.ndarray | None = None, *, seed:
     )
 
 
+@_quietly
 def intervals(
     model: FittedModel, data: Any, best: Fit, units: np.ndarray | None = None, *, seed: int = 0
 ) -> dict[str, tuple[float, float]]:
@@ -93,6 +95,7 @@ def intervals(
     }
 
 
+@_quietly
 def cross_validate(
     model: FittedModel, data: Any, units: np.ndarray | None = None, *, folds: int = 5, seed: int = 0
 ) -> float:

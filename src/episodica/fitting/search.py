@@ -57,8 +57,7 @@ def _climbs(likelihood: Likelihood, bounds: Sequence[Parameter], seed: int, effo
     starts = (*scan_points(len(box.free), seed, effort), max(CLIMBS_PER_PARAMETER * len(box.free) * effort, 1))
     if isinstance(likelihood, partial) and is_jitted(likelihood.func) and not likelihood.keywords:
         return Climbs(*maximiser(likelihood.func)(likelihood.args, box, *starts))
-    with np.errstate(all="ignore"):  # a likelihood may well be zero at a bound
-        return Climbs(*maximiser(operator.call)((likelihood,), box, *starts))
+    return Climbs(*maximiser(operator.call)((likelihood,), box, *starts))
 
 
 @lru_cache(maxsize=32)
