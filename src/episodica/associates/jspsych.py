@@ -51,11 +51,11 @@ def to_trials(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
         return rows[name].to_numpy(object) == trials[name].to_numpy(object)[owner]
 
     rt = rows["rt"].round() if "rt" in rows else pd.Series(np.nan, rows.index)
-    rated = rows["rating"].notna().to_numpy() & (as_its_choice("phase") | rows["phase"].isna().to_numpy())
+    same_phase = as_its_choice("phase") | rows["phase"].isna().to_numpy()
+    rated = rows["rating"].notna().to_numpy() & same_phase
     rating = first(rows["rating"], rated)
     # An unanswered rating scale is still a rating screen.
     scale = rows["trial_type"].isin(rows.loc[rated & ~is_choice, "trial_type"]) & ~as_its_choice("trial_type")
-    same_phase = as_its_choice("phase") | rows["phase"].isna().to_numpy()
     shown = _shown(rows)
     screen = ~is_choice & ~rated & (owner >= 0) & same_phase & ~(scale.to_numpy() & np.isnan(rating)[owner])
     screen &= ~(shown.str.fullmatch(_FIXATION) | rows["trial_type"].isin(_SHOW_NOTHING)).to_numpy(bool)

@@ -96,10 +96,8 @@ def _by_group(model: Any) -> tuple[np.ndarray, np.ndarray]:
     precision = sparse.csc_array(loadings.T @ loadings + sparse.eye_array(z.shape[1]))
     weighted = (x - loadings @ splu(precision).solve(loadings.T @ x)) / model.sigma**2
     member = abs(z).argmax(axis=1) // grouping.n_terms
-    information, scores = (
-        np.zeros((grouping.n_levels, x.shape[1], x.shape[1])),
-        np.zeros((grouping.n_levels, x.shape[1])),
-    )
+    information = np.zeros((grouping.n_levels, x.shape[1], x.shape[1]))
+    scores = np.zeros((grouping.n_levels, x.shape[1]))
     np.add.at(information, member, weighted[:, :, None] * x[:, None, :])
     np.add.at(scores, member, weighted * (model.matrices.y - x @ model.beta)[:, None])
     return information, scores

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import pandas as pd
@@ -17,6 +17,7 @@ from episodica.studies.fit.settings import FitSettings
 from episodica.studies.fit.text import caveats, methods, opening
 
 MOST_EXPERIMENTS = 12
+_ACCURACY = (CONFIDENCE_LABEL, "Final accuracy (%)")
 _CONTRASTS = {
     "test_only": "test minus study",
     "test_only_items": "the same, item effects",
@@ -47,26 +48,24 @@ def fit_page(tables: Tables, settings: FitSettings) -> Page:
 
 @contextmanager
 def _panels(
-    page: Page, name: str, caption: str, titles: Sequence[str], *, columns: int = 3, height: float = 2.7, **share: Any
-) -> Iterator[tuple[Any, Any]]:
-    """Yield a figure and a titled panel for each title, on a common vertical scale."""
+    page: Page, name: str, caption: str, titles: Sequence[str], x: str, y: str, *, columns: int = 3, height: float = 2.7
+) -> Iterator[Any]:
+    """Yield a titled panel for each title. They share the labels `x` and `y`, a vertical scale and any legend."""
     across = min(len(titles), columns)
     down = -(-len(titles) // across)
     size = (min(8.5, 2.6 + 2.8 * across), 0.7 + height * down)
-    with page.figure(name, caption, size=size, nrows=down, ncols=across, squeeze=False, sharey=True, **share) as made:
-        figure, panels = made[0], made[1].ravel()
+    with page.figure(name, caption, size=size, nrows=down, ncols=across, squeeze=False, sharey=True) as (figure, grid):
+        panels = grid.ravel()
         for panel, title in zip(panels, titles, strict=False):
             panel.set_title(title, fontsize=9)
         for panel in panels[len(titles) :]:
             panel.remove()
-        yield figure, panels[: len(titles)]
-
-
-def _finish(figure: Any, panels: Any, x: str, y: str, *, legend: int = 3) -> None:
-    figure.supxlabel(x, fontsize=9.5)
-    figure.supylabel(y, fontsize=9.5)
-    if legend:
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=legend)
+        yield panels[: len(titles)]
+        figure.supxlabel(x, fontsize=9.5)
+        figure.supylabel(y, fontsize=9.5)
+        marks, labels = panels[0].get_legend_handles_labels()
+        if marks:
+            figure.legend(marks, labels, loc="outside upper center", ncols=2 if across == 1 and len(marks) > 3 else 3)
 
 
 def _short(text: str, width: int = 26) -> str:
@@ -102,11 +101,10 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
 
     titles = [f"Experiment {_short(name)}" for name in experiments]
     caption = "Final accuracy by what happened in practice: mean ± SE over people (Chen et al.'s Figures 2 and 3)."
-    with _panels(page, "accuracy", caption, titles) as (figure, panels):
+    with _panels(page, "accuracy", caption, titles, *_ACCURACY) as panels:
         for panel, experiment in zip(panels, experiments, strict=True):
             cells(panel, _means(tables, experiment, settings, "observed"))
             panel.set_ylim(0, 104)
-        _finish(figure, panels, CONFIDENCE_LABEL, "Final accuracy (%)")
     means = tables["cell_means"]
     whole = means[(means["source"] == "observed") & means["confidence"].isna()]
     whole = whole.assign(mean=100 * whole["mean"]).pivot(index=["experiment", "filter"], columns="cell", values="mean")
@@ -118,11 +116,10 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
         caption = (
             "Final accuracy with feedback minus without, pooled over items (Chen et al.'s Supplementary Figure 2)."
         )
-        with _panels(page, "feedback", caption, titles) as (figure, panels):
+        with _panels(page, "feedback", caption, titles, CONFIDENCE_LABEL, "Gain from feedback (points)") as panels:
             for panel, (_, pair) in zip(panels, pairs, strict=True):
                 cells(panel, pair, column="difference")
                 panel.axhline(0, color=GREY, linewidth=0.8)
-            _finish(figure, panels, CONFIDENCE_LABEL, "Gain from feedback (points)")
 
 
 class _ModelSection:
@@ -138,6 +135,9 @@ class _ModelSection:
 
     def table(self, name: str) -> pd.DataFrame:
         return of_experiment(self.tables, name, self.experiment)
+
+    def panels(self, name: str, *labels: Any, height: float) -> AbstractContextManager[Any]:
+        return _panels(self.page, name + self.suffix, *labels, columns=4, height=height)
 
     def featured(self, *usual: str) -> list[str]:
         """Return the models for a figure: those that the paper shows there, the best, and the user's own."""
@@ -199,12 +199,10 @@ class _ModelSection:
         titles = [f"Model {_short(name, 16)}" for name in self.models]
         caption = "Expected accuracy (lines) over observed means ± SE (Chen et al.'s Figures 4c-i, 5c-i and 8)."
         height = 1.75 if len(titles) > 4 else 2.6
-        with _panels(self.page, f"predictions{self.suffix}", caption, titles, columns=4, height=height) as made:
-            figure, panels = made
+        with self.panels("predictions", caption, titles, *_ACCURACY, height=height) as panels:
             observed = means("observed")
             for panel, name in zip(panels, self.models, strict=True):
                 draw.prediction(panel, means(name), observed)
-            _finish(figure, panels, CONFIDENCE_LABEL, "Final accuracy (%)", legend=3 if len(titles) > 1 else 2)
 
         names = [name for name in self.featured("5", "10", "10p") if len(means(name, "gain"))]
         if not names:  # only a rule has initial weights to gain on
@@ -214,11 +212,10 @@ class _ModelSection:
             "(Chen et al.'s Figures 7 and 9)."
         )
         titles = [f"Model {_short(name, 16)}" for name in names]
-        with _panels(self.page, f"gains{self.suffix}", caption, titles, columns=4, height=2.3) as (figure, panels):
+        with self.panels("gains", caption, titles, CONFIDENCE_LABEL, "Gain (percentage points)", height=2.3) as panels:
             for panel, name in zip(panels, names, strict=True):
                 cells(panel, means(name, "gain"))
                 panel.axhline(0, color=GREY, linewidth=0.8)
-            _finish(figure, panels, CONFIDENCE_LABEL, "Gain (percentage points)")
 
     def rates(self) -> None:
         table, fits = self.table("learning_rates"), self.table("fits")
@@ -231,12 +228,11 @@ class _ModelSection:
             "same final answers, so a slope here is partly circular."
         )
         titles = [f"Model {_short(row.model, 12)}, {_short(row.parameter, 12)}" for row in same]
-        with _panels(self.page, f"rates{self.suffix}", caption, titles, columns=4, height=2.1) as (figure, panels):
+        with self.panels("rates", caption, titles, "Fitted rate", "Test minus study (points)", height=2.1) as panels:
             for panel, row in zip(panels, same, strict=True):
                 rate = fits[fits["model"] == row.model].set_index("participant")[row.parameter]
                 rate, effect = rate.align(self.observed, join="inner")
                 draw.regression(panel, rate, 100 * effect)
-            _finish(figure, panels, "Fitted rate", "Test minus study (points)", legend=0)
         self.page.table(
             table.drop(columns=["experiment", "se", *(["t", "df"] if self.settings.preset else ["chisq"])]),
             "Testing effect (a proportion) per SD of the rate. With held-out items the rate comes from half of a "
@@ -322,10 +318,9 @@ def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
 def _exclusions(page: Page, people: pd.DataFrame, experiments: list[str]) -> None:
     page.section("Exclusions", "participants.csv has a row for everyone.")
     titles = [f"Experiment {_short(name)}" for name in experiments]
-    with _panels(page, "exclusions", "Final accuracy and the cut.", titles, height=1.9) as (figure, panels):
+    with _panels(page, "exclusions", "Final accuracy and the cut.", titles, "", "People", height=1.9) as panels:
         for panel, experiment in zip(panels, experiments, strict=True):
             draw.accuracy(panel, people[people["experiment"] == experiment])
-        _finish(figure, panels, "", "People")
     excluded = people[people["included"] == 0].groupby(["experiment", "exclusion_reason"])["participant"]
     if excluded.ngroups:
         listed = excluded.agg(people="size", who=lambda ids: textwrap.shorten(", ".join(ids), 200, placeholder=" …"))

@@ -62,9 +62,8 @@ def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
     if lowest["model"] != best["model"]:
         text += f" By summed AIC, Model {lowest['model']} is best."
     if "cv_loglik" in table and len(table) > 1:
-        leader, *close = table[table["cv_delta"] >= -2 * table["cv_delta_se"].fillna(0)].nlargest(9, "cv_delta")[
-            "model"
-        ]
+        near = table[table["cv_delta"] >= -2 * table["cv_delta_se"].fillna(0)]
+        leader, *close = near.nlargest(9, "cv_delta")["model"]
         text += f" Model {leader} predicts held-out items best"
         text += f", with {' and '.join(close)} within two standard errors." if close else "."
     if pd.notna(best["predicted"]):

@@ -47,7 +47,7 @@ def _winner(tables: Tables, kind: str) -> Any:
 
 
 def _predictive(models: Sequence[Model]) -> list[str]:
-    return [model.name for model in models if "predict" in model.update]
+    return [model.name for model in models if isinstance(model, Model) and "predict" in model.update]
 
 
 def _change(tables: Tables, models: Sequence[Model], kinds: Sequence[str]) -> str:
