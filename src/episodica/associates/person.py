@@ -60,34 +60,19 @@ def encode(trials: pd.DataFrame, study_confidence: StudyConfidence = "mean_test"
 
     An item's evidence is the confidence-weighted sum of its pre-test choice and its first practice choice.
     """
-    stage, cue, target, choice = (trials[name].to_numpy(object) for name in ("stage", "cue", "target", "choice"))
-    options = np.column_stack([trials[name].to_numpy(object) for name in option_columns(trials)]).tolist()
+    stage, cue = trials["stage"].to_numpy(object), trials["cue"].to_numpy(object)
+    words = np.column_stack([trials[name].to_numpy(object) for name in ("target", "choice", *option_columns(trials))])
     practice, final = stage == "practice", stage == "final"
     study = practice & (trials["condition"].to_numpy(object) == "study")
-    answered = pd.notna(choice)
+    answered = pd.notna(words[:, 1])
     confidence = _confidence(trials["confidence"].to_numpy(float), stage, study, answered, study_confidence)
 
-    cues = sorted(set(cue))
-    item_of = {name: item for item, name in enumerate(cues)}
-    item = np.array([item_of[name] for name in cue])
-    numbers: list[dict[str, int]] = [{} for _ in cues]
-    for row in np.argsort(final, kind="stable").tolist():
-        own = numbers[item[row]]
-        own.setdefault(target[row], 0)
-        if answered[row] and not final[row]:
-            own.setdefault(choice[row], len(own))
-    offered_rows, offered_options = [], []
-    chosen = np.full(len(trials), -1)
-    for row, (index, words) in enumerate(zip(item.tolist(), options, strict=True)):
-        own = numbers[index]
-        for word in sorted(word for word in words if isinstance(word, str)):
-            offered_rows.append(row)
-            offered_options.append(own.setdefault(word, len(own)))
-        chosen[row] = own.get(choice[row], -1)
-    n_options = max(map(len, numbers))
-    offered = np.zeros((len(trials), n_options))
-    offered[offered_rows, offered_options] = 1
-    offered[:, 0] = 1
+    item, cues = pd.factorize(cue, sort=True)
+    numbers, by_number = _number_words(words, item, final)
+    chosen, n_options = numbers[:, 1], numbers.max() + 1
+    offered = np.zeros((len(trials), n_options + 1))  # gaps go to a spare last column
+    np.put_along_axis(offered, numbers, 1, axis=1)
+    offered = offered[:, :-1]
     picked = chosen[:, None] == np.arange(n_options)
 
     turn = _count_within(item[practice])
@@ -121,11 +106,30 @@ def encode(trials: pd.DataFrame, study_confidence: StudyConfidence = "mean_test"
     examples = np.unique(history, return_index=True)[1]
     examples = np.resize(examples, -(-len(examples) // _VECTOR) * _VECTOR)  # whole vectors leave no scalar remainder
     finals = np.column_stack([item[places], option_set, chosen[places], places])
-    return Person(cues, [list(own) for own in numbers], history, rows[examples].transpose(1, 2, 0), n_trials, finals)
+    return Person(cues.tolist(), by_number, history, rows[examples].transpose(1, 2, 0), n_trials, finals)
 
 
 ENCODERS = {policy: partial(encode, study_confidence=policy) for policy in get_args(StudyConfidence)}
 """One function for each policy, so that the models of a study share what it makes."""
+
+
+def _number_words(words: np.ndarray, item: np.ndarray, final: np.ndarray) -> tuple[np.ndarray, list[list[str]]]:
+    """Return each word's number within its item (-1 for a gap), and each item's words by number.
+
+    A row of `words` has a trial's target, choice and options. The target is 0, then come the earlier choices, and then
+    the other options, those of one trial in alphabetical order.
+    """
+    codes, vocabulary = pd.factorize(words.ravel(), sort=True)
+    codes = codes.reshape(words.shape)
+    keys = np.where(codes >= 0, item[:, None] * len(vocabulary) + codes, -1)
+    met = np.concatenate([keys[:, 0], keys[~final, 1], np.sort(keys[:, 2:]).ravel()])
+    known = pd.unique(met[met >= 0])
+    owner, code = np.divmod(known, len(vocabulary))
+    by_number: list[list[str]] = [[] for _ in range(item.max() + 1)]
+    for index, word in zip(owner.tolist(), vocabulary[code], strict=True):
+        by_number[index].append(word)
+    numbers = np.append(_count_within(owner), -1)[pd.Index(known).get_indexer(pd.Index(keys.ravel()))]
+    return numbers.reshape(words.shape), by_number
 
 
 def _confidence(
