@@ -4,7 +4,6 @@ from itertools import groupby
 
 import numpy as np
 
-from episodica.arrays import IndexArray
 from episodica.circuits.procedures import FINAL_TEST, RESTUDY, TEST_WITH_FEEDBACK, ForcedChoice
 from episodica.circuits.scoring import decide, evidence
 from episodica.circuits.subject import Scores, Subject, rows_of
@@ -24,23 +23,29 @@ def choose(subject: Subject, block: ForcedChoice) -> Scores:
     )
     labels = np.array([*numbers], object)
     words = lexicon.codes("word", [*numbers]).reshape(len(numbers), -1)
-    cues = np.unique(["\t".join(trial[part] for part in shown) for trial in trials], return_inverse=True)[1]
+    noisy = plan.during(block).network.noisy
+    cues = [row if noisy else tuple(trial[part] for part in shown) for row, trial in enumerate(trials)]
     # Drawn before any trial, so that networks which learn differently meet the same luck.
     noise = block.noise * stream(subject.seed, "choices").standard_normal(options.shape)
     attended = stream(subject.seed, "attention").random(len(trials)) < block.attention
     chosen, ratings = np.array([t["word"] for t in trials], object), np.full(len(trials), len(block.criteria) + 1)
 
-    def answer(rows: IndexArray) -> None:
+    def answer(rows: list[int]) -> None:
         # Recall leaves no trace, so without noise a cue that comes again brings the same activity.
-        _, first, again = np.unique(rows if network.spec.noisy else cues[rows], return_index=True, return_inverse=True)
-        recording = network.run(kinds[block.trial], rows_of(given[block.trial], rows[first]), [output])
-        recalled = lexicon.in_word_pools([trials[row] for row in rows], recording.array(output.name)[again])
+        distinct = {cues[row]: row for row in rows}
+        recording = network.run(kinds[block.trial], rows_of(given[block.trial], [*distinct.values()]), [output])
+        activity = dict(zip(distinct, recording.array(output.name), strict=True))
+        recalled = lexicon.in_word_pools([trials[row] for row in rows], np.array([activity[cues[row]] for row in rows]))
         places, ratings[rows] = decide(evidence(recalled, words, options[rows]) + noise[rows], block.criteria)
         chosen[rows] = labels[options[rows, places]]
 
     def practise(row: int) -> None:
-        answer(np.array([row]))
-        network.run(kinds["own-answer"], subject.given("own-answer", [trials[row] | {"word": chosen[row]}], shown))
+        answer([row])
+        own = rows_of(given["own-answer"], [row])
+        if chosen[row] != trials[row]["word"]:
+            said = subject.with_word([trials[row] | {"word": chosen[row]}], shown)
+            own |= dict.fromkeys(plan.circuit.targets["own-answer"], said)
+        network.run(kinds["own-answer"], own)
         if trials[row]["step"] == TEST_WITH_FEEDBACK and attended[row]:
             network.run(kinds["practice-with-feedback"], rows_of(given["practice-with-feedback"], [row]))
 
@@ -49,7 +54,7 @@ def choose(subject: Subject, block: ForcedChoice) -> Scores:
             if step == RESTUDY:
                 network.run(kinds["study"], rows_of(given["study"], list(alike)))
             elif step == FINAL_TEST:
-                answer(np.array(list(alike)))
+                answer(list(alike))
             else:
                 for row in alike:
                     practise(row)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from episodica.arrays import Float32Array as Floats
 from episodica.circuits.changes import Changes, changed
 from episodica.circuits.contract import CircuitSpec, Coding
-from episodica.circuits.procedures import Criterion
+from episodica.circuits.procedures import Criterion, ForcedChoice
 from episodica.circuits.stages import Block, Pair, Pretrain, Recall, plain_label
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import TrialKind
@@ -92,6 +92,8 @@ class Plan:
         if block.changes:
             check_same_structure(circuit.network, network)
         check_kind(network, kind.replace(off=kind.off + block.frozen))
+        if isinstance(block, ForcedChoice) and (untaught := set(block.other_kinds[1:]) - circuit.targets.keys()):
+            raise InputError(f'the circuit names no `targets` for "{min(untaught)}", so no layer would get the word.')
         if isinstance(block, Criterion):
             self._check(block.test)
         if isinstance(block, Pretrain) and (block.relatedness != 1 or block.filler) and not self.relates_words(block):

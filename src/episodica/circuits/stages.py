@@ -67,11 +67,11 @@ class Block(Settings):
             if plain_label(name) not in columns:
                 raise unknown_name("column", name, pairs[0])
             column = columns[plain_label(name)]
-            known = {plain_label(label): label for label in dict.fromkeys(pair[column] for pair in pairs)}
-            if missing := [value for value in values if plain_label(value) not in known]:
-                raise unknown_name(f"pair whose {column} is", missing[0], known.values())
-            wanted = set(map(plain_label, values))
-            chosen = [pair for pair in chosen if plain_label(pair[column]) in wanted]
+            known = {label: plain_label(label) for label in dict.fromkeys(pair[column] for pair in pairs)}
+            wanted, present = set(map(plain_label, values)), set(known.values())
+            if missing := [value for value in values if plain_label(value) not in present]:
+                raise unknown_name(f"pair whose {column} is", missing[0], known)
+            chosen = [pair for pair in chosen if known[pair[column]] in wanted]
         if not chosen:
             raise InputError("no pair meets all the conditions of `where`.")
         return [pair | {"context": self.context} for pair in chosen] if self.context else chosen

@@ -17,7 +17,7 @@ def vocabulary(count: int, rng: np.random.Generator, pools: int = 1) -> Floats:
         found = 0
         while found < count:
             words[found] = rng.permutation(POOL_SIZE) < ACTIVE
-            found += bool(np.all(words[:found] @ words[found] <= MOST_SHARED))
+            found += bool((words[:found] @ words[found]).max(initial=0) <= MOST_SHARED)
     return drawn.swapaxes(0, 1)
 
 

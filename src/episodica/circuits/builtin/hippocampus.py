@@ -1,5 +1,6 @@
 """The hippocampus of Zheng et al. (2022), "Theremin", and its variants: network and theta schedule."""
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 from episodica.circuits.contract import CircuitSpec, Part, Pretraining
@@ -66,6 +67,7 @@ def _layer(name: str, shape: tuple[int, ...], gi: float, activity: float) -> Lay
     )
 
 
+@cache
 def hippocampus(size: Size | Shapes = "small", variant: Variant = "theremin") -> NetworkSpec:
     """Return the network. Variants that differ only in their schedule share Theremin's."""
     shapes = SIZES[size] if isinstance(size, str) else size
