@@ -92,7 +92,7 @@ def test_any_parameter_of_the_network_can_be_fitted():
     ranges = {"CA3": {"inhibition": {"gi": {"low": 2, "high": 4}}}}
     settings = CalibrateSettings(parameters="CA3.inhibition.gi,choice_noise", ranges=ranges)
     network = settings.network_at([0.25, 0.5])
-    assert (network.spec().layer("CA3").inhibition.gi, network.choice_noise) == (2.5, 0.15)
+    assert (network.circuit_spec().network.layer("CA3").inhibition.gi, network.choice_noise) == (2.5, 0.15)
 
 
 @pytest.mark.parametrize(
