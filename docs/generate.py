@@ -29,6 +29,7 @@ API = {
     "episodica.leabra.emergent_names": ["translate"],
     "episodica.studies.view": ["record_trial", "view_network"],
     "episodica.associates": None,
+    "episodica.fitting": None,
     "episodica.decoding.analysis": ["Activity", "decode_subject"],
     "episodica.decoding.speech": ["Speech"],
     "episodica.decoding.trials": ["Words", "standardise"],

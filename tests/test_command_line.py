@@ -16,6 +16,13 @@ def test_help_imports_nothing_heavy():
     assert "sweep" in loaded and not {"numpy", "pandas", "pydantic", "numba", "matplotlib"} & set(loaded)
 
 
+def test_no_command_loads_a_numerical_library_for_its_help():
+    script = f"import sys, episodica.cli as c; [c.run([*words, '--help']) for words in {COMMANDS}]; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "episodica.studies.teach.settings" in loaded
+    assert not {"numpy", "pandas", "scipy", "numba", "xarray", "matplotlib"} & set(loaded)
+
+
 @pytest.mark.parametrize("command", COMMANDS, ids=" ".join)
 def test_each_help_has_an_example(cli, command):
     shown = cli(*command, "--help")
