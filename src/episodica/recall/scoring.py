@@ -1,7 +1,5 @@
 """Matching what was recalled with what was studied."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from episodica.arrays import IndexArray
 from episodica.bids import natural_key
 from episodica.recall.settings import ScoringSettings, TrialSettings
+from episodica.typed import fold_label, fold_word
 
 LIST_KEY = ["subject", "session", "list"]
 MAX_POSITION = 1000
@@ -27,16 +26,6 @@ class Scored:
     `recall_row` (the row of `recalls` that first recalled it, or -1)."""
     recalls: pd.DataFrame
     """One row per response, with `list_id`, `outcome` and `word_row` (its row of `words`, or -1 for an intrusion)."""
-
-
-def fold_word(word: object) -> str:
-    """Return the form in which words are compared: without case or spaces."""
-    return "".join(unicodedata.normalize("NFKC", str(word)).casefold().split())
-
-
-def fold_label(label: object) -> str:
-    """Return the form in which ids are compared: without case, spaces or the zeros that lead a number."""
-    return re.sub(r"(?<![\d.])0+(?=\d)", "", fold_word(label))
 
 
 def in_lists_with(events: pd.DataFrame, trial_type: str, key: Sequence[str] = LIST_KEY) -> pd.Series:
