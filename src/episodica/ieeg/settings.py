@@ -110,6 +110,23 @@ class PowerSettings(Settings):
         return range(self.recall_ms[0], self.recall_ms[1] + 1, self.bin_ms)
 
 
+class ArtefactSettings(Settings):
+    """Which channels and epochs are left out. The rule looks only at the voltage."""
+
+    reject: bool = True
+    """Look for railing, dropouts, spikes and large swings. Flat and missing signal is always left out."""
+    railing_share: float = Field(0.01, gt=0, le=1)
+    """A channel rails if it stays at its highest or lowest value for more than this share of an epoch."""
+    robust_sds: float = Field(5, gt=0)
+    """The log of an epoch's peak, or of its steepest step, is unusual this many SDs above the channel's median."""
+    times_usual: float = Field(2, ge=1)
+    """To count as an artefact it must also be this many times that median."""
+    max_channel_share: float = Field(0.2, ge=0, lt=1)
+    """A channel with artefacts in a greater share of epochs is left out."""
+    max_epoch_share: float = Field(0.1, ge=0, lt=1)
+    """An epoch with artefacts in a greater share of channels is left out. Otherwise only those channels' values are."""
+
+
 class ConnectivitySettings(Settings):
     """Power correlations within and between networks, matched for the length of the connection."""
 

@@ -6,7 +6,13 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from episodica.decoding.settings import GroupSettings, ModelSettings
-from episodica.ieeg.settings import ClockSettings, ConnectivitySettings, NetworkSettings, PowerSettings
+from episodica.ieeg.settings import (
+    ArtefactSettings,
+    ClockSettings,
+    ConnectivitySettings,
+    NetworkSettings,
+    PowerSettings,
+)
 from episodica.recall.settings import ReadingSettings, ScoringSettings, TrialSettings
 from episodica.settings import Seed, SettingsError
 
@@ -36,6 +42,8 @@ class DecodeSettings(ReadingSettings):
     """Where in a recording each event lies."""
     power: PowerSettings = PowerSettings()
     """Filtering, wavelets and windows."""
+    artefacts: ArtefactSettings = ArtefactSettings()
+    """Which channels and epochs are left out."""
     connectivity: ConnectivitySettings = ConnectivitySettings()
     """Correlations within and between networks."""
     models: ModelSettings = ModelSettings()
