@@ -12,7 +12,9 @@ from episodica.associates import forward
 from episodica.associates.formula import Program
 from episodica.associates.models import Model
 from episodica.associates.person import ENCODERS, Person, StudyConfidence
+from episodica.associates.settings import LearningModelSettings
 from episodica.fitting import FittedModel, Parameter, estimates
+from episodica.fitting.constraints import constrain
 from episodica.fitting.contract import Likelihood
 
 _KNOWN: dict[str, dict[str, Any]] = {
@@ -97,6 +99,12 @@ def _rows(program: Program, further: int, width: int) -> np.ndarray:
 def as_fitted(model: Model | FittedModel, study_confidence: StudyConfidence = "mean_test") -> FittedModel:
     """Return a model of a study's settings under the contract."""
     return RuleModel(model, study_confidence) if isinstance(model, Model) else model
+
+
+def fitted_models(settings: LearningModelSettings) -> list[FittedModel]:
+    """Return the settings' models under the contract, with their parameters fixed or freed."""
+    models = [as_fitted(model, settings.study_confidence) for model in settings.chosen_models()]
+    return constrain(models, settings.fixed, settings.free)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from pydantic.json_schema import SkipJsonSchema
 from episodica.associates.models import DEFAULT_MODELS, MODELS, AnyModel, Model, check_names, find_model, learning_model
 from episodica.errors import unknown_name
 from episodica.fitting import FittedModel
-from episodica.settings import Seed, Settings, SettingsError
+from episodica.fitting.settings import FittingSettings
+from episodica.settings import Settings, SettingsError
 
 ItemFilter = Literal["pretest_wrong", "low_confidence", "none"]
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
@@ -129,7 +130,7 @@ ModelChoice = Annotated[Model | Label | _Own, BeforeValidator(_as_model), WrapSe
 CustomModel = Annotated[Model | _Own, BeforeValidator(_as_model), WrapSerializer(_recorded)]
 
 
-class LearningModelSettings(Settings):
+class LearningModelSettings(FittingSettings):
     """Which models to fit, and how."""
 
     models: tuple[ModelChoice, ...] = ()
@@ -140,10 +141,6 @@ class LearningModelSettings(Settings):
     """The paper's normalised sigmoid, or for every model its softmax limit, which drops the unrecoverable b."""
     study_confidence: Literal["mean_test", "rated", "zero"] = "mean_test"
     """A study trial's confidence in the models: the person's mean over practice tests, their rating, or none."""
-    effort: int = Field(1, ge=1, le=20)
-    """Multiplies the search for each optimum. Raise it to check a rule whose likelihood is rugged."""
-    seed: Seed = 0
-    """Seeds the search, the folds and any simulation."""
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:

@@ -8,6 +8,8 @@ from episodica.fitting.contract import FittedModel, Parameter
 # Imported on first use, so that settings can name a model without loading NumPy.
 _HOMES = {
     "estimates": ["Fit", "fit", "intervals", "cross_validate"],
+    "constraints": ["constrain"],
+    "people": ["fit_people"],
     "comparison": ["compare"],
     "recovery": ["simulate_and_fit", "parameter_recovery", "model_recovery"],
 }

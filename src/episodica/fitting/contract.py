@@ -29,6 +29,8 @@ class Parameter(NamedTuple):
     """Whether nothing else matters at its lower bound. A search that is stuck there looks again just above it."""
     levels_off: bool = False
     """Whether all high values may fit alike. The estimate is then always the upper bound."""
+    held: float | None = None
+    """Its value unless the user fixes it at another or frees it. Equal bounds, in contrast, belong to the model."""
 
 
 class FittedModel(ABC):
@@ -71,13 +73,19 @@ class FittedModel(ABC):
         """Return the values to report. Override this to add those that follow from the parameters."""
         return dict(parameters)
 
+    def unit_of(self, table: pd.DataFrame) -> pd.Series:
+        """Return the label of each row's unit. Only a parameter that differs by condition needs this."""
+        return table["cue"]
+
     @property
     def bounds(self) -> dict[str, Parameter]:
-        """The parameters, checked."""
+        """The parameters, checked. One that is held has equal bounds here."""
         bounds = {name: Parameter(*given) for name, given in self.parameters.items()}
         for name, one in bounds.items():
             if not (-math.inf < one.low <= one.high < math.inf and one.stretch > -1):
                 raise InputError(f"model {self.name}: {name} needs finite bounds, lowest first, and a stretch over -1.")
+            if one.held is not None:
+                bounds[name] = one._replace(low=one.held, high=one.held)
         return bounds
 
     @property

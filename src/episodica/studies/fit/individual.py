@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.associates.learner import Learner, as_fitted
+from episodica.associates.learner import Learner, fitted_models
 from episodica.associates.models import AnyModel, Model
 from episodica.associates.person import ENCODERS
 from episodica.errors import InputError
 from episodica.fitting import FittedModel
-from episodica.fitting.estimates import Fit, cross_validate, fit, intervals
+from episodica.fitting.estimates import Fit, fit
+from episodica.fitting.people import fit_rows
 from episodica.fitting.prepared import Prepared
 from episodica.studies.fit.settings import FitSettings
 
@@ -34,18 +35,19 @@ def fit_person(settings: FitSettings, trials: pd.DataFrame, masks: dict[str, np.
         items, other_items = other_items, items
     search = {"seed": settings.seed, "effort": settings.effort}
     results: dict[str, Any] = {"fits": [], "final": [], "baseline": [], "half": [], "intervals": [], "effects": {}}
-    for chosen in settings.chosen_models():
-        model = as_fitted(chosen, settings.study_confidence)
+    extras: dict[str, Any] = {"folds": settings.folds * settings.full, "intervals": settings.full}
+    for chosen, model in zip(settings.chosen_models(), fitted_models(settings), strict=True):
         data = prepared.by(model.prepare)
         order = _places(model, data, person.cues)
-        best = fit(model, data, items[order], **search)
-        row = _row(model, best, len(person.picks(items)), paper_count=bool(settings.preset))
+        best, row, limits = fit_rows(model, data, items[order], **search, **extras)
+        row = _with_counts(row, len(person.picks(items)), paper_count=bool(settings.preset))
+        results["intervals"] += limits
         if isinstance(chosen, Model):
             learner = Learner(chosen, person)
             results["final"].append(learner.accuracy(best.parameters))
             results["baseline"].append(learner.accuracy(best.parameters, learn=False))
             if settings.full:
-                results["effects"][model.name] = learner.contrasts(masks["contrast"], effect_grid(chosen))
+                results["effects"][model.name] = learner.contrasts(masks["contrast"], effect_grid(model))
         else:
             results["final"].append(
                 _simulated_scores(model, prepared, best, settings.seed).reindex(person.cues).to_numpy()
@@ -55,13 +57,7 @@ def fit_person(settings: FitSettings, trials: pd.DataFrame, masks: dict[str, np.
             half = fit(model, data, (items & masks["half"])[order], **search)
             results["half"].append({"model": model.name, **half.parameters})
         if settings.full:
-            row["cv_loglik"] = cross_validate(model, data, items[order], folds=settings.folds, seed=settings.seed)
             row["loglik_other_items"] = fit(model, data, other_items[order], **search).loglik
-            for name, (low, high) in intervals(model, data, best, items[order], seed=settings.seed).items():
-                estimate = best.parameters[name]
-                results["intervals"].append(
-                    {"model": model.name, "parameter": name, "estimate": estimate, "ci_low": low, "ci_high": high}
-                )
         results["fits"].append(row)
     return results
 
@@ -82,21 +78,11 @@ def _simulated_scores(model: FittedModel, person: Prepared, best: Fit, seed: int
     return (final["choice"] == final["target"]).groupby(final["cue"]).mean()
 
 
-def _row(model: FittedModel, best: Fit, n_choices: int, *, paper_count: bool) -> dict[str, Any]:
+def _with_counts(row: dict[str, Any], n_choices: int, *, paper_count: bool) -> dict[str, Any]:
     # The paper counts both numbers of the softmax that gives alpha and beta, and so one too many in every model.
-    n_params = len(model.free) + paper_count
-    return {
-        "model": model.name,
-        "loglik": best.loglik,
-        "n_params": n_params,
-        "n_params_paper": len(model.free) + 1,
-        "aic": 2 * n_params - 2 * best.loglik,
-        "n_choices": n_choices,
-        "converged": int(best.converged),
-        "at_bound": " ".join(best.at_bound) or None,
-        "flat": " ".join(best.flat) or None,
-        **best.parameters,
-    }
+    n_params = row["n_params"] + paper_count
+    counts = {"n_params_paper": row["n_params"] + 1, "n_choices": n_choices}
+    return counts | row | {"n_params": n_params, "aic": 2 * n_params - 2 * row["loglik"]}
 
 
 def learning_rates(model: AnyModel) -> list[str]:
@@ -107,9 +93,9 @@ def learning_rates(model: AnyModel) -> list[str]:
     return list(dict.fromkeys([*(["beta"] if "alpha" in model.free else []), *(model.derived or own)]))
 
 
-def effect_grid(model: Model) -> np.ndarray:
+def effect_grid(model: FittedModel) -> np.ndarray:
     """Return parameter sets that span the model's bounds. k starts at a tenth of its range: at 0 nothing differs."""
-    *rates, k, b = model.parameters.values()
+    *rates, k, b = ((one.low, one.high) for one in model.bounds.values())
     levels = _LEVELS_BY_RATES.get(len(rates), 2)
     axes = [np.linspace(*bounds, levels) for bounds in rates]
     axes += [np.linspace(*k, 11)[1:], b[0] + np.array(_B_SHARES) * (b[1] - b[0])]

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.items import cell_means, contrast_weights, passes, testing_effects
-from episodica.associates.models import AnyModel, Model
+from episodica.associates.learner import RuleModel, fitted_models
+from episodica.associates.models import AnyModel
 from episodica.associates.reading import Dataset
 from episodica.associates.trials import PERSON, by_person
+from episodica.fitting import FittedModel
 from episodica.runs import Run
 from episodica.studies.fit import comparison
 from episodica.studies.fit.individual import effect_grid, fit_person
@@ -49,7 +51,7 @@ def model_tables(
     tables |= _predictions(done, items, fits, models, settings)
     if settings.full:
         tables["intervals"] = _gather(done, "intervals")
-        tables["largest_effects"] = _largest_effects(done, items, models)
+        tables["largest_effects"] = _largest_effects(done, items, fitted_models(settings))
         tables["comparison_variants"] = _variants(fits, everyone, settings)
     return tables, notes
 
@@ -129,12 +131,12 @@ def _predictions(
     }
 
 
-def _largest_effects(done: Done, items: pd.DataFrame, models: list[AnyModel]) -> pd.DataFrame:
+def _largest_effects(done: Done, items: pd.DataFrame, models: list[FittedModel]) -> pd.DataFrame:
     """Return the largest mean testing effect of each model, with the same parameters for everyone."""
     rows = []
     with_effect = testing_effects(items[items["analysed"]], ["score"]).dropna()
     for experiment, people in with_effect.groupby("experiment"):
-        for model in (model for model in models if isinstance(model, Model)):
+        for model in (model for model in models if isinstance(model, RuleModel)):
             grid = effect_grid(model)
             means = np.mean([done[one]["effects"][model.name] for one in people.index], axis=0)
             best = int(np.argmax(np.nan_to_num(means, nan=-np.inf)))

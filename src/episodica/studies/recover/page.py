@@ -5,7 +5,7 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from episodica.associates.learner import as_fitted
+from episodica.associates.learner import fitted_models
 from episodica.fitting.recovery import RESAMPLED_GROUPS
 from episodica.report.associates import FILTERS, points
 from episodica.report.citations import CHEN
@@ -128,7 +128,7 @@ def _power(page: Page, power: pd.DataFrame, smallest: float, *, several: bool) -
 
 def _methods(settings: RecoverSettings, n_real: int) -> str:
     design = settings.design
-    bounds = [pair for model in settings.chosen_models() for pair in as_fitted(model).bounds.items()]
+    bounds = [pair for model in fitted_models(settings) for pair in model.bounds.items()]
     typical = {name: one.typical for name, one in bounds if one.typical and one.low < one.high}
     ranges = settings.parameters if n_real else typical | settings.parameters
     listed = ", ".join(f"{name} from {low:g} to {high:g}" for name, (low, high) in ranges.items())

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.items import analysable, contrast_weights, item_table
-from episodica.associates.learner import as_fitted
+from episodica.associates.learner import fitted_models
 from episodica.associates.person import ENCODERS
 from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.synthetic import early_trials
@@ -56,7 +56,7 @@ def _simulate(settings: RecoverSettings, number: int, trials: pd.DataFrame, cont
         weights = contrast[item] / np.maximum(np.bincount(item, chosen >= 0), 1)[item]
         return {"testing_effect": weights @ (chosen == 0) if contrast.min() < 0 < contrast.max() else np.nan}
 
-    models = [as_fitted(model, settings.study_confidence) for model in settings.chosen_models()]
+    models = fitted_models(settings)
     search: dict[str, Any] = {"seed": settings.seed, "effort": settings.effort}
     return recovery.simulate_and_fit(
         models, trials, number, ranges=settings.parameters, real=real, measure=testing_effect, **search
