@@ -260,3 +260,27 @@ def test_recalls_under_the_wrong_lists_and_silent_sessions_are_named(lists):
     assert "recalls of synth01 (session 1) belong to other lists" in summary
     assert "no recall at all for synth01 (session 2)" in summary
     assert "synth02" not in summary
+
+
+def test_own_columns_of_events_and_participants_are_kept_as_text(tmp_path):
+    table = session()
+    said = table["trial_type"] == "REC_WORD"
+    table = table.assign(condition=np.where(table["list"] == 1, "none", "test"), recalled=1.0, empty=None, sex="word")
+    save(tmp_path, table.assign(delay=table["list"].where(said)))
+    (tmp_path / "participants.tsv").write_text("participant_id\tgroup\tsex\nsub-a\t007\tF\nsub-b\tn/a\tM\n")
+    words = score(read_recall(tmp_path).events).words
+    assert words["condition"].tolist() == ["none"] * 4 + ["test"] * 4
+    assert words["delay"].tolist() == ["1"] * 4 + ["2"] * 4
+    assert words.loc[0, ["own_recalled", "group", "sex", "participant_sex"]].tolist() == ["1", "007", "word", "F"]
+    assert "empty" not in words
+
+
+def test_a_table_keeps_its_own_columns_and_response_times(tmp_path):
+    (tmp_path / "r.csv").write_text(
+        "subject,list,trial_type,position,item,Font size,outcome,response_time\n"
+        "1,1,study,1,a,big,NA,\n1,1,study,2,b,small,x,\n1,1,recall,1,b,,,2.5\n"
+    )
+    scored = score(read_recall(tmp_path / "r.csv").events)
+    assert scored.words["Font size"].tolist() == ["big", "small"]
+    assert scored.words["own_outcome"].isna().tolist() == [True, False]
+    assert scored.recalls.loc[0, ["outcome", "response_time"]].tolist() == ["correct", 2.5]

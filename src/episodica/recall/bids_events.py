@@ -12,6 +12,7 @@ from episodica.errors import InputError, unknown_name
 from episodica.recall.clocks import time_responses
 from episodica.recall.exclusions import Exclusion, counted, without
 from episodica.recall.labels import fold_categories, mark_sounds
+from episodica.recall.own_columns import own_columns, set_apart
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with
 from episodica.recall.settings import ReadingSettings
 from episodica.tables import Column, read_table
@@ -92,7 +93,9 @@ def _read_files(sessions: Sequence[Session], columns: Mapping[str, str], exclusi
 def _tidy(tables: _Tables) -> pd.DataFrame:
     """Join the sessions' rows of the types that we know, under our own names and with every optional column."""
     names = [*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate"]
-    events = pd.concat(tables, names=[*_SESSION, "row"]).reset_index().reindex(columns=names).rename(columns=_OUR_NAMES)
+    events = set_apart(pd.concat(tables, names=[*_SESSION, "row"]), names).reset_index()
+    own = [name for name in own_columns(events) if name not in (*names, "trial")]
+    events = events.reindex(columns=[*names, *own]).rename(columns=_OUR_NAMES)
     events["trial_type"] = _kinds(events)
     events = events[events["trial_type"].notna()].astype({"list": float, "position": float})
     events["category"] = fold_categories(events)
@@ -118,25 +121,31 @@ def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
     """Return a session's rows, with the list numbers in `list` and times in seconds."""
     if session.events is None:
         raise InputError("there is no events file")
-    table = read_table(session.events, _COLUMNS, rename=rename, remedy="Or name yours with --columns.")
-    studied = _kinds(table) == "study"
+    remedy = "Or name yours with --columns."
+    table = read_table(session.events, _COLUMNS, rename=rename, keep_labels=True, skip=_SESSION, remedy=remedy)
+    words = [own for own in table["trial_type"].unique() if _TYPES.get(plain_name(str(own))) == "study"]
+    studied = table["trial_type"].isin(words).to_numpy()
     if not studied.any():
         raise InputError(f"{session.events} has no row whose trial_type is WORD")
     if "item_name" not in table:
         raise InputError("the words are not in item_name. Name the column, as in --columns item=stimulus")
-    if "list" not in rename and "trial" in table and not ("list" in table and (table["list"][studied] >= 0).any()):
+    if "trial" in table and "list" not in rename and not ("list" in table and (table["list"][studied] >= 0).any()):
         table["list"] = pd.to_numeric(table["trial"], errors="coerce").round()
-    if "list" not in table or table["list"][studied].isna().all():
+    if "list" not in table or table["list"].array[studied].isna().all():
         raise InputError("no WORD row has a number in list or trial. Name the column, as in --columns list=block")
 
     sidecar = {plain_name(k): v for k, v in read_json(*sidecars(session)).items()}
-    for clock in table.columns.intersection(["onset", "response_time"]):
+    for clock in [name for name in ("onset", "response_time") if name in table]:
         described = sidecar.get(plain_name(rename.get(clock, clock)))
         units = plain_name(str(described.get("Units") or "")) if isinstance(described, dict) else ""
         if not (per_second := _PER_SECOND.get(units) or _PER_SECOND.get(units.removesuffix("s"))):
             raise InputError(f'the sidecar gives {clock} the Units "{units}", but only s, ms and us are known')
-        table[clock] /= per_second
-    return table.assign(rate=_stated_rate(session))
+        if per_second != 1:
+            table[clock] /= per_second
+    if "rate" in table:
+        table["own_rate"] = table["rate"]
+    table["rate"] = _stated_rate(session)
+    return table
 
 
 def _stated_rate(session: Session) -> float:

@@ -12,6 +12,7 @@ from episodica.recall.bids_events import LIST_ZERO, read_sessions, sidecars
 from episodica.recall.exclusions import Exclusion, exclusion_table, losses
 from episodica.recall.labels import count_from_one
 from episodica.recall.long_table import read_long_table
+from episodica.recall.own_columns import settled, with_participants
 from episodica.recall.settings import ReadingSettings
 from episodica.tables import source_name
 
@@ -23,6 +24,7 @@ class RecallData:
     events: pd.DataFrame
     """subject, session, list, trial_type (study, recall or vocalisation), position, item and category. From BIDS also
     language, sample and cue_sample, and in seconds onset, cue_onset and response_time, which is the time since the cue.
+    A table may have response_time too. The user's own columns follow, as text.
     """
     exclusions: list[Exclusion]
     inputs: list[Path | pd.DataFrame]
@@ -49,7 +51,7 @@ def read_recall(source: Path | str | pd.DataFrame, settings: ReadingSettings | N
         raise InputError(f"--task chooses among the tasks of a BIDS folder, but {source_name(source)} is a table.")
     exclusions: list[Exclusion] = []
     events = read_long_table(source, settings, exclusions)
-    return RecallData(count_from_one(events), exclusions, [source])
+    return RecallData(settled(count_from_one(events)), exclusions, [source])
 
 
 def read_bids(root: Path, settings: ReadingSettings) -> RecallData:
@@ -74,4 +76,7 @@ def read_bids(root: Path, settings: ReadingSettings) -> RecallData:
         notes.append("If list 0 was a real list, give --first-list 0.")
     inputs: list[Path | pd.DataFrame] = [own.events for own in found if own.events and own.events.is_file()]
     inputs += dict.fromkeys(path for session in found for path in sidecars(session))
-    return RecallData(count_from_one(events), exclusions, inputs, sessions, notes)
+    if (people := root / "participants.tsv").is_file():
+        events = with_participants(events, people, notes)
+        inputs.append(people)
+    return RecallData(settled(count_from_one(events)), exclusions, inputs, sessions, notes)

@@ -8,6 +8,7 @@ from episodica.bids import choose_subjects
 from episodica.errors import InputError
 from episodica.recall.exclusions import Exclusion, without
 from episodica.recall.labels import fold_categories, mark_sounds, one_spelling
+from episodica.recall.own_columns import set_apart
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with, score
 from episodica.recall.settings import ReadingSettings
 from episodica.tables import Column, read_table, row_error, source_name
@@ -23,6 +24,7 @@ TABLE_COLUMNS = (
     Column("position", "integer", aliases=("pos", "order"), minimum=0, maximum=MAX_POSITION),
     Column("item", aliases=("word", "item_name"), allow_missing=True),
     Column("category", aliases=("cat",), required=False, allow_missing=True),
+    Column("response_time", "number", required=False, allow_missing=True),
 )
 
 
@@ -32,7 +34,8 @@ def read_long_table(
     """Return the checked events, and count in `exclusions` what is left out."""
     name = source_name(source)
     remedy = "Or name yours with the setting columns, as in --columns subject=ID."
-    table = read_table(source, TABLE_COLUMNS, rename=settings.columns, remedy=remedy)
+    table = read_table(source, TABLE_COLUMNS, rename=settings.columns, keep_labels=True, remedy=remedy)
+    table = set_apart(table, [column.name for column in TABLE_COLUMNS])
     table = table.assign(subject=table["subject"].str.removeprefix("sub-"), session=table.get("session", ""))
     for label in ("subject", "session"):
         table[label] = one_spelling(table, label)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -33,7 +33,8 @@ class Column:
     Attributes
     ----------
     kind
-        A `word` (or an id) is kept as written, even `null`, `nan` or `007`. In `text`, `NA` and its like are gaps.
+        A `word` (or an id) is kept as written, even `null`, `nan` or `007`. In `text`, `NA` and its like are gaps. A
+        `label` is a word that is never refused, and has no say in how other columns are read; `NA` and `NaN` are gaps.
     aliases
         Other headers for it. Case, spaces and punctuation never matter.
     required
@@ -45,7 +46,7 @@ class Column:
     """
 
     name: str
-    kind: Literal["word", "text", "integer", "number", "boolean"] = "word"
+    kind: Literal["word", "text", "label", "integer", "number", "boolean"] = "word"
     aliases: Sequence[str] = ()
     required: bool = True
     allow_missing: bool = False
@@ -83,6 +84,7 @@ def row_error(
     return InputError(f"{source_name(source)}, row {rows[0]}: {problem}" + (f"\n{advice}" if advice else ""))
 
 
+@lru_cache(4096)
 def plain_name(text: str) -> str:
     """Return a header or a choice without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
@@ -107,8 +109,9 @@ class Converter:
     """Converts one table's columns, which share their habits: the decimal mark, and whether NA marks a gap."""
 
     def __init__(self, sheet: Sheet, table: Sequence[Cells], rows: NDArray[Any]) -> None:
-        self.sheet, self.table, self.rows = sheet, table, rows
-        self._numeric = [cells for cells in table if cells.column.kind not in ("word", "text")]
+        self.sheet, self.rows = sheet, rows
+        self.table = [cells for cells in table if cells.column.kind != "label"]
+        self._numeric = [cells for cells in self.table if cells.column.kind not in ("word", "text")]
         self._usual_mark, other = (",", ".") if sheet.delimiter == ";" else (".", ",")
         self._one_mark = not any(other in block for cells in self._numeric for block in cells.blocks)
 
@@ -127,6 +130,10 @@ class Converter:
     def convert(self, cells: Cells) -> Any:
         """Return the column's values, or None if it is optional and empty."""
         column, texts, codes = cells.column, cells.distinct(), np.concatenate(cells.codes)
+        if column.kind == "label":
+            labels = [None if text in ("NA", "NaN", "nan") else _as_typed(text) for text in texts]
+            labels = _without_decimals([None if not own or own.lower() in _NEVER_WORDS else own for own in labels])
+            return pd.array(labels, dtype="str").take(codes) if any(labels) or column.required else None
 
         def refuse(wrong: Any, problem: Callable[[str], str], remedy: str = "") -> None:
             if np.any(wrong):
@@ -158,8 +165,7 @@ class Converter:
         na_gaps = self._na_gaps(column, texts, refuse) if column.kind == "word" else set()
         clean = [_as_typed(text) for text in texts]
         values = [None if c.lower() in gaps or text in na_gaps else c for text, c in zip(texts, clean, strict=True)]
-        if all(value is None or _WHOLE.fullmatch(value) for value in values):
-            values = [value and value.partition(".")[0] for value in values]  # ids that passed through floats
+        values = _without_decimals(values)
         if choices:
             unknown = [value is not None and plain_name(value) not in by_name for value in values]
             refuse(unknown, lambda text: f"is wrong: {unknown_name('choice', text, choices)}")
@@ -236,8 +242,16 @@ class Converter:
         return values
 
 
+def _without_decimals(values: list[str | None]) -> list[str | None]:
+    """Return ids that passed through floats as they were before."""
+    whole = all(value is None or _WHOLE.fullmatch(value) for value in values)
+    return [value and value.partition(".")[0] for value in values] if whole else values
+
+
 def _as_typed(cell: str) -> str:
     """Return text without what sets apart cells that look alike: no-break spaces and decomposed accents."""
+    if cell.isascii() and not cell.startswith("'"):
+        return cell
     text = unguard(cell.replace(QUOTED_NA, "NA"))
     return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " ").replace("\u202f", " "))
 

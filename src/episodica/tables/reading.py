@@ -1,7 +1,8 @@
 """Finding a table's header, and the declared columns in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
@@ -17,6 +18,8 @@ def read_table(
     *,
     rename: Mapping[str, str] | None = None,
     keep_others: bool = False,
+    keep_labels: bool = False,
+    skip: Collection[str] = (),
     allow_empty: bool = False,
     remedy: str = "",
 ) -> pd.DataFrame:
@@ -28,6 +31,10 @@ def read_table(
         The user's own headers, by column name: ``{"participant": "Subject ID"}``.
     keep_others
         Also return the columns that were not declared, as text under their own headers.
+    keep_labels
+        The same for columns that are only passed on: they are never refused, and the empty ones are left out.
+    skip
+        Headers that are not worth keeping.
     allow_empty
         Return a table without rows for a file that has none, instead of refusing it.
     remedy
@@ -43,9 +50,11 @@ def read_table(
     sheet, at = _find_header(sheets, columns, rename)
     header = _aligned_header(sheet, at)
     wanted = _match(sheet.source, header, columns, rename, remedy)
-    if keep_others:
-        others = {name: place for place, name in enumerate(header) if place not in wanted and name not in ("", *names)}
-        wanted |= {place: Column(name, allow_missing=True) for name, place in others.items()}
+    if keep_others or keep_labels:
+        unwanted = {"", *names, *skip}
+        others = {name: place for place, name in enumerate(header) if place not in wanted and name not in unwanted}
+        kind: Literal["word", "label"] = "word" if keep_others else "label"
+        wanted |= {at: Column(name, kind, required=keep_others, allow_missing=True) for name, at in others.items()}
     table = read_body(sheet, at + 1, header, wanted)
     if table is None and not allow_empty:
         raise InputError(f"{sheet.source} has a header but no rows below it.")
@@ -81,6 +90,8 @@ def _find_header(sheets: Sequence[Sheet], columns: Sequence[Column], rename: Map
     spellings = _spellings(columns, rename)
     required = {column.name for column in columns if column.required}
     found = []
+    if sheets[0].source.endswith(".tsv"):
+        sheets = sorted(sheets, key=lambda sheet: sheet.delimiter != "\t")
     for sheet in sheets:
         # A row ranks by whether it has all required columns, then by how many it names, then by coming early.
         best: tuple[bool, int, int] | None = None
