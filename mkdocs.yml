@@ -62,6 +62,7 @@ nav:
       - emergent.md
   - Analyse:
       - fit.md
+      - models.md
       - recall.md
       - decode.md
   - Run:

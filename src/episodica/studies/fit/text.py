@@ -5,10 +5,9 @@ from typing import Any
 import pandas as pd
 
 from episodica.associates.losses import item_losses, sample_line, trial_losses
-from episodica.associates.models import Model
-from episodica.report.associates import FILTERS, of_experiment, points, ranking
+from episodica.report.associates import FILTERS, of_experiment, points
 from episodica.report.page import Tables, format_p
-from episodica.studies.fit.individual import SIMULATIONS
+from episodica.studies.fit.model_text import model_methods, winner
 from episodica.studies.fit.settings import FitSettings
 
 
@@ -46,35 +45,6 @@ def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
     return " ".join(filter(None, [paper, contrast] if settings.preset else [contrast, paper]))
 
 
-def _winner(tables: Tables, experiment: str, settings: FitSettings) -> str:
-    table = ranking(tables, experiment)
-    if table.empty:
-        return ""
-    best, lowest = table.loc[table["mean_waic"].idxmax()], table.loc[table["summed_aic"].idxmin()]
-    description = next(model.description for model in settings.chosen_models() if model.name == best["model"])
-    named = f"Model {best['model']}" + (f" ({description})" if description else "")
-    text = f"{named} was fitted."
-    if len(table) > 1:
-        text = (
-            f"{named} fits best among Models {best['model_set']}: mean wAIC {best['mean_waic']:.2f}, "
-            f"protected exceedance probability {best['protected_exceedance']:.2f}."
-        )
-    if lowest["model"] != best["model"]:
-        text += f" By summed AIC, Model {lowest['model']} is best."
-    if "cv_loglik" in table and len(table) > 1:
-        near = table[table["cv_delta"] >= -2 * table["cv_delta_se"].fillna(0)]
-        leader, *close = near.nlargest(9, "cv_delta")["model"]
-        text += f" Model {leader} predicts held-out items best"
-        text += f", with {' and '.join(close)} within two standard errors." if close else "."
-    if pd.notna(best["predicted"]):
-        sizes = f"{points(best['predicted'])} points, against {points(best['observed'])} observed"
-        if best["reversed"]:
-            return f"{text} But Model {best['model']} predicts a reversed testing effect: {sizes}."
-        unlike = ", a reliable difference" if best["p"] < 0.05 else ""
-        text += f" Model {best['model']} predicts a testing effect of {sizes}{unlike}."
-    return text
-
-
 def _losses(people: pd.DataFrame, items: pd.DataFrame, settings: FitSettings) -> str:
     return f"{trial_losses(people, settings.missed)} {item_losses(items, settings.item_filter)}".rstrip()
 
@@ -84,7 +54,7 @@ def _findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
     found = []
     for experiment, people in tables["participants"].groupby("experiment"):
         label = str(experiment)
-        parts = [_effect(tables, label, settings), _winner(tables, label, settings)] if people["included"].any() else []
+        parts = [_effect(tables, label, settings), winner(tables, label, settings)] if people["included"].any() else []
         lost = _losses(people, of_experiment(tables, "items", label), settings)
         found.append([f"Experiment {label}: {sample_line(people)}.", lost, *filter(None, parts)])
     return found
@@ -97,7 +67,7 @@ def opening(tables: Tables, settings: FitSettings) -> list[str]:
     for experiment, n in tables["participants"].groupby("experiment")["included"].sum().items():
         effect = _effect(tables, str(experiment), settings) if n else "Everyone was excluded."
         who = f"{n} {'person' if n == 1 else 'people'}"
-        paragraphs += [f"Experiment {experiment} ({who}). {effect}", _winner(tables, str(experiment), settings)]
+        paragraphs += [f"Experiment {experiment} ({who}). {effect}", winner(tables, str(experiment), settings)]
     return paragraphs
 
 
@@ -139,21 +109,4 @@ def methods(tables: Tables, settings: FitSettings) -> str:
     )
     if tables["fits"].empty:
         return text
-    study = {
-        "mean_test": "the person's mean confidence over practice tests",
-        "rated": "their rated confidence",
-        "zero": "no confidence",
-    }[settings.study_confidence]
-    used = FILTERS[settings.item_filter if settings.fit_items == "filtered" else "none"]
-    readout = "a normalised sigmoid" if settings.readout == "sigmoid" else "a softmax"
-    count = "the paper's parameter counts, which are one too high" if settings.preset else "the free parameters"
-    own = [model.name for model in settings.chosen_models() if not isinstance(model, Model)]
-    others = f" {', '.join(own)}: a likelihood of your own, with predictions from {SIMULATIONS} simulations a person."
-    return (
-        f"{text}\n\nLearning models ({tables['fits']['model_set'].iloc[0]}; Chen et al., 2025) were fitted to each "
-        f"person's final choices on {used} by maximum likelihood, with a scan of the bounded parameter space followed "
-        f"by Newton climbs from several starts (seed {settings.seed}). Choice probabilities were {readout} of the "
-        f"weights, and study trials were given {study}. AIC counted {count}. Models were compared by Akaike weights "
-        "(wAIC), summed AIC, and random-effects Bayesian model selection with −AIC/2 as the log evidence and a uniform "
-        f"prior (Stephan et al., 2009; Rigoux et al., 2014).{others if own else ''}"
-    )
+    return f"{text}\n\n{model_methods(tables, settings)}"
