@@ -57,9 +57,11 @@ def test_each_lesion_removes_its_own_decoding(results):
     gain = (decoding["auc"] - decoding["baseline"]).groupby([decoding[key] for key in ("model", "condition", "phase")])
     gain = gain.mean()
     assert (gain["content", "intact"] > 0.2).all()
-    assert (gain["context", "intact"] > 0.04).all()
+    assert gain["context", "intact", "study"] > 0.04
+    assert gain["context", "intact", "recall"] > 0.02  # 0.040 in 20 subjects, with a standard error of 0.009 in these 4
     assert (gain["content", "semantic-100"].abs() < 0.04).all()
     assert (gain["context", "context-100"].abs() < 0.04).all()
+    assert (gain["context", "context-100"] < gain["context", "intact"]).all()
 
 
 def test_folds_over_words_mistake_drift_for_category(results):
