@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from episodica.arrays import FloatArray, IndexArray
 from episodica.compiled import compiled
@@ -11,7 +12,8 @@ from episodica.recall.lists import LAYOUTS
 from episodica.recall.scoring import Scored, factorize_runs
 from episodica.recall.settings import ScoringSettings
 
-_NO_LIMIT = 2**62  # on the distance between positions; that between categories is cut to 1
+_NO_LIMIT = 2**15 - 1  # on the distance between positions; that between categories is cut to 1
+_AT_ONCE = 128  # random sequences that are scored side by side, in the lanes of the processor's vectors
 _PAIRED_LAYOUTS = np.array([[ord(block) - ord("A") for block in layout for _ in range(2)] for layout in LAYOUTS])
 
 _Layouts = tuple[IndexArray, IndexArray, IndexArray]
@@ -47,13 +49,18 @@ class Sequences:
     moves: IndexArray
     """Shape (transition, 4): source, target, first and stop, as in `transitions`."""
 
+    def starting_at(self, chosen: NDArray[np.bool_]) -> "Sequences":
+        """Return the transitions from the `chosen` words, and the lists that hold such a word."""
+        sizes, holds = np.diff(self.list_bounds), np.logical_or.reduceat(chosen, self.list_bounds[:-1])
+        kept = np.repeat(holds, sizes)
+        moves = np.append(0, kept.cumsum())[self.moves[chosen[self.moves[:, 0]]]]
+        bounds = np.append(0, sizes[holds].cumsum())
+        return Sequences(self.position[kept], self.category[kept], self.turn[kept], bounds, moves)
 
-def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]:
-    """Split the scored table by subject."""
-    words = scored.words
-    moves, turn = transitions(scored, settings)
-    list_id = words["list_id"].to_numpy()
-    bounds = np.append(np.flatnonzero(np.diff(list_id, prepend=-1)), len(words))
+
+def list_categories(words: pd.DataFrame) -> IndexArray:
+    """Return each word's category, as in `Sequences.category`."""
+    list_id, bounds = words["list_id"].to_numpy(), _list_bounds(words)
     label, labels = pd.factorize(np.asarray(words["category"], object))
     named = np.append(labels != "", False)[label]
     block = pd.factorize(list_id * (len(labels) + 1) + label + 1, size_hint=4 * len(bounds))[0]
@@ -61,7 +68,18 @@ def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]
     category = block - np.repeat(block[bounds[:-1]], sizes)
     n_categories = np.maximum.reduceat(category, bounds[:-1]) + 1
     telling = np.logical_and.reduceat(named, bounds[:-1]) & (n_categories > 1) & (n_categories < sizes)
-    category = np.where(np.repeat(telling, sizes), category, -1)
+    return np.where(np.repeat(telling, sizes), category, -1)
+
+
+def _list_bounds(words: pd.DataFrame) -> IndexArray:
+    return np.append(np.flatnonzero(np.diff(words["list_id"].to_numpy(), prepend=-1)), len(words))
+
+
+def sequences(scored: Scored, settings: ScoringSettings) -> dict[str, Sequences]:
+    """Split the scored table by subject."""
+    words = scored.words
+    moves, turn = transitions(scored, settings)
+    bounds, category = _list_bounds(words), list_categories(words)
     position = words["position"].to_numpy(np.intp).copy()
 
     subject, names = factorize_runs(words["subject"])
@@ -89,7 +107,8 @@ def factors(subject: Sequences, settings: ScoringSettings) -> dict[str, float]:
     result = {}
     for kind, values, limit in [("temporal", subject.position, _NO_LIMIT), ("category", subject.category, 1)]:
         moves, weights = _weighted_moves(subject, kind, settings)
-        result[f"{kind}_factor"] = _factor(values, limit, subject.turn, moves, weights) if len(moves) else np.nan
+        factor = _factors(values.astype(np.int16).reshape(-1, 1), limit, subject.turn, moves, weights)[0]
+        result[f"{kind}_factor"] = float(factor) if len(moves) else np.nan
     return result
 
 
@@ -158,16 +177,25 @@ def _other_choices(turn: IndexArray, moves: IndexArray) -> IndexArray:
 
 
 @compiled()
-def _factor(values: IndexArray, limit: int, turn: IndexArray, moves: IndexArray, weights: FloatArray) -> float:
-    total = 0.0
+def _factors(
+    values: NDArray[np.int16], limit: int, turn: IndexArray, moves: IndexArray, weights: FloatArray
+) -> FloatArray:
+    """Return the factor for each column of `values`, of shape (word, sequence). The casts keep the lanes narrow."""
+    n, most = values.shape[1], np.int16(limit)
+    total, chosen, half_points = np.zeros(n), np.empty(n, np.int16), np.empty(n, np.int16)
     for move in range(len(moves)):
-        origin, now = values[moves[move, 0]], turn[moves[move, 1]]
-        chosen = min(abs(values[moves[move, 1]] - origin), limit)
-        half_points = -1  # the chosen word ties with itself
+        source, target = moves[move, 0], moves[move, 1]
+        for i in range(n):
+            chosen[i] = min(abs(np.int16(values[target, i] - values[source, i])), most)
+            half_points[i] = 0
         for word in range(moves[move, 2], moves[move, 3]):
-            distance = min(abs(values[word] - origin), limit)
-            half_points += (turn[word] >= now) * (int(distance > chosen) + int(distance >= chosen))
-        total += half_points * weights[move]
+            if turn[word] > turn[target]:
+                for i in range(n):
+                    distance = min(abs(np.int16(values[word, i] - values[source, i])), most)
+                    half_points[i] += np.int16(distance > chosen[i]) + np.int16(distance >= chosen[i])
+        weight = weights[move]
+        for i in range(n):
+            total[i] += half_points[i] * weight
     return total
 
 
@@ -181,13 +209,18 @@ def _shuffled_null(
     rng: np.random.Generator,
 ) -> FloatArray:
     members, group_start = groups
-    null, values = np.empty(draws), values.copy()
-    for draw in range(draws):
-        for i in range(len(members)):
-            if i > group_start[i]:
+    null, values = np.empty(draws), values.astype(np.int16)
+    block = np.zeros((len(values), _AT_ONCE), np.int16)
+    later = np.flatnonzero(np.arange(len(members)) > group_start)
+    for start in range(0, draws, _AT_ONCE):
+        n = min(_AT_ONCE, draws - start)
+        for draw in range(n):
+            for i in later:
                 here, there = members[i], members[i - int(rng.random() * (i - group_start[i] + 1))]
                 values[here], values[there] = values[there], values[here]
-        null[draw] = _factor(values, limit, *judged)
+            for word in range(len(values)):
+                block[word, draw] = values[word]
+        null[start : start + n] = _factors(block, limit, *judged)[:n]
     return null
 
 
@@ -196,13 +229,15 @@ def _redrawn_null(
     pool: _Layouts, list_bounds: IndexArray, judged: _Judged, draws: int, rng: np.random.Generator
 ) -> FloatArray:
     layouts, offset, n_layouts = pool
-    null, values = np.empty(draws), np.zeros(list_bounds[-1], np.intp)
-    for draw in range(draws):
-        for i in range(len(offset)):
-            if n_layouts[i]:
-                length = list_bounds[i + 1] - list_bounds[i]
-                start = offset[i] + length * int(rng.random() * n_layouts[i])
-                for word in range(length):
-                    values[list_bounds[i] + word] = layouts[start + word]
-        null[draw] = _factor(values, 1, *judged)
+    null, block = np.empty(draws), np.zeros((list_bounds[-1], _AT_ONCE), np.int16)
+    for start in range(0, draws, _AT_ONCE):
+        n = min(_AT_ONCE, draws - start)
+        for draw in range(n):
+            for i in range(len(offset)):
+                if n_layouts[i]:
+                    first, length = list_bounds[i], list_bounds[i + 1] - list_bounds[i]
+                    layout = offset[i] + length * int(rng.random() * n_layouts[i])
+                    for word in range(length):
+                        block[first + word, draw] = layouts[layout + word]
+        null[start : start + n] = _factors(block, 1, *judged)[:n]
     return null

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from episodica.arrays import IndexArray
 from episodica.compiled import compiled
@@ -49,13 +50,22 @@ def lag_crp(scored: Scored, settings: ScoringSettings | None = None) -> pd.DataF
     subject, names = pd.factorize(scored.words["subject"])
     position = scored.words["position"].to_numpy(np.intp).copy()
     reach = np.ptp(position)
-    actual, possible = counts = np.zeros((2, len(names), 2 * reach + 1), np.int64)
+    counts = np.zeros((2, len(names), 2 * reach + 1), np.int64)
     _count_lags(counts, subject, position, moves, turn)
-    row, column = np.nonzero(possible)
-    table = pd.DataFrame(
-        {"subject": names[row], "lag": column - reach, "actual": actual[row, column], "possible": possible[row, column]}
-    )
-    return table.assign(probability=table["actual"] / table["possible"])
+    return count_table(counts, names, "lag", np.arange(-reach, reach + 1))
+
+
+def count_table(counts: IndexArray, subjects: ArrayLike, by: str, levels: np.ndarray) -> pd.DataFrame:
+    """Return a curve from its actual and possible `counts`, of shape (2, subject, level)."""
+    row, column = np.nonzero(counts[1])
+    actual, possible = counts[:, row, column]
+    where = {"subject": pd.Index(subjects)[row], by: levels[column]}
+    return pd.DataFrame(where | {"actual": actual, "possible": possible, "probability": actual / possible})
+
+
+def with_probability(counts: pd.DataFrame) -> pd.DataFrame:
+    """Return a curve from a table of `actual` and `possible`, indexed by subject and level."""
+    return counts.assign(probability=counts["actual"] / counts["possible"]).reset_index()
 
 
 @compiled()
@@ -66,11 +76,10 @@ def _count_lags(
     for source, target, first, stop in moves:
         for word in range(first, stop):
             lag = actual.shape[1] // 2 + position[word] - position[source]
-            actual[subject[word], lag] += word == target
-            possible[subject[word], lag] += turn[word] >= turn[target]
+            actual[subject[source], lag] += word == target
+            possible[subject[source], lag] += turn[word] >= turn[target]
 
 
 def _rates(rows: pd.DataFrame, by: str, happened: pd.Series) -> pd.DataFrame:
     groups = rows[["subject", by]].assign(happened=happened.reindex(rows.index)).groupby(["subject", by])["happened"]
-    table = groups.agg(actual="sum", possible="size").reset_index()
-    return table.assign(probability=table["actual"] / table["possible"])
+    return with_probability(groups.agg(actual="sum", possible="size"))

@@ -5,7 +5,7 @@ import pandas as pd
 from episodica.stats.paired import one_sample_t
 
 COLUMNS = ["test", "level", "n", "mean", "ci_low", "ci_high", "statistic", "df", "p", "d", "p_fdr"]
-_CHANCE = {"temporal_factor": 0.5, "category_factor": 0.5, "temporal_z": 0, "category_z": 0}
+_CHANCE = {"temporal_factor": 0.5, "category_factor": 0.5, "temporal_z": 0, "category_z": 0, "semantic_factor": 0.5}
 
 
 def group_tests(
@@ -15,7 +15,7 @@ def group_tests(
     the subject's own recall rate. For those, `mean` is the difference, and `p_fdr` corrects within the family."""
     from scipy.stats import false_discovery_control
 
-    rows = [_row(name, "", subjects[name], chance) for name, chance in _CHANCE.items()]
+    rows = [_row(name, "", subjects[name], chance) for name, chance in _CHANCE.items() if name in subjects]
     overall = subjects.set_index("subject")["recall_rate"]
     for family, curve in [("position", by_position), ("category", by_category)]:
         excess = curve["probability"] - curve["subject"].map(overall)

@@ -1,5 +1,6 @@
 """The choices in reading and scoring free recall."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -41,13 +42,24 @@ class ScoringSettings(Settings):
     """Random recall sequences behind each adjusted (z) score."""
 
 
-class RecallSettings(ScoringSettings, ReadingSettings):
-    """The settings of `episodica recall`."""
+class SummarySettings(ScoringSettings, ReadingSettings):
+    """Reading, scoring and testing free recall, for any study that reports it."""
 
     seed: Seed = 0
     """The seed of the random sequences."""
     fdr: Literal["bh", "by"] = "bh"
     """Correction within the positions and within the categories: Benjamini-Hochberg or Benjamini-Yekutieli."""
+
+
+class RecallSettings(SummarySettings):
+    """The settings of `episodica recall`."""
+
+    typed: bool = False
+    """Credit a misspelling that is one edit from exactly one word of the list, unless it is itself a studied word."""
+    review: Path | None = None
+    """Your edited copy of review.csv. Its column `credited` overrules the rule for misspellings."""
+    embeddings: str | Path | None = None
+    """Word vectors for the semantic factor: a word2vec or CSV file, or a sentence encoder's name or folder."""
 
 
 class TrialSettings(Settings):

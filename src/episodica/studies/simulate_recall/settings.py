@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.procedures import ElectrodeSettings, Lesion, Phase, RecallPeriod
 from episodica.decoding.settings import GroupSettings, ModelSettings
-from episodica.recall.settings import RecallSettings
+from episodica.recall.settings import SummarySettings
 from episodica.settings import Runs, Seed, SettingsError
 
 MAX_WORDS = 1000  # beyond this, forms of 10 units in 49 can no longer be kept apart
@@ -39,7 +39,7 @@ class SimulateRecallSettings(RecallPeriod):
     """The network."""
     electrodes: ElectrodeSettings = ElectrodeSettings()
     """How layers are recorded."""
-    scoring: RecallSettings = RecallSettings()
+    scoring: SummarySettings = SummarySettings()
     """How recall is scored, as in `episodica recall`. Its subjects, task and columns apply to the people's data."""
     models: ModelSettings = ModelSettings(
         inner_folds=5, penalties=13, draws=50, permutations=10, smoothing_ms=0, site_counts=()
