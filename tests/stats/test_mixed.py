@@ -3,7 +3,6 @@ import pytest
 from mixedlm import datasets
 from numpy.testing import assert_allclose
 
-from episodica.stats.logistic import fit_logistic
 from episodica.stats.mixed import ModelNotFitted, fit_mixed, likelihood_ratio, tost
 
 SLEEP = "Reaction ~ Days + (Days | Subject)"
@@ -64,7 +63,7 @@ def herds():
 
 def test_logistic_fit_matches_glmer():
     """Values: the cbpp example of lme4's manual. Its standard errors come from a coarser finite difference."""
-    fit = fit_logistic(herds(), "ill", ["period2", "period3", "period4"], [], "herd")
+    fit = fit_mixed("ill ~ factor(period) + (1 | herd)", herds(), logistic=True)
     assert_allclose(fit.terms["estimate"], [-1.3983, -0.9919, -1.1282, -1.5797], atol=1e-3)
     assert_allclose(fit.terms["se"], [0.2312, 0.3032, 0.3228, 0.4220], rtol=0.015)
 
@@ -72,4 +71,6 @@ def test_logistic_fit_matches_glmer():
 def test_separated_outcomes_give_no_logistic_fit():
     data = herds()
     with pytest.raises(ModelNotFitted):
-        fit_logistic(data.assign(ill=np.where(data["period2"], 1, data["ill"])), "ill", ["period2"], [], "herd")
+        fit_mixed(
+            "ill ~ period2 + (1 | herd)", data.assign(ill=np.where(data["period2"], 1, data["ill"])), logistic=True
+        )

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from episodica.stats.logistic import fit_logistic
 from episodica.stats.mixed import fit_mixed
 from episodica.stats.small_sample import cluster_robust, sphericity
 
@@ -41,7 +40,7 @@ def test_people_who_tie_exactly_give_no_certainty():
 
 def test_the_logistic_test_is_close_to_the_linear_one_at_middling_accuracy():
     rows = balanced(4, 8)
-    linear, logistic = fit_mixed("y ~ x + (x | who)", rows, robust=True), fit_logistic(rows, "y", ["x"], ["x"], "who")
+    linear, logistic = (fit_mixed("y ~ x + (x | who)", rows, logistic=kind, robust=True) for kind in (False, True))
     assert_allclose(logistic.terms.loc["x", ["t", "df"]], linear.terms.loc["x", ["t", "df"]], rtol=0.05)
 
 

@@ -1,21 +1,17 @@
-"""Linear mixed models in lme4's formula syntax, fitted by mixedlm, and the tests made from them."""
+"""Linear and logistic mixed models from formulas in lme4's notation, and the tests made from them."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from episodica.errors import EpisodicaError
+from episodica.errors import InputError
+from episodica.stats.engines import ModelNotFitted, Solution, solve
+from episodica.stats.formula import Block, Design, design_of, parse_formula
 from episodica.stats.small_sample import cluster_robust, t_columns
 
-INTERCEPT = "(Intercept)"
-
-
-class ModelNotFitted(EpisodicaError):
-    """The data cannot support the model, or the optimiser did not converge. There are no estimates to report."""
+_SEPARATED = 15.0
 
 
 @dataclass(frozen=True)
@@ -36,71 +32,134 @@ class MixedFit:
     n_groups: dict[str, int]
     singular: bool
     r2_marginal: float
+    random_sd: dict[str, float]
+    """The SD of each random effect, under a name such as `test | participant`."""
 
 
 def fit_mixed(
-    formula: str, data: pd.DataFrame, *, reml: bool = True, satterthwaite: bool = False, robust: bool = False
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    logistic: bool | None = False,
+    reml: bool = True,
+    satterthwaite: bool = False,
+    robust: bool = False,
+    person: str | None = None,
+    as_lme4: bool = False,
 ) -> MixedFit:
-    """Fit a Gaussian mixed model such as `"y ~ x + (x | subject) + (1 | item)"`.
+    """Fit a mixed model such as `"y ~ x + (x | subject) + (1 | item)"`. `logistic=None` goes by the outcome.
 
-    There are two small-sample t tests. `robust` is cluster-robust, for a model with one grouping factor.
-    `satterthwaite` uses the model's own standard errors, and allows crossed factors.
+    There are two small-sample t tests. `satterthwaite`, for linear models, uses the model's own standard errors.
+    `robust` is cluster-robust by the column `person`, or else by the first grouping factor. Given both, a linear
+    model takes the first and a logistic one the second.
 
     Rows with a missing value in any of the formula's variables are left out. A singular fit is a valid optimum
-    and is returned, flagged. Raises `ModelNotFitted`, with the reason, when there is nothing sound to return.
+    and is returned, flagged. `as_lme4` leaves out a coefficient that the earlier ones determine, as with an empty
+    cell, and takes a singular logistic fit's variances as known in `se`.
+
+    Raises `ModelNotFitted`, with the reason, when there is nothing sound to return.
     """
-    from mixedlm import LmerControl, lmer
-    from mixedlm.diagnostics import r2_nakagawa
-    from mixedlm.inference.ddf import satterthwaite_df
-    from mixedlm.models.checks import ModelCheckError
+    data = data.reset_index(drop=True)
+    design = design_of(parse_formula(formula), data)
+    if not design.outcome.size or not np.ptp(design.outcome):
+        raise ModelNotFitted("the outcome does not vary")
+    binary = bool(np.isin(design.outcome, (0, 1)).all())
+    if logistic and not binary:
+        raise InputError(f'a logistic model needs an outcome of 0s and 1s, and that of "{formula}" has other values.')
+    logistic = binary if logistic is None else logistic
+    design = _supported(design, drop_redundant=as_lme4)
+    found = solve(design, logistic=logistic, reml=reml, satterthwaite=satterthwaite, as_lme4=as_lme4)
+    if logistic and np.abs(design.fixed.to_numpy() @ found.estimate).max() > _SEPARATED:
+        raise ModelNotFitted("a condition is always right or always wrong, so its log odds are infinite")
+    if not (found.converged and np.isfinite(found.criterion) and (found.se > 0).all()):
+        raise ModelNotFitted("the optimiser did not converge")
 
-    with warnings.catch_warnings():
-        # Singularity and convergence are read from the result.
-        warnings.simplefilter("ignore")
-        try:
-            model = lmer(formula, data, REML=reml, control=LmerControl(check_rankX="stop"))
-            se = np.sqrt(np.diag(model.vcov()))
-        except (ModelCheckError, RuntimeError, ValueError, np.linalg.LinAlgError) as error:
-            raise ModelNotFitted(f"the data cannot support the model ({error})") from error
-        outcome_sd = np.std(model.matrices.y)
-        if outcome_sd == 0:
-            raise ModelNotFitted("the outcome does not vary")
-        if not (model.converged and np.isfinite(model.deviance) and (se > 0).all()):
-            raise ModelNotFitted("the optimiser did not converge")
-        terms = wald_table(model.matrices.fixed_names, model.beta, se)
-        scale = np.std(model.matrices.X, axis=0) / outcome_sd
-        terms["std_estimate"], terms["std_se"] = model.beta * scale, se * scale
-        if robust or satterthwaite:
-            errors = cluster_robust(*_by_group(model)) if robust else (se, satterthwaite_df(model).df)
-            terms = terms.assign(**t_columns(model.beta, *errors))
-        return MixedFit(
-            formula=formula,
-            method="REML" if reml else "ML",
-            terms=terms,
-            criterion=float(model.deviance),
-            n_obs=model.matrices.n_obs,
-            n_groups={group.grouping_factor: group.n_levels for group in model.matrices.random_structures},
-            singular=model.is_singular(),
-            r2_marginal=float(r2_nakagawa(model).marginal),
-        )
+    terms = wald_table(list(design.fixed), found.estimate, found.se)
+    if not logistic:
+        scale = np.std(design.fixed.to_numpy(), axis=0) / np.std(design.outcome)
+        terms["std_estimate"], terms["std_se"] = found.estimate * scale, found.se * scale
+    if found.df is not None:
+        terms = terms.assign(**t_columns(found.estimate, found.se, found.df))
+    elif robust:
+        people = pd.factorize(data.loc[design.rows, person])[0] if person else design.random[0].member
+        terms = terms.assign(**t_columns(found.estimate, *_robust_errors(design, found, people, logistic)))
+    blocks = list(zip(design.random, found.roots, strict=True))
+    explained = np.var(design.fixed.to_numpy() @ found.estimate, ddof=1)
+    random = sum(((block.columns.to_numpy() @ root) ** 2).sum(axis=1).mean() for block, root in blocks)
+    return MixedFit(
+        formula=formula,
+        method="Laplace" if logistic else "REML" if reml else "ML",
+        terms=terms,
+        criterion=float(found.criterion),
+        n_obs=len(design.outcome),
+        n_groups={block.group: int(block.member.max()) + 1 for block in design.random},
+        singular=bool(found.singular),
+        r2_marginal=float(explained / (explained + random + (np.pi**2 / 3 if logistic else found.residual_variance))),
+        random_sd={
+            f"{name} | {block.group}": float(sd)
+            for block, root in blocks
+            for name, sd in zip(block.columns, np.linalg.norm(root, axis=1), strict=True)
+        },
+    )
 
 
-def _by_group(model: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return each group's share of the information and of the score for the fixed effects."""
+def _supported(design: Design, drop_redundant: bool) -> Design:
+    if single := [block.group for block in design.random if not block.member.any()]:
+        raise ModelNotFitted(f"the data cannot support the model (there is only one {single[0]})")
+    x = design.fixed.to_numpy()
+    x = x / np.linalg.norm(x, axis=0).clip(1e-300)
+    products, kept = x.T @ x, []
+    for at in range(len(products)):
+        if np.linalg.matrix_rank(products[np.ix_([*kept, at], [*kept, at])], tol=1e-11) > len(kept):
+            kept.append(at)
+    redundant = design.fixed.columns.delete(kept)
+    if not kept or (len(redundant) and not drop_redundant):
+        raise ModelNotFitted(f"the data cannot support the model ({redundant[0]} follows from the other terms)")
+    if not drop_redundant:
+        return design
+    blocks = [block._replace(columns=block.columns.drop(columns=redundant, errors="ignore")) for block in design.random]
+    return design._replace(fixed=design.fixed.iloc[:, kept], random=[one for one in blocks if one.columns.size])
+
+
+def _robust_errors(
+    design: Design, found: Solution, people: np.ndarray, logistic: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return standard errors and df that rest on how people differ, plus the model's variance for crossed factors."""
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
-    (grouping,) = model.matrices.random_structures
-    x, z = model.matrices.X, sparse.csr_array(model.matrices.Z)
-    loadings = z @ sparse.csr_array(model.getME("Lambda"))
-    precision = sparse.csc_array(loadings.T @ loadings + sparse.eye_array(z.shape[1]))
-    weighted = (x - loadings @ splu(precision).solve(loadings.T @ x)) / model.sigma**2
-    member = abs(z).argmax(axis=1) // grouping.n_terms
-    information = np.zeros((grouping.n_levels, x.shape[1], x.shape[1]))
-    scores = np.zeros((grouping.n_levels, x.shape[1]))
-    np.add.at(information, member, weighted[:, :, None] * x[:, None, :])
-    np.add.at(scores, member, weighted * (model.matrices.y - x @ model.beta)[:, None])
-    return information, scores
+    x, rows = design.fixed.to_numpy(), np.arange(len(people))
+    weight = found.fitted * (1 - found.fitted) if logistic else np.full(len(x), 1 / found.residual_variance)
+
+    def weighted(blocks: list[tuple[Block, np.ndarray]]) -> np.ndarray:
+        """Return inv(V) X, for the V of these random effects."""
+        if not blocks:
+            return x * weight[:, None]
+        loadings = sparse.hstack(
+            [
+                sparse.csr_array((column, (rows, block.member)))
+                for block, root in blocks
+                for column in (block.columns.to_numpy() @ root).T
+            ]
+        )
+        scaled = (sparse.diags_array(weight) @ loadings).T
+        precision = sparse.csc_array(scaled @ loadings + sparse.eye_array(scaled.shape[0]))
+        return (x - loadings @ splu(precision, "MMD_AT_PLUS_A").solve(scaled @ x)) * weight[:, None]
+
+    blocks = list(zip(design.random, found.roots, strict=True))
+    nested = [pd.Series(people).groupby(block.member).nunique().max() == 1 for block in design.random]
+    by_person = sparse.csr_array((np.ones(len(x)), (people, rows)))
+    own = weighted([block for block, inside in zip(blocks, nested, strict=True) if inside])
+    information = np.stack([by_person @ (own * column[:, None]) for column in x.T], axis=1)
+    se, df = cluster_robust(
+        information, by_person @ (x * ((design.outcome - found.fitted) / found.residual_variance)[:, None])
+    )
+    if all(nested):
+        return se, df
+    added = np.diag(np.linalg.inv(x.T @ weighted(blocks)) - np.linalg.inv(information.sum(axis=0))).clip(0)
+    df_added = min(block.member.max() for block, inside in zip(design.random, nested, strict=True) if not inside)
+    variance = se**2 + added
+    return np.sqrt(variance), variance**2 / (se**4 / df + added**2 / df_added)
 
 
 def wald_table(names: list[str], estimate: np.ndarray, se: np.ndarray) -> pd.DataFrame:

@@ -11,12 +11,11 @@ def t_columns(estimate: np.ndarray, se: np.ndarray, df: np.ndarray) -> dict[str,
     return test | {"ci_low": estimate - margin, "ci_high": estimate + margin}
 
 
-def cluster_robust(information: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each coefficient's bias-reduced cluster-robust (CR2) standard error, and its degrees of freedom.
+class Sandwich:
+    """Bias-reduced cluster-robust (CR2) covariances, with their degrees of freedom.
 
     This is the method of Bell and McCaffrey (2002), applied to the whitened model. It does not rely on the fitted
-    variances being right, and in a balanced design it is the t test on people's own effects. A coefficient that
-    rests on a single person cannot be tested, and gets NaN.
+    variances being right, and in a balanced design it is the t test on people's own effects.
 
     Parameters
     ----------
@@ -25,26 +24,48 @@ def cluster_robust(information: np.ndarray, scores: np.ndarray) -> tuple[np.ndar
     scores : array of shape (people, terms)
         Each person's ``X' inv(V) (y - X beta)``.
     """
-    covariance = np.linalg.inv(information.sum(axis=0))
-    scores = scores - information @ covariance @ scores.sum(axis=0)  # a Laplace fit's do not quite sum to zero
-    root = np.linalg.cholesky(covariance)
-    leverage = root.T @ information @ root
-    left, axes = np.linalg.eigh(np.eye(len(root)) - leverage)
-    alone = left < 1e-8
-    along = axes.mT @ root.T
-    weights = axes @ (along / np.sqrt(np.where(alone, np.inf, left))[..., None])
-    variance = (np.einsum("ga,gat->gt", scores @ root, weights) ** 2).sum(axis=0)
 
-    # Satterthwaite's df, from the covariance of people's contributions: diag(own) - shared shared'.
-    shared = leverage @ weights
-    own, overlap = (weights * shared).sum(axis=1), (shared**2).sum(axis=1)
-    squares = (own**2 - 2 * own * overlap).sum(axis=0) + (np.einsum("gat,gbt->abt", shared, shared) ** 2).sum((0, 1))
-    modelled = np.diag(covariance)
-    testable = (along**2 * alone[..., None]).sum(axis=(0, 1)) < 1e-8 * modelled
-    df = (own - overlap).sum(axis=0) ** 2 / np.where(testable, squares, np.nan)
+    def __init__(self, information: np.ndarray, scores: np.ndarray) -> None:
+        self.modelled = np.linalg.inv(information.sum(axis=0))
+        scores = scores - information @ self.modelled @ scores.sum(axis=0)  # a Laplace fit's do not quite sum to zero
+        self._root = np.linalg.cholesky(self.modelled)
+        self._scores = scores @ self._root
+        self._leverage = self._root.T @ information @ self._root
+        left, self._axes = np.linalg.eigh(np.eye(len(self._root)) - self._leverage)
+        self._alone = left < 1e-8
+        self._inflation = 1 / np.sqrt(np.where(self._alone, np.inf, left))
+
+    def covariance(self, contrasts: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the covariance of `contrasts` (rows, terms) and the df of its trace; NaN if one person decides."""
+        along = self._axes.mT @ (contrasts @ self._root).T
+        if (along[self._alone] ** 2).sum() >= 1e-8 * np.trace(contrasts @ self.modelled @ contrasts.T):
+            return np.full((len(contrasts), len(contrasts)), np.nan), np.nan
+        weights = self._axes @ (along * self._inflation[..., None])
+        contributions = np.einsum("ga,gat->gt", self._scores, weights)
+
+        # Satterthwaite's df, from the covariance of people's contributions: diag(own) - shared' shared.
+        shared = self._leverage @ weights
+        own, overlap = weights.mT @ shared, shared.mT @ shared
+        squares = (own**2 - 2 * own * overlap).sum() + (np.tensordot(shared, shared, ([0, 2], [0, 2])) ** 2).sum()
+        return contributions.T @ contributions, float(np.einsum("gtt->", own - overlap) ** 2 / squares)
+
+
+def cluster_robust(information: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each coefficient's standard error and degrees of freedom by `Sandwich`."""
+    sandwich = Sandwich(information, scores)
+    found = [sandwich.covariance(row[None]) for row in np.eye(scores.shape[1])]
+    variance, df = np.array([(covariance.item(), df) for covariance, df in found]).T
+    modelled = np.diag(sandwich.modelled)
     # A few people's scores can tie exactly, which does not show that there is no noise.
-    variance = np.where(variance > 1e-10 * modelled, variance, modelled)
-    return np.sqrt(np.where(testable, variance, np.nan)), df
+    return np.sqrt(np.where(variance <= 1e-10 * modelled, modelled, variance)), df
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Return p values corrected for their number by Holm's method. Missing ones stay missing and do not count."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    corrected = np.full(len(p), np.nan)
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected
 
 
 def sphericity(values: np.ndarray) -> float:

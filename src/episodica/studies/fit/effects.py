@@ -184,9 +184,7 @@ def _fit(analysis: Analysis, rows: pd.DataFrame) -> MixedFit:
     if analysis.method != "Laplace":
         test = {} if analysis.wald else {"satterthwaite" if analysis.by_item else "robust": True}
         return fit_mixed(analysis.formula, rows, reml=analysis.method == "REML", **test)
-    from episodica.stats.logistic import fit_logistic
-
-    return fit_logistic(rows, "all_correct", analysis.fixed, analysis.slopes, "participant")
+    return fit_mixed(analysis.formula, rows, logistic=True, robust=True)
 
 
 def with_omnibus_test(models: pd.DataFrame, *, wald: bool) -> pd.DataFrame:

@@ -1,0 +1,98 @@
+"""The two libraries that fit mixed models, behind one call. They see only numbers, under names made here.
+
+glmm fits logistic models, since only it has lme4's standard errors, from the curvature in all the parameters. It
+cannot leave random effects uncorrelated, so such models go to mixedlm, as do linear ones.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from episodica.errors import EpisodicaError
+from episodica.stats.formula import INTERCEPT, Design
+
+
+class ModelNotFitted(EpisodicaError):
+    """The data cannot support the model, or the optimiser did not converge. There are no estimates to report."""
+
+
+class Solution(NamedTuple):
+    estimate: np.ndarray
+    se: np.ndarray
+    df: np.ndarray | None
+    fitted: np.ndarray
+    """Each row's expected outcome, given its groups' effects."""
+    roots: list[np.ndarray]
+    """A square root of each block's covariance matrix."""
+    residual_variance: float
+    criterion: float
+    singular: bool
+    converged: bool
+
+
+def solve(design: Design, *, logistic: bool, reml: bool, satterthwaite: bool, as_lme4: bool) -> Solution:
+    """Fit `design`. Singularity and convergence are read from the result, not from warnings."""
+    names = dict.fromkeys([*design.fixed, *(name for block in design.random for name in block.columns)], "")
+    names = {name: "1" if name == INTERCEPT else f"x{at}" for at, name in enumerate(names)}
+    data = {"y": design.outcome}
+
+    def terms(columns: pd.DataFrame) -> str:
+        data.update({names[name]: columns[name].to_numpy() for name in columns if name != INTERCEPT})
+        return " + ".join(["0"] * (INTERCEPT not in columns) + [names[name] for name in columns])
+
+    formula = f"y ~ {terms(design.fixed)}"
+    for at, block in enumerate(design.random):
+        data[f"g{at}"] = block.member
+        formula += f" + ({terms(block.columns)} | g{at})"
+    plain = all(INTERCEPT in one.columns and {INTERCEPT, *design.fixed} >= set(one.columns) for one in design.random)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            if logistic and plain:
+                return _by_glmm(formula, pd.DataFrame(data), len(design.random), as_lme4)
+            return _by_mixedlm(formula, pd.DataFrame(data), logistic, reml, satterthwaite)
+        except (RuntimeError, ValueError, np.linalg.LinAlgError) as error:
+            raise ModelNotFitted(f"the data cannot support the model ({error})") from error
+
+
+def _by_glmm(formula: str, data: pd.DataFrame, n_blocks: int, as_lme4: bool) -> Solution:
+    import glmm
+
+    data = data.astype({f"g{at}": "category" for at in range(n_blocks)})
+    model = glmm.fit(data, formula, "binomial", wald_se="rx" if as_lme4 else "hessian")
+    if as_lme4 and model.converged and not model.singular:
+        model = glmm.fit(data, formula, "binomial", warm_start={"beta": model.beta})
+    if not model.converged:
+        raise ModelNotFitted("the optimiser did not converge")
+    roots = []
+    for packed in model.varcorr:
+        covariance = np.zeros((size := int(np.sqrt(2 * len(packed))), size))
+        covariance[np.triu_indices(size)] = packed
+        variances, axes = np.linalg.eigh(covariance, "U")
+        roots.append(axes * np.sqrt(variances.clip(0)))
+    return Solution(model.beta, model.se, None, model.fitted, roots, 1.0, -2 * model.loglik, model.singular, True)
+
+
+def _by_mixedlm(formula: str, data: pd.DataFrame, logistic: bool, reml: bool, satterthwaite: bool) -> Solution:
+    import mixedlm
+    from mixedlm.inference.ddf import satterthwaite_df
+    from mixedlm.models.checks import ModelCheckError
+
+    try:
+        if logistic:
+            model = mixedlm.glmer(formula, data, family=mixedlm.families.Binomial())
+        else:
+            model = mixedlm.lmer(formula, data, REML=reml, control=mixedlm.LmerControl())
+    except ModelCheckError as error:
+        raise ValueError(error) from error
+    sigma = 1.0 if logistic else model.sigma
+    factor, roots, start = model.getME("Lambda").tocsr(), [], 0
+    for block in model.matrices.random_structures:
+        roots.append(sigma * factor[start : start + block.n_terms, start : start + block.n_terms].toarray())
+        start += block.n_terms * block.n_levels
+    se = np.sqrt(np.diag(model.vcov()))
+    df = satterthwaite_df(model).df if satterthwaite and model.converged and not logistic else None
+    status = float(model.deviance), model.is_singular(), model.converged
+    return Solution(model.beta, se, df, np.asarray(model.fitted()), roots, sigma**2, *status)
