@@ -113,17 +113,17 @@ def first(table, phase):
         (lambda t: t.assign(phase=t["phase"].replace("5", "late")), 'phase "late" is not known'),
         (lambda t: t.assign(condition=t["condition"].replace("study", "x")), "test_labels"),
         (lambda t: t.drop(columns="feedback"), "--no-feedback"),
-        (lambda t: t.drop(columns="rating"), "no column 'rating'.*setting columns"),
+        (lambda t: t.drop(columns="cue"), "no column 'cue'.*setting columns"),
+        (lambda t: t.drop(columns=["choice", "correct"]), "no column 'choice'"),
         (lambda t: t.drop(columns="participant"), "no column 'participant'"),
-        (lambda t: t.drop(columns="condition"), 'no column "condition"'),
-        (lambda t: t.drop(columns=OPTIONS), "which options"),
+        (lambda t: t.drop(columns="condition"), "condition is empty.*--columns condition="),
+        (lambda t: t.drop(columns=[*OPTIONS, "correct"]).assign(choice="2"), "name the options"),
         (lambda t: t.drop(columns="option3"), "is not among the options"),
         (lambda t: t.assign(option4=t["option1"]), "is there twice"),
         (lambda t: t.assign(feedback=t["feedback"].mask(t["phase"] == "4", 1)), "assume no learning"),
         (lambda t: pd.concat([t, t.tail(1)]), "twice, with no trial numbers"),
         (lambda t: pd.concat([t, t.head(1).assign(trial=99)]), "pre-tested twice"),
         (lambda t: t.assign(cue=t["cue"].replace("cue02", "cue01")), "one target"),
-        (lambda t: t.assign(rating=np.nan), "no practice test in this experiment has a rating"),
         (lambda t: t[:0], "no trials"),
     ],
 )
@@ -151,7 +151,8 @@ def test_each_exclusion_has_its_reason_and_overrides_have_the_last_word(table, t
     }
     everyone = pd.concat([rows.assign(participant=name) for name, rows in people.items()])
     (tmp_path / "o.csv").write_text("Participant;Included;Reason\nlate;no;overslept\nspared;yes;\nnobody;0;\n")
-    assert reasons(everyone, overrides=tmp_path / "o.csv") == {
+    assert reasons(everyone, overrides=tmp_path / "o.csv")["Pilot2"] == ""
+    assert reasons(everyone, overrides=tmp_path / "o.csv", preset="chen2025") == {
         **{"fine": "", "spared": "", "late": "overslept", "Pilot2": "pilot", "left": "no_day2", "new": "no_day1"},
         **{"cut": "incomplete", "guess": "low_accuracy", "fluent": "knew_swahili"},
     }

@@ -5,32 +5,41 @@ import re
 import string
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from episodica.associates.schema import OWN, option_columns
 from episodica.associates.settings import DataSettings
-from episodica.associates.trials import MAX_OPTIONS, option_columns
+from episodica.associates.trials import MAX_OPTIONS
 from episodica.errors import InputError
 from episodica.tables import Column, read_header, read_table, row_error, source_name
+from episodica.tables.cells import parse_number, plain_name
 
 Source: TypeAlias = Path | pd.DataFrame
 
-_PERSON = ("participant_id", "subject", "subject_id", "subj", "sub", "pid", "person", "ppt", "pp", "id")
+_PERSON = ("participant_id", "subject", "subject_id", "subj", "subj_id", "sub", "pid", "person", "ppt", "pp", "id")
+_TARGET = ("swa_word", "target_word", "correct_word", "correct_answer", "correct_response")
+_TYPED = ("answer", "resp", "typed", "typed_answer", "typed_response", "response_text")
+_ANSWERS = {"choice", "response", "correct"}
+_OPTIONAL: dict[str, Any] = {"required": False, "allow_missing": True}
 _SHARED = (
     Column("experiment", "text", aliases=("exp",), required=False),
     Column("participant", aliases=_PERSON, required=False),
-    Column("phase", aliases=("stage", "block")),
+    Column("phase", aliases=("stage", "block"), required=False),
     Column("cue", aliases=("en_word", "cue_word", "prompt", "question", "stimulus", "item", "word")),
-    Column("target", aliases=("swa_word", "target_word", "correct_word", "correct_answer", "correct_response")),
-    Column("choice", aliases=("input_word", "chosen", "chosen_word", "response", "answer"), allow_missing=True),
-    Column("rating", "number", ("certainty", "confidence", "confidence_rating", "conf"), allow_missing=True),
+    Column("target", aliases=_TARGET, **_OPTIONAL),
+    Column("choice", aliases=("input_word", "chosen", "chosen_word"), **_OPTIONAL),
+    Column("response", aliases=_TYPED, **_OPTIONAL),
+    Column("correct", aliases=("is_correct", "accuracy", "acc", "recalled", "score"), **_OPTIONAL),
+    Column("rating", "number", ("certainty", "confidence", "confidence_rating", "conf"), **_OPTIONAL),
     Column("condition", "word", ("cond", "practice_type", "practice"), required=False, allow_missing=True),
     Column("feedback", "boolean", ("feedback_given",), required=False, allow_missing=True),
     Column("options", aliases=("choices", "alternatives"), required=False, allow_missing=True),
 )
 _TRIAL = Column("trial", "number", ("trial_number", "trial_nr", "trial_index"), required=False, allow_missing=True)
+_TIME = Column("response_time", "text", ("rt", "reaction_time", "latency", "rt_ms"), **_OPTIONAL)
 _JSPSYCH = (
     Column("trial_type", "text", allow_missing=True),
     Column("trial_index", "number"),
@@ -66,23 +75,24 @@ def kind_of(source: Source, settings: DataSettings) -> str:
     found = read_header(source, columns)
     if {"trial_type", "trial_index"} <= found and own.get("condition") != "trial_type":
         return "jspsych"
-    core = [own.get(name, name) for name in ("phase", "cue", "target", "choice", "rating")]
-    return "tidy" if len(found.intersection(core)) >= 3 else "other"
+    has = {name for name in (column.name for column in _SHARED) if own.get(name, name) in found}
+    answer = bool(has & _ANSWERS)
+    enough = len(has & {"phase", "cue", "target", "rating"}) + answer >= 3
+    return "tidy" if enough or (answer and {"cue", "condition"} <= has) else "other"
 
 
 def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered: bool = True) -> pd.DataFrame:
     """Return a file's rows under the standard names, indexed by row number, with any screening answers as numbers."""
     own, listed = _own_names(settings), settings.columns.options
-    screens = [Column(screen.column, "text", required=False, allow_missing=True) for screen in settings.screens]
-    responses = () if answered else ("choice", "rating")
-    columns = [replace(one, required=False) if one.name in responses else one for one in (*_SHARED, *screens)]
+    screens = [Column(screen.column, "text", **_OPTIONAL) for screen in settings.screens]
+    columns = [*_SHARED, *screens]
     if jspsych:  # most of its rows are not choices
         columns = [replace(column, allow_missing=True) for column in columns] + list(_JSPSYCH)
         # The stimulus tells what a screen showed, and is the cue only where no other column is.
         columns = [replace(one, required=False) if one.name == "cue" else one for one in columns]
         own.pop("trial", None)
     else:
-        columns.append(_TRIAL)
+        columns += [_TRIAL, _TIME]
     # The target's column may be named as an option too, and the reader gives each header one meaning.
     others = [header for header in listed if header != own.get("target", "target")]
     if len(listed) > 1:
@@ -91,34 +101,79 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered
     elif not listed:
         columns += _OPTIONS[:11] if jspsych else _OPTIONS + _FOILS
     remedy = "Or name yours with the setting columns, as in --columns cue=prompt."
-    rows = read_table(source, columns, rename=own, allow_empty=True, remedy=remedy)
+    rows = _with_own_columns(source, columns, own, remedy, keep=not jspsych)
     if rows.empty:
         return rows
-    rows = with_plain_labels(rows).assign(**{name: np.nan for name in responses if name not in rows})
-    name = source_name(source)
+    rows, name = with_plain_labels(rows), source_name(source)
     if "cue" not in rows:
         if "stimulus" not in rows:
             raise InputError(f"{name} has no column 'cue', or it is empty. {remedy}")
         rows["cue"] = rows["stimulus"]
-    foils = [foil.name for foil in _FOILS if foil.name in rows]
-    options = option_columns(rows)
-    if len(others) < len(listed) or (foils and not options):
-        words = rows[["target", *options, *foils]]
-    elif options:
-        words = rows[options]
-    elif "options" in rows:
-        words = _split(rows["options"], name)
-    else:
-        raise InputError(
-            f"{name} does not say which options were on offer. Add columns option1, option2 and so on, "
-            "or name yours, as in --columns options=left+middle+right."
-        )
-    rows = rows.drop(columns=[*options, *foils, "options"], errors="ignore")
-    rows = rows.join(words.set_axis([f"option{n + 1}" for n in range(words.shape[1])], axis=1))
+    if answered and not _ANSWERS & {*rows} and not _ANSWERS & read_header(source, _renamed(own)):
+        raise InputError(f"{name} has no column 'choice', 'response' or 'correct'. {remedy}")
+    if "target" not in rows and "correct" not in rows:
+        raise InputError(f"{name} has no column 'target', or it is empty. {remedy}")
+    gaps = pd.Series(np.nan, rows.index, dtype="str")
+    rows = rows.assign(**{name: gaps for name in ("target", "choice", "response") if name not in rows})
+    rows = _with_options(rows.assign(rating=rows.get("rating", np.nan)), name, with_target=len(others) < len(listed))
+    is_typed = rows[option_columns(rows)].isna().all(axis=1) & (not jspsych)
+    rows["choice"] = rows["choice"].fillna(rows.pop("response").where(is_typed | rows["choice"].isna().all()))
+    if "phase" not in rows:
+        rows["phase"] = _only_phase(rows, name)
+    if "response_time" in rows:
+        rows["response_time"] = _times(rows["response_time"])
     for screen in settings.screens:
         if screen.column in rows:
             rows[screen.column] = _answers(rows[screen.column], name)
     return rows
+
+
+def _renamed(own: dict[str, str]) -> list[Column]:
+    return [replace(one, aliases=(own[one.name],)) if one.name in own else one for one in _SHARED]
+
+
+def _with_own_columns(
+    source: Source, columns: list[Column], own: dict[str, str], remedy: str, *, keep: bool
+) -> pd.DataFrame:
+    """Return the declared columns and, if they are to be kept, the others marked as `OWN`."""
+    if keep:  # a header of ours that the user has given another column's place is theirs
+        taken = set(map(plain_name, own.values()))
+        columns = columns + [
+            Column(OWN + name, aliases=(name,), **_OPTIONAL) for name in own if plain_name(name) not in taken
+        ]
+    rows = read_table(source, columns, rename=own, keep_others=keep, allow_empty=True, remedy=remedy)
+    if {"stage", "confidence"} <= {*rows}:  # a table that Episodica wrote, in which these follow from the others
+        rows = rows.drop(columns=["stage", "confidence"])
+    declared = {column.name for column in columns}
+    return rows.rename(columns={name: OWN + name for name in rows if name not in declared})
+
+
+def _with_options(rows: pd.DataFrame, source: str, *, with_target: bool) -> pd.DataFrame:
+    foils = [foil.name for foil in _FOILS if foil.name in rows]
+    options = option_columns(rows)
+    if with_target or (foils and not options):
+        words = rows[["target", *options, *foils]]
+        words = words.where(rows[[*options, *foils]].notna().any(axis=1), axis=0)
+    else:
+        words = _split(rows["options"], source) if "options" in rows and not options else rows[options]
+    rows = rows.drop(columns=[*options, *foils, "options"], errors="ignore")
+    return rows.join(words.set_axis([f"option{n + 1}" for n in range(words.shape[1])], axis=1))
+
+
+def _only_phase(rows: pd.DataFrame, source: str) -> str:
+    """Return the phase of a table that names none, which can only be a final test."""
+    cues = rows.loc[rows["cue"].notna()].reindex(columns=["experiment", "participant", "cue"])
+    if "condition" not in rows or cues.duplicated().any():
+        raise InputError(
+            f"{source} has no column 'phase'. Add it, or name yours: --columns phase=NAME. Only a final test alone, "
+            "with each cue once and a column condition, needs none."
+        )
+    return "final"
+
+
+def _times(texts: pd.Series) -> pd.Series:
+    """Return response times. Programs write words such as None or timeout where there was no answer."""
+    return texts.map({text: parse_number(text.strip("[]"))[0] for text in texts.dropna().unique()}).astype(float)
 
 
 def with_plain_labels(rows: pd.DataFrame) -> pd.DataFrame:

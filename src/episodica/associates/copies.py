@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.jspsych import identify
-from episodica.associates.trials import NO_ANSWER, PERSON, plain_label
+from episodica.associates.labels import plain_label
+from episodica.associates.trials import NO_ANSWER, PERSON
 from episodica.errors import InputError
 
 _TELLING_ANSWERS, _TELLING_TIMES = 5, 10

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.settings import DataSettings
-from episodica.associates.trials import PERSON, option_columns
+from episodica.associates.trials import PERSON, is_test, option_columns, typed
 
 ACCURACY_MARGIN = 0.09
 """Above chance. With four options this gives the paper's cut of 0.34."""
+CHEN_2025_ACCURACY = 0.34
 
 CHEN_2025_DECISIONS = {
     "e2s011": "",
@@ -37,19 +38,22 @@ def decide(
     kept = declared == ""
     experiment = table.index.get_level_values("experiment")
 
-    usual = table["n_trials"].where((table["n_practice"] > 0) & (table["n_final"] > 0)).groupby(experiment)
-    missing = 1 - (table["n_trials"] - table["n_missed"]) / usual.transform(lambda n: n.quantile(0.5, "higher"))
+    lacks_practice = (table["n_practice"] == 0) & (table["n_unlabelled"] > 0)
+    usual = table["n_expected"].where(~lacks_practice & (table["n_final"] > 0)).groupby(experiment)
+    missing = 1 - table["n_answered"] / usual.transform(lambda n: n.quantile(0.5, "higher"))
     named_pilot = pd.Series(table.index.get_level_values("participant").str.contains("pilot", case=False), table.index)
     # In a pilot study everyone may be named so.
     pilot = named_pilot & (named_pilot.groupby(experiment).transform("mean") <= 0.5)
+    if not settings.preset and (names := table.index[pilot & declared.isna()].get_level_values("participant")).size:
+        notes.append(f'Nobody is excluded for "pilot" in an id ({", ".join(names[:8])}). Use --overrides for that.')
     cut = table["min_accuracy"]
 
     rules: list[tuple[pd.Series, pd.Series | str, pd.Series | str]] = [
         (table["file_problem"].notna(), table["file_problem"], table["file_detail"]),
         (table["n_final"] == 0, "no_day2", "no answers in a final test"),
-        (table["n_practice"] == 0, "no_day1", "no practice trials"),
+        (lacks_practice, "no_day1", "no practice trials"),
         (declared.notna() & ~kept, declared, "declared"),
-        (pilot & ~kept, "pilot", 'the id contains "pilot"'),
+        (pilot & ~kept & bool(settings.preset), "pilot", 'the id contains "pilot"'),
     ]
     for screen in settings.screens:
         if screen.column in table:
@@ -70,24 +74,38 @@ def decide(
         chosen = np.select(applies, [np.asarray(text, dtype=object) for text in texts], "")
         table.insert(place, name, pd.Series(chosen, table.index, dtype="str").where(excluded))
     table.insert(3, "override", declared.notna().astype(int))
-    return table.drop(columns=["file_problem", "file_detail"]).reset_index(), notes
+    return table.drop(
+        columns=["file_problem", "file_detail", "n_unlabelled", "n_expected", "n_answered"]
+    ).reset_index(), notes
 
 
 def _counts(trials: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
-    final, answered = trials["stage"] == "final", trials["choice"].notna()
+    final, test, recall = trials["stage"] == "final", is_test(trials), typed(trials)
+    # A typed answer has a score even if it is empty, so only a gap among a lab's own scores is missed.
+    scored = trials["correct"].notna().groupby([trials["experiment"], trials["phase"]]).transform("any")
+    missed = test & trials["choice"].isna().where(~recall, trials["correct"].isna() & (scored | final))
+    # In recall studies the amount of practice often differs, by group or by how fast a person learns.
+    by_final = recall.groupby(trials["experiment"]).transform("any") & (not settings.preset)
+    expected = final.where(by_final, trials["stage"] != "study")
+    rated = trials["rating"].notna().groupby(trials["experiment"]).transform("any")
     columns = trials[PERSON].assign(
         n_trials=1,
         n_practice=trials["stage"] == "practice",
-        n_final=final & answered,
-        n_missed=~answered,
-        n_unrated=answered & trials["rating"].isna() & ~final & (trials["condition"] != "study"),
+        n_final=final & ~missed,
+        n_missed=missed,
+        n_unrated=test & ~missed & rated & trials["rating"].isna() & ~final,
+        n_unlabelled=final & trials["condition"].isna(),
+        n_expected=expected,
+        n_answered=expected & ~missed,
         final_accuracy=trials["correct"].where(final),
-        chance=(1 / trials[option_columns(trials)].notna().sum(axis=1)).where(final),
+        chance=(1 / trials[option_columns(trials)].notna().sum(axis=1)).where(final & ~recall),
+        recalled=final & recall,
     )
     counts = columns.groupby(PERSON).agg(
         {name: "sum" if name.startswith("n_") else "mean" for name in columns.columns[2:]}
     )
     cut = (counts.pop("chance") + ACCURACY_MARGIN).round(10)
+    cut = cut.mask(counts.pop("recalled") > 0, CHEN_2025_ACCURACY if settings.preset else np.nan)
     return counts.assign(min_accuracy=cut if settings.min_accuracy is None else settings.min_accuracy)
 
 

@@ -5,10 +5,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from episodica.associates.schema import ITEM, PERSON, own_columns, typed
 from episodica.associates.settings import ItemFilter
-from episodica.associates.trials import PERSON
 
-ITEM = [*PERSON, "cue"]
 CELLS = ("study", "test_correct", "test_incorrect")
 MOST_CONFIDENCE_LEVELS = 7
 
@@ -18,7 +17,8 @@ def item_table(trials: pd.DataFrame) -> pd.DataFrame:
 
     An item is a test item if any of its practice trials was a test, and the first such trial describes it. `score`
     is the mean of its final tests, and `all_correct` the paper's binary score. `confidence_level` places it in a
-    bar: study items stand at 1, and a scale with many steps is rounded to five.
+    bar: study items stand at 1, and a scale with many steps is rounded to five. The user's own columns and
+    `response_time` are those of the final tests.
     """
     items = trials.groupby(ITEM, sort=True).size().index.to_frame(index=False)
     stage = trials["stage"]
@@ -30,17 +30,35 @@ def item_table(trials: pd.DataFrame) -> pd.DataFrame:
         names = {name: f"{prefix}_{name}" for name in ("correct", "confidence")}
         items = items.merge(part.rename(columns=names), on=ITEM, how="left")
 
+    practised = items["condition"].notna()
+    by_item = trials.groupby(ITEM, sort=True)
+    items["condition"] = items["condition"].fillna(by_item["condition"].first().reset_index(drop=True))
     study, test = items["condition"] == "study", items["condition"] == "test"
     # Feedback describes the group that a person was in, also on study trials, which show the answer anyway.
     usual = items["feedback"].where(test).groupby([items[name] for name in PERSON]).transform("mean").round()
     items["feedback"] = items["feedback"].where(test, usual)
     outcome = items["practice_correct"]
-    items["cell"] = np.select([study, test & (outcome == 1), test & (outcome == 0)], CELLS, "")
+    unscored = ~practised | (outcome.where(test).groupby(items["experiment"]).transform("count") == 0)
+    cells = [study, test & (outcome == 1), test & (outcome == 0), test & unscored, items["condition"] == "none"]
+    items["cell"] = np.select(cells, [*CELLS, "test", "none"], "")
     items["cell"] = items["cell"].where(items["cell"] != "")
     level = items["practice_confidence"]
-    many = level.groupby(items["experiment"]).transform("nunique") > MOST_CONFIDENCE_LEVELS
-    items["confidence_level"] = level.where(~many, (level * 4).round() / 4).where(~study, 1.0)
-    return items
+    steps = level.groupby(items["experiment"]).transform("nunique")
+    level = level.where(steps <= MOST_CONFIDENCE_LEVELS, (level * 4).round() / 4)
+    items["confidence_level"] = level.mask(study & (steps > 0), 1.0)
+    return items.join(_of_final_tests(trials, by_item.ngroup()))
+
+
+def _of_final_tests(trials: pd.DataFrame, item: pd.Series) -> pd.DataFrame:
+    """Return, by item number, the mean response time and the one value of each own column, or a gap for several."""
+    final, own = trials["stage"] == "final", trials[own_columns(trials)]
+    in_final = own.notna() & final.to_numpy()[:, None]
+    values = own.where(in_final | ~in_final.groupby(item).transform("any")).groupby(item)
+    table = values.first().where(values.nunique() == 1)
+    for name in ("rt", "response_time"):
+        if name in trials and (name != "rt" or typed(trials).any()):
+            table["response_time"] = trials[name].where(final).groupby(item).mean()
+    return table
 
 
 def passes(items: pd.DataFrame, item_filter: ItemFilter) -> pd.Series:
@@ -79,13 +97,14 @@ def testing_effects(items: pd.DataFrame, values: Sequence[Hashable]) -> pd.DataF
 
 def contrast_weights(items: pd.DataFrame, analysed: pd.Series) -> pd.Series:
     """Return each item's weight in its person's testing effect, which is the weighted sum of their scores."""
+    analysed = analysed & (items["condition"] != "none")
     alike = analysed.groupby([items[name] for name in (*PERSON, "condition")]).transform("sum")
     return (np.where(items["condition"] == "test", 1.0, -1.0) / alike).where(analysed, 0.0)
 
 
 def is_counterbalanced(items: pd.DataFrame) -> bool:
     """Tell whether the cue explains under a quarter of the variance in condition, beyond what chance would."""
-    practised = items[items["condition"].notna()]
+    practised = items[items["condition"].isin(["test", "study"])]
     test = (practised["condition"] == "test").astype(float)
     left_over = len(test) - practised["cue"].nunique()
     if left_over <= 0 or test.nunique() < 2:

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from episodica.associates.labels import conditions_of, stages_of
+from episodica.associates.schema import option_columns
 from episodica.associates.settings import DataSettings
-from episodica.associates.trials import conditions_of, option_columns, stages_of
 
 _SESSION = r"(?:part|day|session)[ _-]?(\d+)"
 _FIXATION = r"[+*·•.✚＋]+|\S*fixation\S*"

@@ -38,9 +38,14 @@ def trial_losses(participants: pd.DataFrame, missed: str = "omit") -> str:
 def item_losses(items: pd.DataFrame, item_filter: ItemFilter) -> str:
     """Return a sentence on the included people's items that are not `analysed`, or nothing if there are none."""
     kept, analysed = passes(items, item_filter), items["analysed"].astype(bool)
+    # Where everyone has many items without a score, the final test was a sample of what they studied.
+    unscored = items["score"].isna()
+    share = unscored.groupby([items[name] for name in PERSON]).transform("mean")
+    untested = unscored & (share.groupby(items["experiment"]).transform("min") > 0.2)
     counts = {
         f"{_FILTERED[item_filter]} in the pre-test": (~kept).sum(),
-        "without a practice or final answer": (kept & ~analysed).sum(),
+        "not in the final test": (kept & untested).sum(),
+        "without a practice or final answer": (kept & ~analysed & ~untested).sum(),
     }
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
     nobody = int((~analysed.groupby([items[name] for name in PERSON]).any()).sum())

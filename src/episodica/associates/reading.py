@@ -1,7 +1,7 @@
 """From files, folders and tables to checked trials and a decision on each participant."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,10 +11,12 @@ from episodica.associates import jspsych
 from episodica.associates.columns import Source, kind_of, read_rows, with_plain_labels
 from episodica.associates.copies import without_copies
 from episodica.associates.exclusions import decide
+from episodica.associates.labels import stages_of
 from episodica.associates.losses import sample_line, trial_losses
+from episodica.associates.notes import design_notes
 from episodica.associates.settings import DataSettings
 from episodica.associates.sources import File, find_files
-from episodica.associates.trials import PERSON, design_notes, prepare_trials
+from episodica.associates.trials import PERSON, scored_trials, typed
 from episodica.errors import InputError
 from episodica.settings import Config, resolve
 from episodica.tables import Column, read_table, row_error
@@ -38,6 +40,8 @@ class Dataset:
     sources: list[Source]
     unread: list[str]
     """The notes on files and rows that were left out."""
+    review: pd.DataFrame | None = None
+    """The near misses among any typed answers."""
 
     def trials_of(self, people: pd.Series) -> pd.DataFrame:
         """Return the trials of the `participants` in a mask."""
@@ -54,6 +58,17 @@ class Dataset:
                 "Check the settings phases, min_accuracy and max_missing, or declare overrides."
             )
         return included
+
+    def choices_only(self, command: str) -> "Dataset":
+        """Return the data without their study phase, for a command whose network picks among options."""
+        if (without := typed(self.trials)).any():
+            raise InputError(
+                f"{without.sum():,} of the tests have no options, and the network of `episodica {command}` only picks "
+                "among options. If there were some, name their columns, as in --columns options=left+middle+right. "
+                "For typed answers, use `episodica fit`."
+            )
+        trials = self.trials[self.trials["stage"] != "study"]
+        return replace(self, trials=trials.assign(condition=trials["condition"].where(trials["stage"] == "practice")))
 
     def losses(self, missed: str) -> str:
         """Return a paragraph on the people, trials and files that were left out."""
@@ -80,7 +95,7 @@ def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, 
     screens = [name for name in dict.fromkeys(screen.column for screen in resolved.screens) if name in rows]
     people = rows.groupby(PERSON)[screens].max() if screens else rows.groupby(PERSON).size().to_frame().iloc[:, :0]
     unusable = pd.DataFrame(problems + copies, columns=[*PERSON, "file_problem", "file_detail"], dtype="str")
-    trials = prepare_trials(rows, resolved)
+    trials, scores = scored_trials(rows, resolved)
     people = people.reset_index().merge(unusable.drop_duplicates(PERSON), on=PERSON, how="outer")
     participants, notes = decide(trials, people, _overrides(resolved.overrides), resolved)
 
@@ -89,14 +104,17 @@ def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, 
     if made_up:
         folders = ", ".join(list(dict.fromkeys(str(path.parent) for path in made_up))[:8])
         unread.append(f"The trials that Episodica wrote in {folders} were left out. Give their path to include them.")
-    if ignored := len(rows) - len(trials):
+    if ignored := (stages_of(rows["phase"], resolved) == "ignored").sum():
         unread.append(f"{ignored:,} rows were left out because their phase is among phases.ignored.")
-    notes += unread
+    if empty := len(rows) - len(trials) - ignored:
+        unread.append(f"{empty:,} empty practice rows of pairs that were not practised were left out.")
+    notes += unread + scores.notes
     for experiment, own in trials.groupby("experiment"):
         notes += [f"Experiment {experiment}: {note}" for note in design_notes(own)]
     left_out = set(skipped)
     sources = [file.source for file in files if isinstance(file.source, pd.DataFrame) or file.source not in left_out]
-    return Dataset(trials, participants, notes, sources + ([resolved.overrides] if resolved.overrides else []), unread)
+    sources += [path for path in (resolved.overrides, resolved.review) if path]
+    return Dataset(trials, participants, notes, sources, unread, scores.review)
 
 
 def _read_all(

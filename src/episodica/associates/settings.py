@@ -35,9 +35,15 @@ class Columns(Settings):
     options: tuple[str, ...] = ()
     """One column per option, or one column that lists them. The target must be among the options."""
     condition: str | None = None
-    """Test or study, on practice trials."""
+    """Test or study, on practice trials. On other rows it may also be none, for a pair that was not practised."""
     choice: str | None = None
     """The option chosen, as its text. Empty, NA or -1 for a missed trial."""
+    response: str | None = None
+    """The answer as typed or spoken. An empty one is wrong."""
+    correct: str | None = None
+    """Your own score, 1 or 0, for tests without options."""
+    response_time: str | None = None
+    """The time to answer, in any unit."""
     rating: str | None = None
     """Confidence as rated."""
     feedback: str | None = None
@@ -47,14 +53,16 @@ class Columns(Settings):
 class Phases(Settings):
     """The values of the phase column. Case does not matter."""
 
+    study: tuple[Label, ...] = ("study", "initial study", "learn", "learning", "encoding", "exposure")
+    """The first showing of the pairs."""
     pretest: tuple[Label, ...] = ("2", "pretest", "pre-test", "pre")
     """The test before practice, without feedback."""
-    practice: tuple[Label, ...] = ("3", "practice")
+    practice: tuple[Label, ...] = ("3", "practice", "restudy", "retrieval", "retrieval practice")
     """Test or study trials. Several phases are taken in this order."""
-    final: tuple[Label, ...] = ("4", "5", "final", "final1", "final2", "posttest", "post-test", "post")
+    final: tuple[Label, ...] = ("4", "5", "final", "final test", "final1", "final2", "posttest", "post-test", "post")
     """The final tests, without feedback."""
     ignored: tuple[Label, ...] = ("1",)
-    """Phases to leave out, such as first exposure. A value listed above is not left out."""
+    """Phases to leave out, such as a warm-up. A value listed above is not left out."""
 
 
 class Screen(Settings):
@@ -75,18 +83,28 @@ class DataSettings(Settings):
     """Your names for the columns, as in --columns participant=ID,cue=prompt,options=left+middle+right."""
     phases: Phases = Phases()
     """Your names for the phases."""
-    test_labels: tuple[Label, ...] = ("test", "testing", "tested", "retrieval", "quiz")
+    test_labels: tuple[Label, ...] = ("test", "testing", "tested", "retrieval", "retrieval practice", "quiz", "T")
     """Values of the condition column that mean a test trial."""
-    study_labels: tuple[Label, ...] = ("study", "restudy", "re-study", "studied", "read")
+    study_labels: tuple[Label, ...] = ("study", "restudy", "re-study", "studied", "restudied", "read", "S")
     """Values of the condition column that mean a study trial."""
+    none_labels: tuple[Label, ...] = ("none", "baseline", "control", "no practice", "unpractised", "unpracticed", "N")
+    """Values of the condition column that mean a pair which was not practised."""
+    keep: tuple[str, ...] = ()
+    """Columns of jsPsych files to keep with the trials. A tidy table keeps all of its columns."""
+    misspellings: Literal["credit", "list"] = "credit"
+    """Whether a typed answer one edit from the target counts as right, or is only listed in review.csv."""
+    review: Path | None = None
+    """Your edited copy of review.csv, which overrules the scoring of the typed answers in it."""
+    rescore: bool = False
+    """Score the typed answers even though the file has scores of its own."""
     rating_range: tuple[float, float] | None = None
     """The ratings that mean least and most confident. If not given, the data must fit a scale of 1 to 5."""
     feedback: bool | None = None
     """Whether practice tests had feedback, for files that do not say."""
     missed: Literal["omit", "incorrect"] = "omit"
-    """Whether a trial without an answer is left out of scores or counted as wrong. It is never in the likelihood."""
+    """Whether a missed choice, or a gap in your scores, is left out or wrong. An empty typed answer is always wrong."""
     min_accuracy: float | None = Field(None, ge=0, le=1)
-    """Exclude people whose final-test accuracy is below this. By default chance plus 0.09: 0.34 for four options."""
+    """Exclude people whose final-test accuracy is below this. By default chance plus 0.09, and no cut for recall."""
     max_missing: float = Field(0.2, ge=0, le=1)
     """Exclude people who lack an answer on more than this share of the experiment's trials."""
     screens: tuple[Screen, ...] = (
@@ -97,13 +115,17 @@ class DataSettings(Settings):
     overrides: Path | None = None
     """A table of decisions that the data do not show: participant, included (1 or 0), reason, and maybe experiment."""
     preset: Literal["chen2025"] | None = None
-    """The published analysis: its Models 1 to 10, parameter counts, headline coefficient and declared exclusions."""
+    """The published analysis: its Models 1 to 10, parameter counts, headline coefficient and all its exclusions."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
         if self.rating_range and self.rating_range[0] == self.rating_range[1]:
             raise SettingsError("should be two different ratings, as in [1, 7].", ["rating_range"])
         return self
+
+    def wanted_columns(self) -> tuple[str, ...]:
+        """Return the user's own columns that the run needs."""
+        return self.keep
 
 
 def _as_model(value: Any) -> Any:

@@ -16,7 +16,7 @@ FAMILIES = {
     "synth": "Write synthetic input with a planted truth.",
 }
 """The first words that several commands share."""
-TRIAL_READING = ("columns", "rating_range", "feedback", "overrides", "min_accuracy")
+TRIAL_READING = ("columns", "rating_range", "feedback", "overrides", "min_accuracy", "review")
 RECALL_READING = ("columns", "subjects", "task", "first_list")
 """Every study that reads a kind of data has the same options for it."""
 

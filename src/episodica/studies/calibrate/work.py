@@ -35,7 +35,7 @@ _SMALLEST_ERROR = 0.002  # lest a mean on which everyone agrees get all the weig
 def work(run: Run, settings: CalibrateSettings, paths: Inputs) -> Results:
     require_extra("calibrate", "pybads")
     require_extra("calibrate", "tomli_w")
-    data = read_trials(paths, settings)
+    data = read_trials(paths, settings).choices_only("calibrate")
     trials = data.trials_of(data.participants["included"] == 1)
     people = _people(data, trials, settings)
     targets, observed = _targets(people[people["group"] == "fitted"], settings)

@@ -30,7 +30,7 @@ _FROM_FIT = ("participants", "fits", "comparison", "predictive_checks")
 
 
 def work(run: Run, settings: SimulateAssociatesSettings, paths: Inputs | None) -> Results:
-    data = None if paths is None else read_trials(paths, settings, answered=False)
+    data = None if paths is None else read_trials(paths, settings, answered=False).choices_only("simulate associates")
     orders = _planned_orders(settings) if data is None else _given_orders(data, settings)
     if settings.feedback is not None:
         orders = [one.assign(feedback=one["feedback"] * 0 + int(settings.feedback)) for one in orders]
