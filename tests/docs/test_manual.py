@@ -178,7 +178,7 @@ def test_settings_files_are_valid(tmp_path, page):
 
 
 def test_the_forgetting_model_of_the_fitting_page(run_page):
-    names = run_page("fit.md")
+    names = run_page("models.md")
     for name, planted in {"learned": 0.9, "rate": 0.3}.items():
         low, high = names["limits"][name]
         assert planted - 0.15 < low < names["best"].parameters[name] < high < planted + 0.15
@@ -186,5 +186,5 @@ def test_the_forgetting_model_of_the_fitting_page(run_page):
 
 
 def test_the_custom_model_of_the_fitting_page(tmp_path):
-    (tmp_path / "lab.toml").write_text("\n".join(blocks("docs/fit.md", "toml")), "utf-8")
+    (tmp_path / "lab.toml").write_text("\n".join(blocks("docs/models.md", "toml")[:1]), "utf-8")
     assert resolve(FitSettings, tmp_path / "lab.toml").chosen_models()[-1].free == ["alpha", "leak", "k", "b"]

@@ -1,4 +1,4 @@
-"""Fitting, comparing and recovering any model that keeps the contract `FittedModel`. The manual is `docs/fit.md`."""
+"""Fitting, comparing and recovering any model that keeps the contract `FittedModel`. The manual is `docs/models.md`."""
 
 from importlib import import_module
 from typing import Any
