@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.errors import EpisodicaError
-from episodica.stats.formula import INTERCEPT, Design
+from episodica.stats.design import INTERCEPT, Design
 
 
 class ModelNotFitted(EpisodicaError):

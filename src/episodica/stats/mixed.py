@@ -7,8 +7,9 @@ import pandas as pd
 from scipy import special
 
 from episodica.errors import InputError
+from episodica.stats.design import Block, Design, design_of
 from episodica.stats.engines import ModelNotFitted, Solution, solve
-from episodica.stats.formula import Block, Design, design_of, parse_formula
+from episodica.stats.formula import parse_formula
 from episodica.stats.small_sample import cluster_robust, t_columns
 
 _SEPARATED = 15.0

@@ -10,7 +10,7 @@ STUDY = Study(
     example="trials.csv --models 4,5,7 --out results",
     heading="Analyse",
     input=Input("paths", "Trial tables, or folders of jsPsych files.", many=True),
-    options=("models", "preset", "full"),
+    options=("by", "formula", "models", "preset", "full"),
     reading=TRIAL_READING,
     check=f"{__name__}.check",
     extendable=(),

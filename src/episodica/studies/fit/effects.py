@@ -20,16 +20,20 @@ ALL_SLOPES = ("test", "correct", "confidence")
 COLUMNS = (
     *("model_id", "term", "estimate", "se", "chisq", "p", "std_estimate", "std_se", "r2_marginal", "n_obs"),
     *("n_participants", "singular", "criterion", "method", "formula", "experiment", "analysis", "role", "problem"),
-    *("ci_low", "ci_high", "t", "df", "se_t", "p_chisq"),
+    *("ci_low", "ci_high", "t", "df", "se_t", "p_chisq", "odds_ratio"),
 )
 _ROWS = {
-    "all": ("study", "test_correct", "test_incorrect"),
+    "all": ("study", "test_correct", "test_incorrect", "test"),
     "correct_and_study": ("study", "test_correct"),
     "incorrect_and_study": ("study", "test_incorrect"),
     "tests": ("test_correct", "test_incorrect"),
     "correct": ("test_correct",),
     "incorrect": ("test_incorrect",),
 }
+
+
+def model_id(experiment: str, name: str) -> str:
+    return f"{'e' if experiment.isdigit() else ''}{experiment}_{name}"
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Analysis:
 
     @property
     def model_id(self) -> str:
-        return f"{'e' if self.experiment.isdigit() else ''}{self.experiment}_{self.name}"
+        return model_id(self.experiment, self.name)
 
     @property
     def formula(self) -> str:
@@ -65,6 +69,8 @@ def plan(items: pd.DataFrame, settings: FitSettings) -> list[tuple[Analysis, pd.
     planned = []
     included = items[items["included"]]
     for experiment, own in included.groupby("experiment"):
+        if (own["condition"] == "none").any() and not {"test", "study"} <= set(own["condition"]):
+            continue  # one kind of practice against a baseline
         by_item = settings.item_effects == "always" or (settings.adds_item_effects and not is_counterbalanced(own))
         plain = Analysis(str(experiment), "test_only", "primary", ("test",), ("test",))
         main = Analysis(str(experiment), "main", "published", ALL_SLOPES, ("test", "correct"))
@@ -76,6 +82,11 @@ def plan(items: pd.DataFrame, settings: FitSettings) -> list[tuple[Analysis, pd.
         if settings.full:
             planned += _variants([plain, main], items[items["experiment"] == experiment], settings.item_filter)
     planned += _pooled(included, settings.item_filter)
+    if settings.full:
+        checked = [(one, rows) for one, rows in planned if one.name in ("test_only", "main", "feedback_x_test")]
+        planned += [
+            (replace(one, name=f"{one.name}_intercepts", role="variant", slopes=()), rows) for one, rows in checked
+        ]
     return [(replace(one, wald=bool(settings.preset)), rows) for one, rows in planned]
 
 
@@ -101,14 +112,16 @@ def _variants(analyses: list[Analysis], items: pd.DataFrame, usual: ItemFilter) 
     included = items[items["included"]]
     planned = _with_rows(named("binary", "Laplace"), included, usual)
     planned += _with_rows(named("no_accuracy_exclusion"), items, usual)
-    for other in other_filters(usual):
+    for other in other_filters(usual, items):
         planned += _with_rows(named(f"filter_{other}"), included, other)
     return planned
 
 
-def other_filters(usual: ItemFilter) -> list[ItemFilter]:
+def other_filters(usual: ItemFilter, items: pd.DataFrame) -> list[ItemFilter]:
+    """Return the filters besides `usual` that the pre-test allows."""
     filters: tuple[ItemFilter, ...] = ("pretest_wrong", "low_confidence", "none")
-    return [name for name in filters if name != usual]
+    rated, taken = (items[f"pretest_{name}"].notna().any() for name in ("confidence", "correct"))
+    return [name for name in filters if name != usual and (rated if name == "low_confidence" else taken)]
 
 
 def _pooled(items: pd.DataFrame, item_filter: ItemFilter) -> list[tuple[Analysis, pd.DataFrame]]:
@@ -147,12 +160,21 @@ def _with_rows(
             "score": items["score"],
             "all_correct": items["all_correct"],
             "test": 0.5 - study,
-            "correct": 0.5 - (items["cell"] == "test_incorrect"),
+            "correct": (0.5 - (items["cell"] == "test_incorrect")).where(items["cell"] != "test"),
             "confidence": items["practice_confidence"].where(~study, 1.0) - 0.5,
             "feedback": items["feedback"] - 0.5,
         }
     )
-    return [(one, coded[items["cell"].isin(_ROWS[one.rows])].reset_index(drop=True)) for one in analyses]
+    applicable = [one for one in analyses if _applies(one, items[items["condition"] == "test"])]
+    return [(one, coded[items["cell"].isin(_ROWS[one.rows])].reset_index(drop=True)) for one in applicable]
+
+
+def _applies(analysis: Analysis, tests: pd.DataFrame) -> bool:
+    """Tell whether the design recorded what the model needs of the practice tests."""
+    if "confidence" in analysis.formula and tests["practice_confidence"].isna().all():
+        return False
+    needs_outcome = analysis.rows != "all" or "correct" in " ".join(analysis.fixed)
+    return not (needs_outcome and tests["practice_correct"].isna().all())
 
 
 def fit_analysis(analysis: Analysis, rows: pd.DataFrame) -> pd.DataFrame:
@@ -177,6 +199,8 @@ def fit_analysis(analysis: Analysis, rows: pd.DataFrame) -> pd.DataFrame:
         singular=int(fit.singular),
         criterion=fit.criterion,
     )
+    if analysis.method == "Laplace":
+        table["odds_ratio"] = np.exp(table["estimate"])
     return table.reindex(columns=COLUMNS)
 
 
@@ -217,6 +241,7 @@ def equivalence_tests(models: pd.DataFrame, bound: float) -> pd.DataFrame:
     They use the error and df of the model's t test or, beside a Wald test, the model's own error on people - 1 df.
     """
     tested = models[(models["term"] == "test") & models["p"].notna() & (models["experiment"] != "all")]
+    tested = tested[tested["role"] != "formula"]
     table = tested[["model_id", "experiment", "role", "std_estimate", "std_se"]].reset_index(drop=True)
     table["std_se"] *= (tested["se_t"] / tested["se"]).fillna(1).to_numpy(float)
     table = table.assign(bound=bound, df=tested["df"].fillna(tested["n_participants"] - 1).to_numpy(float))

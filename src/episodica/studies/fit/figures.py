@@ -78,9 +78,10 @@ def accuracy(axes: Any, people: pd.DataFrame) -> None:
     """Draw the distribution of final accuracy, included people apart from excluded ones, with the cut."""
     people = people.dropna(subset="final_accuracy")
     groups = [100 * people.loc[people["included"] == value, "final_accuracy"] for value in (1, 0)]
-    cut = 100 * people["min_accuracy"].median()
-    edges = np.arange(cut % 4 - 4, 104.1, 4)
+    cuts = 100 * people["min_accuracy"].dropna()
+    edges = np.arange(cuts.median() % 4 - 4 if len(cuts) else 0, 104.1, 4)
     axes.hist(groups, edges, stacked=True, histtype="stepfilled", color=[BLUE, GREY], label=["Included", "Excluded"])
-    axes.axvline(cut, color=BLACK, linestyle="--", linewidth=1, label="Cut")
-    axes.set(xlabel="Final accuracy, all items (%)", xlim=(0, 102))
+    if len(cuts):
+        axes.axvline(cuts.median(), color=BLACK, linestyle="--", linewidth=1, label="Cut")
+    axes.set(xlabel="Final accuracy, all items (%)", xlim=(0, 104))
     axes.locator_params(axis="y", integer=True)

@@ -4,12 +4,13 @@ import textwrap
 
 import pandas as pd
 
-from episodica.report.associates import CONFIDENCE_LABEL, FILTERS, cells, ranking
+from episodica.report.associates import CONFIDENCE_LABEL, cells, ranking
 from episodica.report.citations import CHEN, SELECTION
 from episodica.report.page import GREY, Page, Tables
 from episodica.studies.fit import figures as draw
+from episodica.studies.fit.condition_page import condition_section
 from episodica.studies.fit.model_page import ModelSection
-from episodica.studies.fit.panels import ACCURACY, means_of, panel_grid, short
+from episodica.studies.fit.panels import ACCURACY, items_used, means_of, panel_grid, short
 from episodica.studies.fit.settings import FitSettings
 from episodica.studies.fit.text import caveats, methods, opening
 
@@ -24,7 +25,7 @@ _CONTRASTS = {
 
 def fit_page(tables: Tables, settings: FitSettings) -> Page:
     """Return the report."""
-    finding = "\n\n".join(filter(None, opening(tables, settings)[: 1 + 2 * MOST_EXPERIMENTS]))
+    finding = "\n\n".join(filter(None, opening(tables, settings, MOST_EXPERIMENTS)))
     cited = [CHEN, *([] if tables["fits"].empty else SELECTION)]
     page = Page("The testing effect", finding, methods(tables, settings), cited)
     for note in caveats(tables):
@@ -33,7 +34,13 @@ def fit_page(tables: Tables, settings: FitSettings) -> Page:
     if len(experiments) > MOST_EXPERIMENTS:
         page.note(f"The figures show the first {MOST_EXPERIMENTS} experiments. The tables hold all {len(experiments)}.")
     experiments = experiments[:MOST_EXPERIMENTS]
-    _behaviour(page, tables, experiments, settings)
+    rated = set(tables["items"].dropna(subset="practice_confidence")["experiment"])
+    designs = tables["mixed_models"].query("role == 'conditions'")["experiment"].unique()[:MOST_EXPERIMENTS]
+    for number, experiment in enumerate(designs, start=1):
+        condition_section(page, tables, experiment, number=number if len(designs) > 1 else None)
+    _models_of_answers(page, tables["mixed_models"])
+    if with_ratings := [name for name in experiments if name in rated]:
+        _behaviour(page, tables, with_ratings, settings)
     for number, experiment in enumerate(experiments, start=1):
         if not ranking(tables, experiment).empty:
             ModelSection(page, tables, experiment, settings, suffix=f"-{number}" * (len(experiments) > 1)).add()
@@ -56,7 +63,7 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
     rows = rows.assign(place=rows["analysis"].map(list(_CONTRASTS).index)).sort_values(["experiment", "place"])
     if len(rows):
         labels = [f"Experiment {short(row.experiment)}: {_CONTRASTS[row.analysis]}" for row in rows.itertuples()]
-        caption = f"The two contrasts, from mixed models of {FILTERS[settings.item_filter]}."
+        caption = f"The two contrasts, from mixed models of {items_used(tables, settings)}."
         with page.figure("contrasts", caption, size=(8.5, 0.8 + 0.28 * len(rows))) as (_, axes):
             draw.contrasts(axes, rows, labels)
 
@@ -83,19 +90,40 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
                 panel.axhline(0, color=GREY, linewidth=0.8)
 
 
+def _models_of_answers(page: Page, models: pd.DataFrame) -> None:
+    models = models[models["role"].isin(["conditions", "formula"]) & models["problem"].isna()]
+    if len(models):
+        page.section(
+            "Mixed models of single answers",
+            "A level in square brackets is set against its factor's first level. Where factors interact, a term holds "
+            "at the first level of the others.",
+        )
+    for _, rows in list(models.groupby("model_id", sort=False))[: 2 * MOST_EXPERIMENTS]:
+        first = rows.iloc[0]
+        logistic = first["method"] == "Laplace"
+        columns = ["term", "estimate", "ci_low", "ci_high", "t", "df", "p", *["odds_ratio"] * logistic]
+        kind = "logistic, in log odds" if logistic else "linear"
+        singular = " The fit is singular: a variance is 0 or a correlation is ±1." * bool(first["singular"])
+        page.table(rows[columns], f"{first['model_id']} ({kind}): {first['formula']}.{singular}", max_rows=100)
+
+
 def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
-    models = tables["mixed_models"]
+    models = tables["mixed_models"].query("role not in ['conditions', 'formula']")
     models = models[models["term"].notna() & (models["term"] != "(Intercept)") & (models["method"] != "ML")]
     if models.empty:
         return
     page.section(
-        "Mixed models",
-        "Estimates are in proportions correct, or log odds for the binary score. mixed_models.csv has each formula.",
+        "Mixed models of practised items",
+        "Estimates are in proportions correct"
+        + ", or log odds for the binary score" * settings.full
+        + ". mixed_models.csv has each formula."
+        + f" These models take all levels of {' and '.join(settings.by)} together." * bool(settings.by)
+        + " Splitting tests into right and wrong selects easy and hard items. Only the test_only models avoid that.",
     )
     captions = {
         "primary": "Plain contrasts, item effects, and random slopes only for what varies in the rows used.",
         "published": "The models as Chen et al. specified them.",
-        "variant": "The test effect under other filters, the binary score, and without the accuracy exclusion.",
+        "variant": "The test effect with random intercepts only, the binary score, and other filters or exclusions.",
     }
     test = ["se", "chisq", "p", "r2_marginal"] if settings.preset else ["ci_low", "ci_high", "t", "df", "p"]
     columns = ["model_id", "term", "estimate", *test, "std_estimate", "n_participants"]
@@ -121,7 +149,8 @@ def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
 def _exclusions(page: Page, people: pd.DataFrame, experiments: list[str]) -> None:
     page.section("Exclusions", "participants.csv has a row for everyone.")
     titles = [f"Experiment {short(name)}" for name in experiments]
-    with panel_grid(page, "exclusions", "Final accuracy and the cut.", titles, "", "People", height=1.9) as panels:
+    caption = "Final accuracy and the cut." if people["min_accuracy"].notna().any() else "Final accuracy, with no cut."
+    with panel_grid(page, "exclusions", caption, titles, "", "People", height=1.9) as panels:
         for panel, experiment in zip(panels, experiments, strict=True):
             draw.accuracy(panel, people[people["experiment"] == experiment])
     excluded = people[people["included"] == 0].groupby(["experiment", "exclusion_reason"])["participant"]

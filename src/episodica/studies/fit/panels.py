@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from episodica.report.associates import CONFIDENCE_LABEL, of_experiment
+from episodica.report.associates import CONFIDENCE_LABEL, FILTERS, of_experiment
 from episodica.report.page import Page, Tables
 from episodica.studies.fit.settings import FitSettings
 
@@ -33,6 +33,11 @@ def panel_grid(
         marks, labels = panels[0].get_legend_handles_labels()
         if marks:
             figure.legend(marks, labels, loc="outside upper center", ncols=2 if across == 1 and len(marks) > 3 else 3)
+
+
+def items_used(tables: Tables, settings: FitSettings) -> str:
+    """Return which items the statistics use. Without a pre-test there is nothing to filter by."""
+    return FILTERS[settings.item_filter if tables["items"]["pretest_correct"].notna().any() else "none"]
 
 
 def short(text: str, width: int = 26) -> str:

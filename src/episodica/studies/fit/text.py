@@ -5,9 +5,13 @@ from typing import Any
 import pandas as pd
 
 from episodica.associates.losses import item_losses, sample_line, trial_losses
-from episodica.report.associates import FILTERS, of_experiment, points
+from episodica.associates.schema import option_columns, typed
+from episodica.report.associates import of_experiment, points
 from episodica.report.page import Tables, format_p
+from episodica.studies.fit.answers import TOGETHER
+from episodica.studies.fit.condition_text import interactions, overall, own_model, stated
 from episodica.studies.fit.model_text import model_methods, winner
+from episodica.studies.fit.panels import items_used
 from episodica.studies.fit.settings import FitSettings
 
 
@@ -18,16 +22,14 @@ def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
 
 
 def _stated(row: Any) -> str:
-    test = f"χ²(1) = {row['chisq']:.2f}"
     if pd.notna(row["df"]):
-        statistic = f"t({round(row['df'], 1):g}) = {row['t']:.2f}".replace("-", "−")
-        test = f"95% interval {points(row['ci_low'])} to {points(row['ci_high'])}, {statistic}"
-    return f"{points(row['estimate'])} points ({test}, {format_p(row['p'])})"
+        return stated(row)
+    return f"{points(row['estimate'])} points (χ²(1) = {row['chisq']:.2f}, {format_p(row['p'])})"
 
 
 def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
     plain, by_item, main = (_test_term(tables, experiment, name) for name in ("test_only", "test_only_items", "main"))
-    contrast = "Test minus study could not be estimated."
+    contrast = overall(tables, experiment).get("test-study", "Test minus study could not be estimated.")
     if plain is not None:
         adjusted = ""
         if by_item is not None:
@@ -49,26 +51,50 @@ def _losses(people: pd.DataFrame, items: pd.DataFrame, settings: FitSettings) ->
     return f"{trial_losses(people, settings.missed)} {item_losses(items, settings.item_filter)}".rstrip()
 
 
+def _comparisons(tables: Tables, experiment: str, settings: FitSettings) -> list[str]:
+    """Return the user's interactions or, without any, the testing effect and the gains over no practice."""
+    if found := interactions(tables, experiment):
+        return found + ([_effect(tables, experiment, settings)] if settings.preset else [])
+    plain = overall(tables, experiment)
+    gains = " ".join(text for contrast, text in plain.items() if contrast != "test-study")
+    if gains and "test-study" not in plain:
+        return [gains]
+    return list(filter(None, [_effect(tables, experiment, settings), gains]))
+
+
+def _together(tables: Tables) -> list[str]:
+    """Return what was found across experiments, when a factor or the formula tells them apart."""
+    if TOGETHER in set(tables["participants"]["experiment"]):
+        return []
+    return interactions(tables, TOGETHER) + own_model(tables, TOGETHER)
+
+
 def _findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
-    """Return, for each experiment, its sample, its testing effect and its best model."""
-    found = []
+    """Return, for each experiment, its sample, its comparisons and its best model."""
+    found = [["The experiments together:", *lines]] if (lines := _together(tables)) else []
     for experiment, people in tables["participants"].groupby("experiment"):
-        label = str(experiment)
-        parts = [_effect(tables, label, settings), winner(tables, label, settings)] if people["included"].any() else []
+        label, parts = str(experiment), []
+        if people["included"].any():
+            parts = [*_comparisons(tables, label, settings), *own_model(tables, label), winner(tables, label, settings)]
         lost = _losses(people, of_experiment(tables, "items", label), settings)
-        found.append([f"Experiment {label}: {sample_line(people)}.", lost, *filter(None, parts)])
+        parts.insert(len(interactions(tables, label)), lost)
+        found.append([f"Experiment {label}: {sample_line(people)}.", *filter(None, parts)])
     return found
 
 
-def opening(tables: Tables, settings: FitSettings) -> list[str]:
-    """Return the report's first paragraphs: what was left out, then each experiment's effect and best model."""
+def opening(tables: Tables, settings: FitSettings, most_experiments: int) -> list[str]:
+    """Return the report's first paragraphs: each experiment's results, and what was left out."""
     people = tables["participants"]
-    paragraphs = [f"{sample_line(people)}. {_losses(people, tables['items'], settings)}"]
-    for experiment, n in tables["participants"].groupby("experiment")["included"].sum().items():
-        effect = _effect(tables, str(experiment), settings) if n else "Everyone was excluded."
-        who = f"{n} {'person' if n == 1 else 'people'}"
-        paragraphs += [f"Experiment {experiment} ({who}). {effect}", winner(tables, str(experiment), settings)]
-    return paragraphs
+    counts = people.groupby("experiment")["included"].sum().head(most_experiments)
+    paragraphs = [] if TOGETHER in counts else interactions(tables, TOGETHER)
+    for experiment, n in counts.items():
+        first, *others = _comparisons(tables, str(experiment), settings) if n else ["Everyone was excluded."]
+        who = f"Experiment {experiment} ({n} {'person' if n == 1 else 'people'}). " * (
+            len(counts) > 1 or not settings.by
+        )
+        paragraphs += [who + first, " ".join(others), winner(tables, str(experiment), settings)]
+    sample = f"{sample_line(people)}. {_losses(people, tables['items'], settings)}"
+    return [*paragraphs, sample] if settings.by else [sample, *paragraphs]
 
 
 def caveats(tables: Tables) -> list[str]:
@@ -88,25 +114,70 @@ def summary(tables: Tables, settings: FitSettings) -> str:
     return "\n".join(["\n  ".join(lines) for lines in _findings(tables, settings)] + caveats(tables))
 
 
-def methods(tables: Tables, settings: FitSettings) -> str:
-    """Return a methods section for these settings."""
+def _exclusion_methods(tables: Tables, settings: FitSettings) -> str:
     cuts = " or ".join(f"{cut:.3g}" for cut in tables["participants"]["min_accuracy"].dropna().round(3).unique()[:4])
-    missed = "left out of scores" if settings.missed == "omit" else "scored as wrong"
-    least, most = settings.rating_range or (1, 5)
-    tests = (
-        "Tests were Wald's, on 1 df."
-        if settings.preset
-        else "Tests and intervals used t with cluster-robust (CR2) standard errors and Bell and McCaffrey's degrees of "
-        "freedom or, in models with an intercept per cue, the model's standard errors and Satterthwaite's."
-    )
-    text = (
-        f"People were excluded if their final-test accuracy over all items was below {cuts}, if more than "
-        f"{settings.max_missing:.0%} of their trials lacked an answer, or for the other reasons listed above. Missed "
-        f"trials were {missed}. Ratings from {least:g} to {most:g} were rescaled to run from 0 to 1. An item's score "
-        f"was its mean correctness in the final tests. Statistics and figures used {FILTERS[settings.item_filter]}. "
-        "Scores were analysed with linear mixed models (REML, correlated random effects by participant), with test, "
-        f"correctness and feedback coded ±0.5 and study items coded as correct and fully confident. {tests}"
-    )
-    if tables["fits"].empty:
-        return text
-    return f"{text}\n\n{model_methods(tables, settings)}"
+    lacking = f"more than {settings.max_missing:.0%} of their trials"
+    if cuts:
+        return (
+            f"People were excluded if their final-test accuracy over all items was below {cuts}, if {lacking} lacked "
+            "an answer, or for the other reasons listed above."
+        )
+    return f"People were excluded if {lacking} were missing, or for the reasons listed above, but not for low accuracy."
+
+
+def _scoring_methods(tables: Tables, settings: FitSettings) -> list[str]:
+    trials, sentences = tables["trials"], []
+    if "review" in tables:
+        misspelt = "as was one" if settings.misspellings == "credit" else "but not one"
+        sentences.append(
+            f"A typed answer was right if it matched the target, {misspelt} a single edit away that was not another "
+            f"studied word{', unless it was rescored in review' if settings.review else ''}. An empty answer was wrong."
+        )
+    elif typed(trials).any():
+        sentences.append("Answers were scored as in the data file.")
+    if option_columns(trials) or tables["participants"]["n_missed"].any():
+        sentences.append(
+            f"Missed trials were {'left out of scores' if settings.missed == 'omit' else 'scored as wrong'}."
+        )
+    if trials["rating"].notna().any():
+        least, most = settings.rating_range or (1, 5)
+        sentences.append(f"Ratings from {least:g} to {most:g} were rescaled to run from 0 to 1.")
+    return [*sentences, "An item's score was its mean correctness in the final tests."]
+
+
+def _test_methods(models: pd.DataFrame, settings: FitSettings) -> list[str]:
+    robust = "cluster-robust (CR2) standard errors and Bell and McCaffrey's degrees of freedom"
+    sentences = []
+    if settings.by or (models["role"] == "conditions").any():
+        sentences.append(f"Conditions were compared on each person's mean scores, by t tests with {robust}.")
+    if settings.by:
+        sentences.append("Effects with several degrees of freedom had Box's (Greenhouse and Geisser's) correction.")
+    models = models[models["problem"].isna()]
+    own = models["role"].isin(["conditions", "formula"])
+    for formula, method in models.loc[own, ["formula", "method"]].drop_duplicates().to_numpy():
+        kind, test = "linear mixed model (REML)", "Satterthwaite's degrees of freedom"
+        if method == "Laplace":
+            kind, test = "logistic mixed model (Laplace approximation)", "errors that are cluster-robust by person"
+        sentences.append(f"The {kind} {formula} was fitted to the final answers, and tested by t with {test}.")
+    if not own.all():
+        coding = "test, correctness and feedback coded ±0.5 and study items coded as correct and fully confident"
+        if not models.loc[~own, "formula"].str.contains("confidence").any():
+            coding = "two-level predictors coded ±0.5"
+        crossed = " or, in models with an intercept per cue, the model's standard errors and Satterthwaite's"
+        crossed *= bool(models["analysis"].str.endswith("_items").any())
+        sentences += [
+            "Scores of practised items were analysed with linear mixed models (REML, correlated random effects by "
+            f"participant), with {coding}.",
+            "Their tests were Wald's, on 1 df."
+            if settings.preset
+            else f"Their tests and intervals used t with {robust}{crossed}.",
+        ]
+    return sentences
+
+
+def methods(tables: Tables, settings: FitSettings) -> str:
+    """Return a methods section for these data and settings."""
+    sentences = [_exclusion_methods(tables, settings), *_scoring_methods(tables, settings)]
+    sentences.append(f"Statistics and figures used {items_used(tables, settings)}.")
+    text = " ".join(sentences + _test_methods(tables["mixed_models"], settings))
+    return text if tables["fits"].empty else f"{text}\n\n{model_methods(tables, settings)}"

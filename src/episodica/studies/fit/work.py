@@ -15,7 +15,8 @@ from episodica.associates.reading import Dataset, Inputs, read_trials
 from episodica.associates.trials import PERSON, with_whole_numbers
 from episodica.errors import InputError
 from episodica.runs import Results, Run
-from episodica.studies.fit import effects
+from episodica.studies.fit import conditions, effects
+from episodica.studies.fit.answers import final_answers
 from episodica.studies.fit.models import model_tables
 from episodica.studies.fit.page import fit_page
 from episodica.studies.fit.settings import FitSettings
@@ -30,11 +31,15 @@ def work(run: Run, settings: FitSettings, paths: Inputs) -> Results:
     tables = {"participants": data.participants, "trials": with_whole_numbers(data.trials)}
     tables["items"] = with_whole_numbers(included.drop(columns="included").reset_index(drop=True))
     tables |= _observed(included, settings)
-    tables |= _statistics(run, items, settings)
+    answers = final_answers(data.trials, included)
+    by_condition, unplaced = conditions.condition_tables(answers, included, settings)
+    tables |= by_condition | _statistics(run, items, answers, settings)
     fitted, notes = model_tables(run, data, items, settings)
     for name, table in fitted.items():  # the models' means and effects go below the observed ones
         tables[name] = pd.concat([tables[name], table], ignore_index=True) if name in tables else table
-    tables["notes"] = pd.DataFrame({"note": data.notes + _confounds(included, settings) + notes}, dtype="str")
+    tables["notes"] = pd.DataFrame(
+        {"note": data.notes + unplaced + _confounds(included, settings) + notes}, dtype="str"
+    )
     return run.finish(tables, summary=summary(tables, settings), page=lambda: fit_page(tables, settings))
 
 
@@ -54,6 +59,9 @@ def _items(data: Dataset, settings: FitSettings) -> pd.DataFrame:
 
 def _confounds(items: pd.DataFrame, settings: FitSettings) -> list[str]:
     remedy = "" if settings.adds_item_effects else " No model here allows for that; set item_effects to always."
+    remedy += " The contrasts by condition do not allow for it; the mixed models with a term for the cue do." * bool(
+        settings.adds_item_effects and (settings.by or (items["condition"] == "none").any())
+    )
     return [
         f"Experiment {experiment}: most people studied the same items, which confounds condition with item.{remedy}"
         for experiment, own in items.groupby("experiment")
@@ -62,7 +70,7 @@ def _confounds(items: pd.DataFrame, settings: FitSettings) -> list[str]:
 
 
 def _observed(items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:
-    filters = [settings.item_filter, *(effects.other_filters(settings.item_filter) if settings.full else [])]
+    filters = [settings.item_filter, *(effects.other_filters(settings.item_filter, items) if settings.full else [])]
     means = [
         cell_means(items[analysable(items, name)], ["score"]).assign(filter=name, source="observed", quantity="final")
         for name in filters
@@ -80,11 +88,14 @@ def _observed(items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFr
     return tables
 
 
-def _statistics(run: Run, items: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:
+def _statistics(run: Run, items: pd.DataFrame, answers: pd.DataFrame, settings: FitSettings) -> dict[str, pd.DataFrame]:
     planned = {f"{one.experiment} {one.name}": (one, rows) for one, rows in effects.plan(items, settings)}
     guess = max(0.1, len(items) * 1e-5)
-    fitted = run.map(effects.fit_analysis, planned, seconds=guess, label="mixed models")
-    models = effects.with_omnibus_test(pd.concat(fitted.values(), ignore_index=True), wald=bool(settings.preset))
+    of_answers = conditions.plan(answers, items, settings)
+    fitted = run.map(conditions.fit_answers, of_answers, seconds=guess, label="models of answers") if of_answers else {}
+    fitted |= run.map(effects.fit_analysis, planned, seconds=guess, label="mixed models") if planned else {}
+    models = pd.concat(fitted.values(), ignore_index=True).reindex(columns=effects.COLUMNS)
+    models = effects.with_omnibus_test(models, wald=bool(settings.preset))
     models = models.astype(dict.fromkeys(["n_obs", "n_participants", "singular"], "Int64"))
     models = models.astype({"term": "str", "problem": "str"})
     return {"mixed_models": models, "equivalence": effects.equivalence_tests(models, settings.equivalence_bound)}
