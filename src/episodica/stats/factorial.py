@@ -135,7 +135,7 @@ class Factorial:
         whitened = np.linalg.solve(root, contrasts)
         covariance, df_error = self._sandwich.covariance(whitened)
         if np.isnan(df_error):
-            return found._replace(note="a condition has only one person")
+            return found._replace(note="it rests on one person")
         error = np.trace(covariance)
         if np.sqrt(error) <= self._rounding:
             return found._replace(ci_low=estimate, ci_high=estimate, note="people do not differ")

@@ -69,9 +69,11 @@ def fit_mixed(
         raise InputError(f'a logistic model needs an outcome of 0s and 1s, and that of "{formula}" has other values.')
     logistic = binary if logistic is None else logistic
     design = _supported(design, drop_redundant=as_lme4)
+    if logistic and _has_constant_cell(design):
+        raise ModelNotFitted("a condition is always right or always wrong, so its log odds are infinite")
     found = solve(design, logistic=logistic, reml=reml, satterthwaite=satterthwaite, as_lme4=as_lme4)
     if logistic and np.abs(design.fixed.to_numpy() @ found.estimate).max() > _SEPARATED:
-        raise ModelNotFitted("a condition is always right or always wrong, so its log odds are infinite")
+        raise ModelNotFitted("some outcomes are predicted perfectly, so their log odds are infinite")
     if not (found.converged and np.isfinite(found.criterion) and (found.se > 0).all()):
         raise ModelNotFitted("the optimiser did not converge")
 
@@ -120,6 +122,12 @@ def _supported(design: Design, drop_redundant: bool) -> Design:
         return design
     blocks = [block._replace(columns=block.columns.drop(columns=redundant, errors="ignore")) for block in design.random]
     return design._replace(fixed=design.fixed.iloc[:, kept], random=[one for one in blocks if one.columns.size])
+
+
+def _has_constant_cell(design: Design) -> bool:
+    """Tell whether the outcome never varies in a condition that has a mean of its own."""
+    cells = pd.Series(design.outcome).groupby([column for _, column in design.fixed.items()]).mean()
+    return len(cells) == design.fixed.shape[1] and bool(cells.isin([0, 1]).any())
 
 
 def _robust_errors(

@@ -34,7 +34,7 @@ def stated(row: Any) -> str:
     if pd.isna(row["estimate"]):
         return "not known"
     if pd.isna(row["p"]):
-        return f"{points(row['estimate'])} points (no test, as {row['note']})"
+        return f"{points(row['estimate'])} points (its interval could not be estimated, as {row['note']})"
     interval = f"95% interval {points(row['ci_low'])} to {points(row['ci_high'])}"
     return f"{points(row['estimate'])} points ({interval}, {t_test(row)})"
 

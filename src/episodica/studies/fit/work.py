@@ -30,6 +30,8 @@ def work(run: Run, settings: FitSettings, paths: Inputs) -> Results:
     run.reads(data.sources)
     tables = {"participants": data.participants, "trials": with_whole_numbers(data.trials)}
     tables["items"] = with_whole_numbers(included.drop(columns="included").reset_index(drop=True))
+    if data.review is not None:
+        tables["review"] = data.review
     tables |= _observed(included, settings)
     answers = final_answers(data.trials, included)
     by_condition, unplaced = conditions.condition_tables(answers, included, settings)
