@@ -1,4 +1,4 @@
-"""Decoding by pattern correlation, scored as AUC over many draws of recording sites."""
+"""AUC among rival trials: of any evidence, and of pattern correlations over many draws of recording sites."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,59 @@ from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.compiled import compiled
 
 _LANES = 16  # trials are padded to whole vector registers
+
+
+def count_wins(evidence: Float32Array, values: FloatArray, rivals: NDArray[np.bool_]) -> tuple[FloatArray, FloatArray]:
+    """Count the pairs of rivals that the evidence puts in the right order, with ties as half, and all that differ.
+
+    Parameters
+    ----------
+    evidence : array of shape (n_trials, n_labellings, n_outputs, n_points)
+        With one output, it should rise with the value. With more, each is for one class against the rest.
+    values : array of shape (n_labellings, n_trials)
+    rivals : array of shape (n_trials, n_trials)
+
+    Returns
+    -------
+    Arrays of shape (n_labellings, n_outputs, n_points) and (n_labellings, n_outputs, 1).
+    """
+    n_trials, n_labellings, n_outputs, _ = evidence.shape
+    in_range = n_outputs == 1 or ((values >= 0) & (values < n_outputs)).all()  # the compiled loop does not check
+    if not in_range or values.shape != (n_labellings, n_trials) or rivals.shape != (n_trials, n_trials):
+        raise ValueError("evidence, values and rivals do not fit together")
+    by_trial = np.ascontiguousarray(evidence, np.float32)
+    return _count_wins(by_trial, np.ascontiguousarray(values, float), np.ascontiguousarray(rivals))
+
+
+def mean_auc(wins: FloatArray, pairs: FloatArray) -> FloatArray:
+    """Return the AUC (labelling, point) from `count_wins`, averaged over the classes that have rivals, or NaN."""
+    with np.errstate(invalid="ignore"):
+        return (wins / np.maximum(pairs, 1)).sum(axis=1) / (pairs > 0).sum(axis=1)
+
+
+@compiled()
+def _count_wins(evidence: Float32Array, values: FloatArray, rivals: NDArray[np.bool_]) -> tuple[FloatArray, FloatArray]:
+    n_trials, n_labellings, n_outputs, n_points = evidence.shape
+    wins, pairs = np.zeros((n_labellings, n_outputs, n_points)), np.zeros((n_labellings, n_outputs, 1))
+    half_wins = np.empty(n_points, np.int32)
+    for labelling in range(n_labellings):
+        value = values[labelling]
+        for trial in range(n_trials):
+            output = int(value[trial]) if n_outputs > 1 else 0
+            own = evidence[trial, labelling, output]
+            half_wins[:] = 0
+            for rival in range(n_trials):
+                if rivals[trial, rival] and (
+                    value[rival] != value[trial] if n_outputs > 1 else value[rival] < value[trial]
+                ):
+                    pairs[labelling, output, 0] += 1
+                    other = evidence[rival, labelling, output]
+                    for i in range(n_points):
+                        half_wins[i] += np.int32(other[i] < own[i]) + np.int32(other[i] <= own[i])
+            total = wins[labelling, output]
+            for i in range(n_points):
+                total[i] += half_wins[i] / 2
+    return wins, pairs
 
 
 def draw_sites(n_sites: int, size: int, draws: int, rng: np.random.Generator, *, replace: bool = False) -> IndexArray:

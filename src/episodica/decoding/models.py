@@ -8,7 +8,7 @@ import numpy as np
 from episodica.arrays import FloatArray, IndexArray
 from episodica.decoding.ridge import fit_ridge, row_space
 from episodica.decoding.settings import ModelSettings
-from episodica.decoding.trials import Words, assign_folds
+from episodica.decoding.trials import Words, assign_folds, centred
 
 Model = Literal["content", "context"]
 Scheme = Literal["list", "word"]
@@ -55,9 +55,7 @@ def class_patterns(
         mean, sd = design[training].mean(axis=0), design[training].std(axis=0)
         scale = np.where(sd > 0, sd, 1) if model == "context" else np.ones_like(sd)
         groups = words.session[training] * settings.session_intercepts
-        fit = fit_ridge(
-            _centred(design[training], groups) / scale, _centred(targets[training], groups), inner, penalties
-        )
+        fit = fit_ridge(centred(design[training], groups) / scale, centred(targets[training], groups), inner, penalties)
         patterns[fold] = (classes - mean[:n_coded]) / scale[:n_coded] @ fit.weights[:n_coded]
         # Correlation ignores size, so what is only rounding error must not pass for a pattern.
         size = np.abs(patterns[fold])
@@ -65,12 +63,6 @@ def class_patterns(
         if settings.intercept_in_patterns:
             patterns[fold] += targets[training].mean(axis=0)
     return patterns
-
-
-def _centred(values: FloatArray, groups: IndexArray) -> FloatArray:
-    """Subtract each group's mean, which is to give it an unpenalised intercept."""
-    names, group = np.unique(groups, return_inverse=True)
-    return values - np.array([values[groups == name].mean(axis=0) for name in names])[group]
 
 
 def _predictors(words: Words, model: Model, settings: ModelSettings) -> tuple[FloatArray, FloatArray]:

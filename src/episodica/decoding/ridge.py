@@ -1,13 +1,14 @@
-"""Ridge regression with a cross-validated penalty for each target."""
+"""Ridge regression: from labels to each feature with a penalty of its own, and from all features to the labels."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.arrays import FloatArray
+from episodica.arrays import Float32Array, FloatArray
 
 _TARGET_BATCH = 64  # keeps the residuals of all penalties in the processor's cache
+_MOST_SHRINKAGE = 0.99
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,32 @@ def fit_ridge(design: FloatArray, targets: FloatArray, folds: NDArray[np.intp], 
     spectrum, axes = np.linalg.eigh(gram)
     weights = basis @ axes @ (axes.T @ moment / (spectrum[:, None] + penalty))
     return RidgeFit(weights, target_mean - design_mean @ weights, penalty)
+
+
+def ridge_weights(scores: Float32Array, targets: Float32Array, penalty: float | None = None) -> Float32Array:
+    """Return the weights that predict `targets` (trial, target) at each time, shape (time, feature, target).
+
+    `scores` (time, trial, feature) are z-scores. The default penalty shrinks their correlations by the oracle
+    approximating rule of Chen et al. (2010). It does not depend on the targets, so permuted labels share one fit.
+    """
+    from scipy.linalg import solve
+
+    _, n_trials, n_features = scores.shape
+    across = scores.swapaxes(1, 2)
+    wide = n_features > n_trials  # then the same weights come from the smaller matrix, of trials by trials
+    gram = scores @ across if wide else across @ scores
+    diagonal = np.einsum("tii->ti", gram)
+    diagonal += _shrinkage(gram, n_trials, n_features)[:, None] if penalty is None else penalty
+    solved = solve(gram, targets if wide else across @ targets, assume_a="pos", overwrite_a=True, check_finite=False)
+    return across @ solved if wide else solved
+
+
+def _shrinkage(gram: Float32Array, n_trials: int, n_features: int) -> FloatArray:
+    """Return the penalty at each time."""
+    trace, squares = np.einsum("tii->t", gram).astype(float), np.einsum("tij,tij->t", gram, gram).astype(float)
+    off_sphere = np.maximum(squares - trace**2 / n_features, 1e-9)
+    share = np.minimum((squares + trace**2) / ((n_trials + 1) * off_sphere), _MOST_SHRINKAGE)
+    return np.maximum(n_trials * share / (1 - share), 1)
 
 
 def row_space(matrix: FloatArray) -> FloatArray:

@@ -68,3 +68,35 @@ class GroupSettings(Settings):
     """Sign flips for the maximum t over frequencies."""
     alpha: float = Field(0.05, gt=0, lt=1)
     """The family-wise level at which a time counts as significant."""
+
+
+class AnalysisSettings(Settings):
+    """How a target of your own is decoded."""
+
+    kind: Literal["auto", "label", "number"] = "auto"
+    """Whether the target names classes or is a quantity. auto takes more than two distinct numbers for a quantity."""
+    controls: tuple[str, ...] | None = None
+    """Columns whose effect is taken out of the signal first; "previous" is the last trial's target. The default is
+    position for the target recalled, and none for any other."""
+    folds: int = Field(10, ge=2, le=1000)
+    """The most folds. Each holds out whole groups."""
+    penalty: float | None = Field(None, ge=1e-2)
+    """The ridge penalty on z-scored features. By default each fold's training trials give it, without their labels."""
+    permutations: int = Field(200, ge=0, le=10_000)
+    """Refits with the labels changed, which give one person's p values."""
+    window_ms: tuple[float, float] | None = None
+    """The times that give the overall AUC, each trial's evidence and similarity. The default is from 0 to the end."""
+    voltage_bins: int = Field(10, ge=1, le=100)
+    """Voltage is averaged in this many parts of that window. Power is averaged over all of it."""
+    generalisation_times: int = Field(100, ge=0, le=500)
+    """The most times, evenly spaced, at which a decoder is trained and then tested at every other. 0 skips that."""
+    max_lag: int = Field(5, ge=1, le=100)
+    """The greatest distance in the list at which similarity is given."""
+    min_recalls: int = Field(10, ge=2)
+    """With fewer usable recalls, only the study phase is analysed."""
+
+    @model_validator(mode="after")
+    def _ordered_window(self) -> Self:
+        if self.window_ms and self.window_ms[0] > self.window_ms[1]:
+            raise SettingsError("should give the earlier time first.", ["window_ms"])
+        return self

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from episodica.arrays import FloatArray, IndexArray
 from episodica.decoding.trials import Words
 
-_TYPICAL_GAP_SECONDS = 3.0
+TYPICAL_GAP_SECONDS = 3.0
 _GAP_KNOTS_SECONDS = (1.5, 2.2, 3.5, 8.0)
 
 
@@ -62,7 +62,7 @@ class Speech:
     def of_recalls(cls, words: Words, recalled: IndexArray) -> Self:
         """Take the decoded recalls to be all that was said, in that order and at an even pace."""
         list_id = words.list_id[recalled]
-        seconds = _TYPICAL_GAP_SECONDS * (1 + pd.Series(list_id).groupby(list_id).cumcount().to_numpy())
+        seconds = TYPICAL_GAP_SECONDS * (1 + pd.Series(list_id).groupby(list_id).cumcount().to_numpy())
         position = words.position[recalled].astype(float)
         return cls(
             words.session[recalled], list_id, seconds, words.category[recalled], position, np.arange(len(recalled))
@@ -93,7 +93,7 @@ class Speech:
         position = np.nan_to_num(self.position - np.nanmean(self.position))
         last, before_last, older = back == 1, back == 2, back > 2
         by_gap = [np.interp(age, _GAP_KNOTS_SECONDS, knot) for knot in np.eye(len(_GAP_KNOTS_SECONDS))]
-        recent = np.exp(-age / _TYPICAL_GAP_SECONDS)
+        recent = np.exp(-age / TYPICAL_GAP_SECONDS)
         weights = [*(last * knot for knot in by_gap), before_last, older, (back > 1) * recent]
         echo = [weight @ position for weight in weights]
         # An echo has a part that is the same for all words, and need not be linear in position.

@@ -67,6 +67,12 @@ def assign_folds(groups: IndexArray, n_folds: int, rng: np.random.Generator) -> 
     return (rng.permutation(len(names)) % n_folds)[group]
 
 
+def centred(values: FloatArray, groups: IndexArray) -> FloatArray:
+    """Subtract each group's mean, which is to give it an unpenalised intercept."""
+    names, group = np.unique(groups, return_inverse=True)
+    return values - np.array([values[groups == name].mean(axis=0) for name in names])[group]
+
+
 def standardise(values: NDArray[np.floating], reference: NDArray[np.floating] | None = None) -> NDArray[np.float32]:
     """z-score each feature of `values` (..., site, feature) over all leading axes, of `reference` if given.
 

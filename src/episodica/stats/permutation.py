@@ -1,4 +1,4 @@
-"""Sign-flip tests over a family of points (times, frequencies), corrected by the maximum statistic."""
+"""Permutation tests over a family of points (times, frequencies), corrected by the maximum statistic."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -23,10 +23,10 @@ class FamilyTest:
     p: FloatArray
 
 
-def max_t_test(values: ArrayLike, *, permutations: int = 2000, seed: int = 0) -> FamilyTest:
-    """Test each column of `values` (subject, point) against 0, two-sided, by the maximum t over columns."""
+def max_t_test(values: ArrayLike, *, permutations: int = 2000, tail: Tail = "two-sided", seed: int = 0) -> FamilyTest:
+    """Test each column of `values` (subject, point) against 0, by the maximum t over columns."""
     t = _flipped_t(values, permutations, seed)
-    return FamilyTest(t[0], t[0], _family_p(np.abs(t)))
+    return FamilyTest(t[0], t[0], family_p(np.abs(t) if tail == "two-sided" else t))
 
 
 def tfce_test(
@@ -42,7 +42,7 @@ def tfce_test(
     """
     t = _flipped_t(values, permutations, seed)
     scores = _enhance(t, step) - _enhance(-t, step)
-    return FamilyTest(t[0], scores[0], _family_p(np.abs(scores) if tail == "two-sided" else scores))
+    return FamilyTest(t[0], scores[0], family_p(np.abs(scores) if tail == "two-sided" else scores))
 
 
 def _flipped_t(values: ArrayLike, permutations: int, seed: int) -> FloatArray:
@@ -57,7 +57,8 @@ def _flipped_t(values: ArrayLike, permutations: int, seed: int) -> FloatArray:
         return np.nan_to_num(mean / np.sqrt(variance / (n - 1))).clip(-_LARGEST_T, _LARGEST_T)
 
 
-def _family_p(statistics: FloatArray) -> FloatArray:
+def family_p(statistics: FloatArray) -> FloatArray:
+    """Return each point's one-sided family-wise p. Row 0 of `statistics` is observed, and the others are permuted."""
     # The slack lets a flip that repeats the observed signs count as a tie, whatever the rounding.
     observed = statistics[0] - 1e-9 * np.abs(statistics[0])
     maxima = np.sort(statistics.max(axis=1))
