@@ -16,13 +16,24 @@ from episodica.decoding.settings import ModelSettings
 from episodica.decoding.speech import Speech
 from episodica.decoding.trials import Words
 from episodica.errors import InputError
+from episodica.stats.permutation import family_p
 
 MIN_LISTS = 4
 _MIN_DEGREES_OF_FREEDOM = 3
 KEYS = ["network", "model", "folds"]
 COLUMNS = {
     "encoding": [*KEYS, "auc", "baseline", "p_permutation", "n_trials", "n_classes", "n_sites"],
-    "reinstatement": [*KEYS, "time_ms", "auc", "auc_unsmoothed", "baseline", "n_trials", "n_classes", "n_sites"],
+    "reinstatement": [
+        *KEYS,
+        "time_ms",
+        "auc",
+        "auc_unsmoothed",
+        "baseline",
+        "n_trials",
+        "n_classes",
+        "n_sites",
+        "p_permutation",
+    ],
     "controls": [*KEYS, "control", "level", "phase", "auc"],
 }
 
@@ -99,8 +110,12 @@ def decode_subject(
             if np.isfinite(auc[1:]).all():
                 smooth, baseline = (_smooth(series[1:], times, settings) for series in (auc, chance.mean(axis=0)))
                 key |= _counts(labels[recalls.words])
+                courses = np.array([_smooth(series[1:], times, settings) for series in (auc, *chance)])
+                by_time = family_p(courses) if permuted else smooth * np.nan
                 rows["reinstatement"] += [
-                    key | {"time_ms": time, "auc": smooth[i], "auc_unsmoothed": auc[1 + i], "baseline": baseline[i]}
+                    key
+                    | {"time_ms": time, "auc": smooth[i], "auc_unsmoothed": auc[1 + i], "baseline": baseline[i]}
+                    | {"p_permutation": by_time[i]}
                     for i, time in enumerate(times)
                 ]
             for control, level, sites in controls[name]:

@@ -59,9 +59,9 @@ class Trials:
         if not (np.isfinite(times).all() and (np.diff(times) > 0).all()):
             raise InputError("the times must rise from each to the next.")
         n_sites, n_features = values.shape[2:]
-        sites = _numbered(n_sites) if sites is None else tuple(map(str, sites))
+        sites = numbered(n_sites) if sites is None else tuple(map(str, sites))
         if features is None:
-            features = (VOLTAGE,) if n_features == 1 else _numbered(n_features)
+            features = (VOLTAGE,) if n_features == 1 else numbered(n_features)
         where = np.full((n_sites, 3), np.nan) if places is None else np.asarray(places, float)
         if (len(sites), len(features), where.shape) != (n_sites, n_features, (n_sites, 3)):
             raise InputError(f"the names and places do not fit activity with {n_sites} sites of {n_features} features.")
@@ -83,6 +83,21 @@ class Trials:
 
 
 @dataclass(frozen=True)
+class Voltage:
+    """Epochs as they were recorded. `run_decode` screens them for artefacts, and can take their power."""
+
+    values: ArrayLike
+    """Shape (epoch, channel, time), as in MNE."""
+    table: pd.DataFrame
+    """One row for each epoch, with any columns."""
+    times_ms: ArrayLike
+    """Evenly spaced."""
+    channels: Sequence[str] | None = None
+    places: ArrayLike | None = None
+    """Shape (channel, 3): right, front and up."""
+
+
+@dataclass(frozen=True)
 class Retrieval:
     """The trials of a memory test. Their session, list and item say which study trial each belongs to."""
 
@@ -94,5 +109,6 @@ class Retrieval:
     """Whether the experimenter chose the order, so that an answer does not depend on the one before."""
 
 
-def _numbered(count: int) -> tuple[str, ...]:
+def numbered(count: int) -> tuple[str, ...]:
+    """Return names for things that have none."""
     return tuple(str(number + 1) for number in range(count))

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from episodica.arrays import FloatArray
 from episodica.decoding.analysis import KEYS
 from episodica.decoding.settings import GroupSettings
 from episodica.stats.mixed import ModelNotFitted, fit_mixed, likelihood_ratio
 from episodica.stats.paired import one_sample_t
-from episodica.stats.permutation import max_t_test, tfce_test
+from episodica.stats.permutation import Tail, max_t_test, tfce_test
 
 Row = dict[str, Any]
 _NAMES = ["test", *KEYS, "time_ms", "frequency", "detail"]
@@ -43,17 +44,23 @@ def decoding_group_tests(
 
 
 def _holm(table: pd.DataFrame) -> pd.Series:
-    """Correct the tests against chance of one kind of folds over networks, models and phases, by Holm's method.
+    """Correct the tests against chance of one kind of folds over networks, models and phases."""
+    corrected = pd.Series(np.nan, table.index)
+    for _, family in table[table["test"].isin(_AGAINST_CHANCE)].groupby("folds"):
+        corrected[family.index] = holm_over(family, ["test", "network", "model"])
+    return corrected
+
+
+def holm_over(table: pd.DataFrame, keys: list[str]) -> pd.Series:
+    """Correct the column p by Holm's method, over the tests that `keys` tell apart.
 
     A time course is one test, whose p is its least, since each time's p is already corrected over the times.
     """
-    corrected = pd.Series(np.nan, table.index)
-    for _, family in table[table["test"].isin(_AGAINST_CHANCE)].groupby("folds"):
-        tests = sorted((p for _, p in family.groupby(["test", "network", "model"])["p"]), key=pd.Series.min)
-        floor = 0.0
-        for rank, p in enumerate(tests):
-            corrected[p.index] = (p * (len(tests) - rank)).clip(floor, 1)
-            floor = corrected[p.index].min()
+    corrected, floor = pd.Series(np.nan, table.index), 0.0
+    tests = sorted((p for _, p in table.dropna(subset="p").groupby(keys)["p"]), key=pd.Series.min)
+    for rank, p in enumerate(tests):
+        corrected[p.index] = (p * (len(tests) - rank)).clip(floor, 1)
+        floor = corrected[p.index].min()
     return corrected
 
 
@@ -96,18 +103,22 @@ def _contrasts(table: pd.DataFrame, phase: str, within: str) -> Iterator[tuple[R
 
 def _encoding(table: pd.DataFrame, settings: GroupSettings) -> Iterator[Row]:
     for row, values in _contrasts(table, "encoding", "model"):
-        effect = values.iloc[:, 0].to_numpy()
-        side = "two-sided" if row["test"].endswith("difference") else "greater"
-        n_up, n = int((effect > 0).sum()), np.count_nonzero(effect)
-        if not n:
-            z, p = 0.0, 1.0
-        elif settings.encoding_test == "sign":
-            z, p = (2 * n_up - n) / np.sqrt(n), stats.binomtest(n_up, n, alternative=side).pvalue
-        else:
-            z = stats.wilcoxon(effect, alternative="greater", method="asymptotic").zstatistic
-            p = stats.wilcoxon(effect, alternative=side).pvalue
-        detail = f"{settings.encoding_test}, {'one-sided' if side == 'greater' else side}"
-        yield row | _result(np.median(effect), "Z", z, p) | {"t": one_sample_t(effect).t, "detail": detail}
+        side: Tail = "two-sided" if row["test"].endswith("difference") else "greater"
+        yield row | median_test(values.iloc[:, 0].to_numpy(), side, settings)
+
+
+def median_test(effect: FloatArray, side: Tail, settings: GroupSettings) -> Row:
+    """Test the subjects' effects against 0, by their signs or signed ranks."""
+    n_up, n = int((effect > 0).sum()), np.count_nonzero(effect)
+    if not n:
+        z, p = 0.0, 1.0
+    elif settings.encoding_test == "sign":
+        z, p = (2 * n_up - n) / np.sqrt(n), stats.binomtest(n_up, n, alternative=side).pvalue
+    else:
+        z = stats.wilcoxon(effect, alternative="greater", method="asymptotic").zstatistic
+        p = stats.wilcoxon(effect, alternative=side).pvalue
+    detail = f"{settings.encoding_test}, {'one-sided' if side == 'greater' else side}"
+    return _result(np.median(effect), "Z", z, p) | {"t": one_sample_t(effect).t, "detail": detail}
 
 
 def _reinstatement(table: pd.DataFrame, settings: GroupSettings, seed: int) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Decoders trained without each fold in turn, and what they make of its trials.
 
-Signals have the shape (time, trial, feature). All that is fitted, means and scales included, comes from training trials.
+Signals have the shape (time, trial, feature). Even means and scales come from the training trials alone.
 """
 
 from collections.abc import Iterator

@@ -33,4 +33,5 @@ GLASSER = (
     "Glasser, M. F., et al. (2016). Nature. doi:10.1038/nature18933. Surfaces and labels are from the Human Connectome "
     "Project, WU-Minn Consortium (1U54MH091657), whose data use terms apply."
 )
+HAUFE = "Haufe, S., et al. (2014). NeuroImage, 87, 96-110."
 TFCE = "Smith, S. M., & Nichols, T. E. (2009). NeuroImage, 44, 83-98."

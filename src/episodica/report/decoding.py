@@ -72,7 +72,7 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
                     ax.plot(by_time["baseline"].mean(), ":", color=colour, linewidth=1)
                 for level, (test, network, colour) in enumerate(bars):
                     tests = select(group, test=test, network=network, model=model, folds=folds)
-                    _mark_spans(ax, tests, alpha, 0.025 + 0.035 * level, half_step, colour)
+                    mark_spans(ax, tests, alpha, 0.025 + 0.035 * level, half_step, colour)
                 ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
                 ax.locator_params(axis="x", nbins=5)
                 ax.set(title=f"{DECODED[model]}, {FOLDS[folds]}", xlabel="Time from the start of recall (ms)")
@@ -81,7 +81,7 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
         axes[0, 1].legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _mark_spans(ax: Any, tests: pd.DataFrame, alpha: float, height: float, half_step: float, colour: str) -> None:
+def mark_spans(ax: Any, tests: pd.DataFrame, alpha: float, height: float, half_step: float, colour: str) -> None:
     style = {"color": colour, "solid_capstyle": "butt", "transform": ax.get_xaxis_transform()}
     for sign, width in [(1, 3.5), (-1, 3.5 if colour == BLACK else 1)]:
         for start, end in spans(tests, (tests["p"] < alpha) & (tests["t"] * sign > 0)):

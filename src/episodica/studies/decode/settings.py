@@ -15,9 +15,10 @@ from episodica.ieeg.settings import (
 )
 from episodica.recall.settings import ReadingSettings, ScoringSettings, TrialSettings
 from episodica.settings import Seed, SettingsError
+from episodica.studies.decode.target_settings import TargetSettings
 
 
-class DecodeSettings(ReadingSettings):
+class DecodeSettings(TargetSettings, ReadingSettings):
     """The settings of `episodica decode`."""
 
     seed: Seed = 0

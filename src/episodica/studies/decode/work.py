@@ -23,6 +23,7 @@ from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.scoring import score
 from episodica.runs import Results, Run
 from episodica.runs.provenance import STATE_FOLDER
+from episodica.studies.decode.epochs import decode_epochs, holds_epochs
 from episodica.studies.decode.page import decode_finding, decode_page
 from episodica.studies.decode.patient import analyse_patient
 from episodica.studies.decode.session import Patient, clock_notes, find_patients
@@ -41,6 +42,8 @@ _COLUMNS = analysis.COLUMNS | {
 
 
 def work(run: Run, settings: DecodeSettings, path: Path | str) -> Results:
+    if holds_epochs(path):
+        return decode_epochs(run, settings, path)
     require_extra("ieeg", "mne")
     if settings.cache and settings.cache.is_file():
         raise InputError(f"{settings.cache} is a file, but the cache is a folder.")

@@ -1,0 +1,292 @@
+"""`decode` for signal that is already cut into trials: epochs files, `mne.Epochs`, and arrays."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from episodica.arrays import Float32Array, FloatArray, IndexArray
+from episodica.bids import natural_key
+from episodica.decoding.data import Retrieval, Trials, Voltage, numbered
+from episodica.decoding.design import find_column
+from episodica.decoding.targets import analyse_trials
+from episodica.errors import InputError, require_extra, unknown_name
+from episodica.ieeg.artefacts import find_artefacts, measure
+from episodica.ieeg.spectral import binned_log_power, remove_hum
+from episodica.recall.exclusions import Exclusion, exclusion_table
+from episodica.recall.results import seed_by_name
+from episodica.runs import Results, Run
+from episodica.studies.decode.settings import DecodeSettings
+from episodica.studies.decode.target_results import finish_targets
+
+_EPOCHS_FILES = ("*epo.fif", "*epo.fif.gz")
+_ONLY_SUBJECT = "01"
+_SIGNALS_AT_ONCE = 512
+_MEMORY_PER_BYTE = 12
+Source = Any
+"""A subject's epochs files, `Voltage`, `Trials`, or `Trials` with their `Retrieval`."""
+Log = list[tuple[str, str, int, str]]
+
+
+def holds_epochs(given: object) -> bool:
+    """Tell whether the input is anything but a BIDS folder of continuous recordings."""
+    if not isinstance(given, Path | str):
+        return True
+    path = Path(given).expanduser()
+    if not path.is_dir():
+        return path.is_file() or path.name.lower().endswith((".fif", ".fif.gz", ".set"))
+    return not any(path.glob("sub-*/**/*_events.tsv")) and bool(_files_in(path))
+
+
+def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
+    """Decode the target from one subject's epochs, or from those of several."""
+    sources = _by_subject(given)
+    for subject in settings.subjects:
+        if subject.removeprefix("sub-") not in sources:
+            raise unknown_name("subject", subject, sources)
+    chosen = [subject.removeprefix("sub-") for subject in settings.subjects] or list(sources)
+    files = {subject: sources[subject] for subject in chosen if isinstance(sources[subject], list)}
+    run.reads(part for paths in files.values() for path in paths for part in _with_signal(path))
+    largest = max((sum(path.stat().st_size for path in paths) for paths in files.values()), default=0)
+    tasks = {subject: (subject, sources[subject], settings, len(chosen) == 1) for subject in chosen}
+    alone = 0.0 if len(tasks) == 1 else None  # one task gains nothing from a worker
+    done = run.map(_analyse, tasks, memory=_MEMORY_PER_BYTE * largest, seconds=alone, label="subjects")
+    exclusions = [Exclusion(name, *row) for name, own in done.items() for row in own["log"].itertuples(index=False)]
+    quality = [own["quality"] for own in done.values() if "quality" in own]
+    extra = {"quality": pd.concat(quality, ignore_index=True)} if quality else {}
+    methods = _methods(settings) if quality else ""
+    return finish_targets(
+        run, settings, done, exclusions=exclusion_table(exclusions), extra=extra, signal_methods=methods
+    )
+
+
+def _files_in(folder: Path) -> list[Path]:
+    found = {path for pattern in _EPOCHS_FILES for path in folder.rglob(pattern) if not path.name.startswith(".")}
+    return sorted(found, key=lambda path: natural_key(str(path)))
+
+
+def _with_signal(path: Path) -> list[Path]:
+    """EEGLAB may keep the signal in a file of its own."""
+    return [path, *(other for other in [path.with_suffix(".fdt")] if path.suffix == ".set" and other.is_file())]
+
+
+def _by_subject(given: Any) -> dict[str, Source]:
+    if isinstance(given, Mapping):
+        return {str(subject): _source(source) for subject, source in given.items()}
+    source = _source(given)
+    if not isinstance(source, list):
+        return {_ONLY_SUBJECT: source}
+    subjects: dict[str, Source] = {}
+    for path in source:
+        name = _entity(path, "sub") or re.sub(r"[-_]?(epo)?\.(fif(\.gz)?|set)$", "", path.name) or path.parent.name
+        if name in subjects and not _entity(path, "sub"):
+            raise InputError(
+                f"{subjects[name][0]} and {path} have one name. Start each with its subject, as in sub-01_."
+            )
+        subjects.setdefault(name, []).append(path)
+    return subjects
+
+
+def _entity(path: Path, key: str) -> str:
+    found = re.search(rf"(?:^|[_/]){key}-([^\W_]+)", f"{path.parent.name}/{path.name}")
+    return found[1] if found else ""
+
+
+def _source(given: Any) -> Source:
+    paths = [given] if isinstance(given, Path | str) else given
+    if isinstance(paths, list | tuple) and paths and all(isinstance(path, Path | str) for path in paths):
+        places = [Path(path).expanduser().resolve() for path in paths]
+        if files := [file for place in places for file in (_files_in(place) if place.is_dir() else [place])]:
+            return files
+        raise InputError(f"{places[0]} has no epochs files, whose names end in epo.fif.")
+    if isinstance(given, Trials | Voltage) or (isinstance(given, tuple) and [*map(type, given)] == [Trials, Retrieval]):
+        return given
+    if hasattr(given, "metadata") and hasattr(given, "get_data"):
+        return _from_mne(given)
+    raise InputError(
+        f"decode cannot take a {type(given).__name__}. Give a path, mne.Epochs, or an array with its table as "
+        "episodica.decoding.data.Voltage(array, table, times_ms); for several subjects, a dict of those."
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    require_extra("ieeg", "mne")
+    import mne
+
+    name = path.name.lower()
+    if not name.endswith((".fif", ".fif.gz", ".set")):
+        raise InputError(
+            f"{path}: the format {path.suffix or 'of this file'} is not supported for epochs. Give an MNE -epo.fif or "
+            "an EEGLAB .set file of epochs, or the BIDS folder of a continuous recording."
+        )
+    try:
+        return _from_mne((mne.read_epochs_eeglab if name.endswith(".set") else mne.read_epochs)(path, verbose="error"))
+    except InputError:
+        raise
+    except Exception as error:  # MNE raises every kind of error for a damaged file
+        raise InputError(
+            f"{path} could not be read as epochs ({error}). A continuous recording needs its BIDS folder."
+        ) from error
+
+
+def _from_mne(epochs: Any) -> dict[str, Any]:
+    """Return the voltage, with what else MNE knows of it."""
+    import mne
+
+    with mne.use_log_level("error"):
+        epochs = epochs if epochs.preload else epochs.copy().load_data()
+    kinds = dict.fromkeys(["meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"], True)
+    picks = mne.pick_types(epochs.info, ref_meg=False, exclude=(), **kinds)
+    picks = picks if len(picks) else mne.pick_types(epochs.info, misc=True, exclude=())
+    good = [index for index in picks if epochs.ch_names[index] not in epochs.info["bads"]]
+    if not good or not len(epochs):
+        raise InputError(f"the epochs hold no {'epochs' if good else 'good channel of brain signal'}.")
+    names = {code: name for name, code in epochs.event_id.items()}
+    table = pd.DataFrame({"epoch": epochs.selection, "event": [names.get(code) for code in epochs.events[:, 2]]})
+    if epochs.metadata is not None:
+        table = table.assign(**{str(name): own for name, own in epochs.metadata.reset_index(drop=True).items()})
+    places = np.array([epochs.info["chs"][index]["loc"][:3] for index in good]) * 1000
+    places[~places.any(axis=1)] = np.nan
+    values, channels = epochs.get_data(good).astype(np.float32), [epochs.ch_names[index] for index in good]
+    return {
+        "voltage": Voltage(values, table, epochs.times * 1000, channels, places),
+        "n_bad": len(picks) - len(good),
+        "lowpass": epochs.info["lowpass"],
+        "mains": epochs.info["line_freq"],
+    }
+
+
+def _analyse(subject: str, source: Source, settings: DecodeSettings, alone: bool) -> dict[str, pd.DataFrame]:
+    """Return a subject's tables. One of several who cannot be analysed has only the log, with the reason."""
+    log: Log = []
+    tables: dict[str, pd.DataFrame] = {}
+    try:
+        study, retrieval = source if isinstance(source, tuple) else (source, None)
+        if not isinstance(study, Trials):
+            study, tables["quality"] = _prepared(subject, source, settings, log)
+        renamed = {ours: study.table[find_column(study.table, theirs)] for ours, theirs in settings.columns.items()}
+        study = replace(study, table=study.table.assign(**renamed))
+        if settings.target is None:
+            raise InputError(f"say what to decode with --target. The columns are: {', '.join(map(str, study.table))}.")
+        chosen = {"groups": settings.groups, "regions": _regions(study, settings), "retrieval": retrieval}
+        seed = seed_by_name(settings.seed, subject)
+        tables |= analyse_trials(study, settings.target, settings.analyses, seed=seed, **chosen)
+        log += [("", *row) for row in tables.pop("left_out").itertuples(index=False)]
+    except InputError as error:
+        if alone:
+            raise
+        log.append(("", "subject", 1, str(error)))
+    return tables | {"log": pd.DataFrame([row for row in log if row[2]], columns=Exclusion._fields[1:])}
+
+
+def _regions(study: Trials, settings: DecodeSettings) -> dict[str, IndexArray] | None:
+    return None
+
+
+def _prepared(subject: str, source: Source, settings: DecodeSettings, log: Log) -> tuple[Trials, pd.DataFrame]:
+    """Return all of a subject's recordings as one set of trials, and each channel's quality."""
+    recordings = (
+        {str(number): path for number, path in enumerate(source, 1)} if isinstance(source, list) else {"": source}
+    )
+    parts, quality = [], []
+    for number, given in recordings.items():
+        session = number if len(recordings) > 1 else ""
+        read = _read(given) if isinstance(given, Path) else given if isinstance(given, dict) else {"voltage": given}
+        log.append((session, "channels", read.pop("n_bad", 0), "marked as bad"))
+        trials, channels = _screened(settings, session, log, **read)
+        if session and "session" not in trials.table:
+            trials = replace(trials, table=trials.table.assign(session=session))
+        parts.append(trials)
+        quality.append(channels.assign(subject=subject, session=session, phase="study"))
+    return _joined(parts, log), pd.concat(quality)[["subject", "session", "phase", *channels]]
+
+
+def _joined(parts: Sequence[Trials], log: Log) -> Trials:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if not all(np.array_equal(own.times_ms, first.times_ms) and own.features == first.features for own in parts):
+        raise InputError("the subject's epochs files differ in their times, rate or filter.")
+    sites = [site for site in first.sites if all(site in own.sites for own in parts)]
+    log.append(("", "channels", len({site for own in parts for site in own.sites}) - len(sites), "not in every file"))
+    activity = np.concatenate([own.activity[:, :, [own.sites.index(site) for site in sites]] for own in parts])
+    table = pd.concat([own.table for own in parts], ignore_index=True)
+    places = first.places[[first.sites.index(site) for site in sites]]
+    return Trials(activity, table, first.times_ms, sites, first.features, places)
+
+
+def _screened(
+    settings: DecodeSettings,
+    session: str,
+    log: Log,
+    voltage: Voltage,
+    lowpass: float = np.inf,
+    mains: float | None = None,
+) -> tuple[Trials, pd.DataFrame]:
+    values, times = np.asarray(voltage.values, np.float32), np.asarray(voltage.times_ms, float)
+    if values.ndim != 3 or values.shape[::2] != (len(voltage.table), times.size) or times.size < 2 or not values.size:
+        raise InputError(
+            f"the voltage has the shape {values.shape}, but the table and the times call for "
+            f"({len(voltage.table)} epochs, channels, {times.size} times), with at least 2 times."
+        )
+    names = np.array(numbered(values.shape[1]) if voltage.channels is None else voltage.channels, str)
+    if len(set(names)) != len(names) or len(names) != values.shape[1]:
+        raise InputError(f"each of the {values.shape[1]} channels needs a name of its own.")
+    found = find_artefacts(values, settings.artefacts)
+    log += [(session, *entry) for entry in found.counts()]
+    kept, live, quality = found.epochs == "", found.channels == "", found.quality(names.tolist(), measure(values))
+    if not (kept.any() and live.any()):
+        causes = ", ".join(dict.fromkeys(reason for *_, reason in found.counts()))
+        raise InputError(f"artefacts ({causes}) leave no signal. The rule can be changed in the settings `artefacts`.")
+    features = None
+    if settings.features == "power":
+        rate = round(1000 * (len(times) - 1) / (times[-1] - times[0]), 6)
+        frequencies = [hertz for hertz in settings.power.frequencies if hertz < rate / 2 and hertz <= lowpass]
+        reason = "above what the recording's rate and filter let through"
+        log.append((session, "frequencies", len(settings.power.frequencies) - len(frequencies), reason))
+        if not frequencies:
+            raise InputError(f"all of power.frequencies are {reason}.")
+        values, times = _power(values, times, rate, frequencies, settings.power.mains_hz or mains, settings)
+        features = [f"{hertz:.3g} Hz" for hertz in frequencies]
+    table = voltage.table.assign(trial=voltage.table.get("trial", np.arange(len(kept)) + 1))[kept]
+    places = None if voltage.places is None else np.asarray(voltage.places, float)[live]
+    activity = found.clean(values).swapaxes(1, 2)
+    return Trials(activity, table, times.round(6), names[live].tolist(), features, places), quality
+
+
+def _power(
+    values: Float32Array,
+    times: FloatArray,
+    rate: float,
+    frequencies: list[float],
+    mains: float | None,
+    settings: DecodeSettings,
+) -> tuple[Float32Array, FloatArray]:
+    """Return log power (epoch, channel, bin, frequency) with mirrored ends, and the bins' centres."""
+    power, n_times = settings.power, len(times)
+    step, buffer = min(max(round(power.bin_ms * rate / 1000), 1), n_times), round(power.buffer_ms * rate / 1000)
+    edges = np.arange(0, n_times + 1, step)
+    signals, parts = values.reshape(-1, n_times), []
+    for start in range(0, len(signals), _SIGNALS_AT_ONCE):
+        batch = np.nan_to_num(signals[start : start + _SIGNALS_AT_ONCE].T.astype(float), posinf=0, neginf=0)
+        if mains and power.notch_harmonics:
+            batch = remove_hum(batch, rate, np.arange(mains, rate / 2, mains).tolist(), width=power.notch_width_hz)
+        padded = np.pad(batch - batch.mean(axis=0), ((buffer, buffer), (0, 0)), mode="reflect")
+        parts.append(binned_log_power(padded, rate, frequencies, (edges + buffer).tolist(), cycles=power.cycles))
+    binned = np.concatenate(parts, axis=1).swapaxes(0, 1).reshape(*values.shape[:2], len(edges) - 1, len(frequencies))
+    return binned, times[: edges[-1]].reshape(-1, step).mean(axis=1)
+
+
+def _methods(settings: DecodeSettings) -> str:
+    screened = "Artefacts were found and left out by a rule that sees no labels. " * settings.artefacts.reject
+    if settings.features != "power":
+        return f"{screened}The features were each channel's voltage at each sample, with no smoothing."
+    return (
+        f"{screened}The features were log Morlet power (wave number {settings.power.cycles:g}) in bins of about "
+        f"{settings.power.bin_ms} ms, with each epoch mirrored at its ends. Wavelets spread an effect in time, so "
+        "power can be decoded before the event that causes it."
+    )

@@ -1,0 +1,171 @@
+"""The report on a target."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from episodica.report.citations import HAUFE, TFCE
+from episodica.report.decoding import Colours, line_with_sem, mark_spans, network_colours, select
+from episodica.report.page import BLACK, GREY, Page, Tables
+from episodica.studies.decode.settings import DecodeSettings
+from episodica.studies.decode.target_text import PHASES, claims, peak_pattern, target_methods
+
+_MOST_REGIONS, _MOST_MATRICES, _MOST_SITES, _MOST_NAMED = 7, 3, 24, 6
+_DIVERGING = "RdBu_r"
+
+
+def target_page(tables: Tables, settings: DecodeSettings, finding: str, signal_methods: str) -> Page:
+    """Return the report's sections on decoding."""
+    if tables["design"].empty:
+        return Page(f"Decoding {settings.target or ''}", finding)
+    methods = f"{signal_methods}\n\n{target_methods(tables, settings)}"
+    cited = [HAUFE] + [TFCE] * bool(len(tables["group"]))
+    page = Page(f"Decoding {tables['design']['target'].iloc[0]}", finding, methods, cited)
+    overall = tables["encoding"].groupby("network", sort=False)["auc"].mean()
+    best = overall.nlargest(_MOST_REGIONS).index
+    colours = network_colours(region for region in overall.index if region in best)
+    if len(overall) > len(best):
+        page.note(f"The figures show the {len(best)} regions of {len(overall)} that decode best. The tables have all.")
+
+    if len(tables["timecourse"]):
+        page.section("Over time")
+        _add_timecourse(page, tables["timecourse"], claims(tables, settings), colours, settings.group.alpha)
+    page.section("Over the whole window")
+    shown = tables["encoding"].rename(columns={"network": "region"})
+    columns = ["subject", "region", "auc", "baseline", "p_permutation", "n_trials", "n_sites"]
+    page.table(shown[columns], "The baseline is the mean AUC of permuted labels. Each p is one-sided and uncorrected.")
+    if len(tested := tables["group"][tables["group"]["test"] != "timecourse"]):
+        caption = "Across subjects. The estimate is the median AUC less 0.5, or the median lead in similarity."
+        page.table(tested[["test", "region", "n", "estimate", "p", "p_holm", "detail"]], caption)
+    if tables["generalisation"]["test_ms"].nunique() > 1:
+        page.section("Trained at one time, tested at another")
+        _add_generalisation(page, tables, list(best[:_MOST_MATRICES]), settings.group.alpha)
+    page.section(
+        "Where the effect is",
+        "A pattern is each feature's correlation with the decoder's output. Unlike a weight, it is near 0 at a site "
+        "that only helps to cancel noise. It means something only where the AUC is above chance.",
+    )
+    _add_patterns(page, tables, best[0])
+    if len(tables["similarity"]):
+        page.section("Similarity of retrieval to study")
+        _add_similarity(page, tables, colours)
+    return page
+
+
+def _add_timecourse(page: Page, table: pd.DataFrame, tests: pd.DataFrame, colours: Colours, alpha: float) -> None:
+    phases = [phase for phase in PHASES if phase in set(table["phase"])]
+    tests = select(tests, test="timecourse")
+    caption = "Held-out AUC" + ", as the mean ± SEM over subjects" * (table["subject"].nunique() > 1) + "."
+    caption += f" Bars mark times above chance at a corrected p < {alpha:g}." * bool(tests["p_holm"].notna().any())
+    layout: dict[str, Any] = {"ncols": len(phases), "sharey": True, "squeeze": False}
+    with page.figure("timecourse", caption, size=(9, 3.3), **layout) as (_, axes):
+        for ax, phase in zip(axes[0], phases, strict=True):
+            times = np.unique(select(table, phase=phase)["time_ms"])
+            half_step = np.diff(times).min() / 2 if len(times) > 1 else 0.5
+            for level, (region, colour) in enumerate(colours.items()):
+                by_time = select(table, phase=phase, region=region).groupby("time_ms")["auc"]
+                line_with_sem(ax, by_time, color=colour, label=region, marker="o" * (len(times) == 1))
+                own = select(tests, phase=phase, region=region)
+                marks = own.assign(p=own["p_holm"].where(own["above"]), t=1)
+                mark_spans(ax, marks, alpha, 0.025 + 0.035 * level, half_step, colour)
+            ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
+            ax.set(title=PHASES[phase], xlabel="Time (ms)")
+        low, high = axes[0, 0].get_ylim()
+        axes[0, 0].set(ylabel="AUC", ylim=(low - 0.05 * len(colours) * (high - low), high))
+        if len(colours) > 1:
+            axes[0, -1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _add_generalisation(page: Page, tables: Tables, regions: list[str], alpha: float) -> None:
+    table, tested = tables["generalisation"], tables["generalisation_group"]
+    phases = [phase for phase in PHASES if phase in set(table["phase"])]
+    means = table[table["region"].isin(regions)].groupby(["region", "phase", "train_ms", "test_ms"])["auc"].mean()
+    reach = max((means - 0.5).abs().max(), 0.01)
+    caption = "Mean held-out AUC. A code that lasts fills a square, and one that changes keeps to the diagonal."
+    caption += f" Outlines mark a one-sided, family-wise p < {alpha:g} across subjects." * bool(len(tested))
+    size = (min(3.6 * len(phases) + 1, 9), (3.6 if len(phases) < 3 else 2.7) * len(regions))
+    layout: dict[str, Any] = {"nrows": len(regions), "ncols": len(phases), "squeeze": False}
+    with page.figure("generalisation", caption, size=size, **layout) as (figure, axes):
+        for row, region in zip(axes, regions, strict=True):
+            for ax, phase in zip(row, phases, strict=True):
+                if (region, phase) not in means.index:
+                    ax.set_axis_off()
+                    continue
+                auc = means.loc[region, phase].unstack()
+                shades = {"cmap": _DIVERGING, "vmin": 0.5 - reach, "vmax": 0.5 + reach, "rasterized": True}
+                image = ax.pcolormesh(auc.columns, auc.index, auc, **shades)
+                p = select(tested, region=region, phase=phase).pivot(index="train_ms", columns="test_ms", values="p")
+                if min(p.shape) > 1 and (p < alpha).any(axis=None):
+                    ax.contour(p.columns, p.index, p < alpha, [0.5], colors=BLACK, linewidths=0.8)
+                title = f"{region}\n" * (len(regions) > 1) + PHASES[phase]
+                ax.set(title=title, xlabel="Tested at (ms)", ylabel="Trained at (ms)")
+        figure.colorbar(image, ax=axes, label="AUC", shrink=0.9 / len(regions))
+
+
+def _add_patterns(page: Page, tables: Tables, region: str) -> None:
+    """People's sites differ, so the map has them all and the grid has one person's, unless they share their names."""
+    peak, rows = peak_pattern(tables, region), select(tables["patterns"], region=region)
+    sites = select(tables["sites"], region=region)
+    whose = ""
+    if sites["site"].nunique() > 1.5 * sites.groupby("subject").size().median():
+        own = select(tables["encoding"], network=region)
+        subject = own.loc[own["auc"].idxmax(), "subject"]
+        rows, whose = select(rows, subject=subject), f", for {subject}, who decodes best"
+    across = "feature" if rows["time_ms"].isna().all() else "time_ms"
+    grid = rows.pivot_table("pattern", "site", across, sort=False)
+    grid = grid[grid.index.isin(grid.abs().max(axis=1).nlargest(_MOST_SITES).index)]
+    strongest = peak.loc[peak["pattern"].abs().groupby([peak["subject"], peak["site"]]).idxmax()]
+    placed = strongest.merge(sites).dropna(subset=["x", "y"])
+    if placed[["x", "y"]].drop_duplicates().shape[0] == placed["site"].nunique():  # one cap for everybody
+        placed = placed.groupby("site", as_index=False)[["x", "y", "pattern"]].mean()
+
+    classes = tables["design"]["classes"].iloc[0].split(", ")
+    meaning = {1: "Red rises with the target.", 2: f"Red is higher for {classes[-1]}."}.get(len(classes))
+    caption = f"The pattern in {region}, at its {len(grid)} strongest sites{whose}. "
+    caption += meaning or "With several classes it is the root mean square over them."
+    when = "at its strongest feature" if across == "feature" else f"at {peak['time_ms'].max():.0f} ms"
+    caption += f" The map shows each site {when}, from above." * bool(len(placed))
+    reach = max(grid.abs().max(axis=None), placed["pattern"].abs().max() if len(placed) else 0, 1e-6)
+    shades = {"cmap": _DIVERGING, "vmin": -reach, "vmax": reach}
+    size = (9, max(3.4 if len(placed) else 2.2, 1 + 0.17 * len(grid)))
+    with page.figure("patterns", caption, size=size, ncols=1 + bool(len(placed)), squeeze=False) as (figure, axes):
+        ax = axes[0, 0]
+        columns = np.arange(grid.shape[1]) if across == "feature" else grid.columns.to_numpy(float)
+        image = ax.pcolormesh(columns, np.arange(len(grid)), grid, rasterized=True, **shades)
+        ax.set_yticks(range(len(grid)), grid.index, fontsize=8)
+        ax.invert_yaxis()
+        if across == "feature":
+            every = -(-len(columns) // 8)
+            ax.set_xticks(columns[::every], grid.columns[::every], fontsize=8)
+        else:
+            ax.set(xlabel="Time (ms)")
+        if len(placed):
+            _site_map(axes[0, 1], placed, shades)
+        figure.colorbar(image, ax=axes, label="Pattern (r)")
+
+
+def _site_map(ax: Any, placed: pd.DataFrame, shades: dict[str, Any]) -> None:
+    placed = placed.sort_values("pattern", key=abs)
+    area = 90 if len(placed) < 100 else 25
+    ax.scatter(placed["x"], placed["y"], area, placed["pattern"], edgecolors=GREY, linewidths=0.5, **shades)
+    for row in placed.tail(_MOST_NAMED).itertuples():
+        ax.annotate(row.site, (row.x, row.y), (0, 6), textcoords="offset points", ha="center", fontsize=8)
+    ax.margins(0.15)
+    ax.set_aspect("equal", "datalim")
+    ax.set(xlabel="Left to right (mm)", ylabel="Back to front (mm)")
+
+
+def _add_similarity(page: Page, tables: Tables, colours: Colours) -> None:
+    caption = (
+        "Similarity of a retrieval to the items of its list, about that retrieval's mean and after the controls. "
+        "Lag 0 is the item itself. Bands are the SEM over subjects."
+    )
+    with page.figure("similarity", caption, size=(6, 3)) as (_, ax):
+        for region, colour in colours.items():
+            by_lag = select(tables["similarity_lags"], region=region).groupby("lag")["similarity"]
+            line_with_sem(ax, by_lag, color=colour, label=region, marker="o")
+        ax.axhline(0, color=GREY, linewidth=1, linestyle="--", zorder=0)
+        ax.set(xlabel="Study position less that of the item retrieved", ylabel="Similarity (Fisher's z)")
+        ax.legend()
+    page.table(tables["similarity"], "Same and other are plain means, and the difference is after the controls.")

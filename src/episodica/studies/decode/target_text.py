@@ -1,0 +1,161 @@
+"""What the report on a target says in words: its finding, and its methods."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from episodica.decoding.target_group import holm_by_phase
+from episodica.decoding.targets import ACROSS, ALL, RETRIEVAL, STUDY
+from episodica.recall.exclusions import counted, losses
+from episodica.report.decoding import select, spans
+from episodica.report.page import Tables, format_p
+from episodica.studies.decode.settings import DecodeSettings
+
+PHASES = {STUDY: "At study", ACROSS: "At retrieval, trained at study", RETRIEVAL: "At retrieval, trained there"}
+_MOST_REGIONS, _MOST_SPANS, _MOST_SITES = 3, 3, 3
+
+
+def fewest_subjects(tables: Tables, settings: DecodeSettings) -> int:
+    """Return how many subjects a one-sided test of signs needs to survive the correction over regions."""
+    return math.floor(math.log2(max(tables["encoding"]["network"].nunique(), 1) / settings.group.alpha)) + 1
+
+
+def claims(tables: Tables, settings: DecodeSettings) -> pd.DataFrame:
+    """Return the tests that the report stands on: one person's permutations, or else those across subjects.
+
+    The columns are test, region, phase, time_ms, estimate (the mean), p_holm and above. Untested rows have no p.
+    """
+    overall = tables["encoding"].rename(columns={"network": "region"}).assign(test="overall", phase=STUDY)
+    alike = tables["similarity"].rename(columns={"difference": "auc"}).assign(test="similarity", phase=ACROSS)
+    rows = pd.concat([own for own in (overall, tables["timecourse"].assign(test="timecourse"), alike) if len(own)])
+    keys = ["test", "region", "phase", "time_ms"]
+    rows = rows.reindex(columns=[*keys, "auc", "p_permutation"]).astype({"time_ms": float})
+    means = rows.groupby(keys, sort=False, dropna=False).agg(estimate=("auc", "mean"), p=("p_permutation", "first"))
+    means = means.reset_index().sort_values("time_ms", kind="stable", ignore_index=True)
+    if len(tables["design"]) == 1:
+        means["p_holm"] = holm_by_phase(means, ["test", "phase"])
+    elif len(tables["design"]) >= fewest_subjects(tables, settings) and len(tables["group"]):
+        means = means.merge(tables["group"][[*keys, "p_holm"]], how="left")
+    else:
+        means["p_holm"] = math.nan
+    chance = 0.5 * (means["test"] != "similarity")
+    return means.assign(above=(means["p_holm"] < settings.group.alpha) & (means["estimate"] > chance))
+
+
+def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str] = ()) -> str:
+    """Return the sizes, places and times of what was found, for each phase."""
+    design, lost = tables["design"], " ".join(filter(None, [losses(tables["exclusions"]), *notes]))
+    if design.empty:
+        return f"Nobody could be decoded. {lost}".strip()
+    n, fewest, tests = len(design), fewest_subjects(tables, settings), claims(tables, settings)
+    paragraphs = []
+    if n < fewest:
+        own = "The p values are this person's own" if n == 1 else "The tables have each person's own p values"
+        paragraphs.append(
+            f"{counted(n, 'subject')} {'is' if n == 1 else 'are'} too few to test across people, which takes {fewest}. "
+            + f"{own}, from permuted labels." * bool(settings.analyses.permutations)
+        )
+    first = design.iloc[0]
+    kind = "a number" if not first["classes"] else first["classes"] if len(first["classes"]) < 40 else "a label"
+    controlled = f", controlled for {first['controls']}" * bool(first["controls"])
+    paragraphs.append(
+        f"Decoding {first['target']} ({kind}){controlled}, in {design['n_trials'].sum():,} trials of "
+        f"{counted(n, 'subject')}. Chance is an AUC of 0.5."
+    )
+    for phase, name in PHASES.items():
+        if len(rows := tests[(tests["phase"] == phase) & (tests["test"] != "similarity")]):
+            paragraphs.append(f"{name}: {' '.join(_by_region(rows, tables if phase == STUDY else None))}")
+    if len(alike := select(tests, test="similarity").nlargest(_MOST_REGIONS, "estimate")):
+        leads = [f"{row.estimate:.3f} in {_place(row.region)}{_p(row.p_holm)}" for row in alike.itertuples()]
+        paragraphs.append(f"Similarity to the item's own study, less that to others (Fisher's z): {'; '.join(leads)}.")
+    sides = ""
+    if tests["p_holm"].notna().any():
+        two_sided = n > 1 and settings.group.tfce_tail == "two-sided" and len(tables["timecourse"])
+        sides = "Tests of times are two-sided, and the others one-sided" if two_sided else "All tests are one-sided"
+        sides += ", and corrected over times and regions."
+    trials = tables["exclusions"].query("what in ['epochs', 'trials', 'channels']").groupby("what")["count"].sum()
+    dropped = " and ".join(counted(count, str(what)[:-1]) for what, count in trials.items())
+    paragraphs.append(" ".join(filter(None, [sides, f"Not used: {dropped} (exclusions.csv)." * bool(dropped), lost])))
+    return "\n\n".join(filter(None, map(str.strip, paragraphs)))
+
+
+def _by_region(tests: pd.DataFrame, tables: Tables | None) -> Iterator[str]:
+    ranked = tests.groupby("region")["estimate"].max().sort_values(ascending=False, kind="stable").index
+    for number, region in enumerate(ranked[:_MOST_REGIONS]):
+        course, parts = select(tests, region=region, test="timecourse"), []
+        if len(course):
+            peak = course.loc[course["estimate"].idxmax()]
+            parts.append(f"the AUC peaks at {peak['estimate']:.3f} at {peak['time_ms']:.0f} ms")
+            if course["above"].any():
+                parts.append(f"is above chance {_spans(course)}{_p(course['p_holm'][course['above']].min())}")
+            elif course["p_holm"].notna().any():
+                parts.append("is not reliably above chance at any one time")
+        for row in select(tests, region=region, test="overall").itertuples():
+            parts.append(f"{'the AUC ' * (not parts)}is {row.estimate:.3f} over the whole window{_p(row.p_holm)}")
+        listed = ". It ".join(parts)
+        yield f"{'In' if number else 'in'} {_place(region)}, {listed}."
+        if tables and len(tables["design"]) == 1 and select(tests, region=region)["above"].any():
+            pattern = peak_pattern(tables, region)
+            strongest = pattern["pattern"].abs().groupby(pattern["site"]).max().nlargest(_MOST_SITES).index
+            yield f"The effect is strongest at {', '.join(strongest)}."
+    if len(ranked) > _MOST_REGIONS:
+        yield f"The report has {counted(len(ranked) - _MOST_REGIONS, 'more region')}."
+
+
+def peak_pattern(tables: Tables, region: str) -> pd.DataFrame:
+    """Return each subject's pattern in a region: that of the whole window, or at the time of the highest mean AUC."""
+    rows = select(tables["patterns"], region=region)
+    if rows["time_ms"].isna().all():
+        return rows
+    peak = select(tables["timecourse"], region=region, phase=STUDY).groupby("time_ms")["auc"].mean().idxmax()
+    return rows[rows["time_ms"] == peak]
+
+
+def _place(region: str) -> str:
+    return "all sites together" if region == ALL else region
+
+
+def _p(p: float) -> str:
+    return "" if math.isnan(p) else f" ({format_p(p)})"
+
+
+def _spans(course: pd.DataFrame) -> str:
+    found = spans(course, course["above"])
+    longest = sorted(sorted(found, key=lambda span: span[0] - span[1])[:_MOST_SPANS])
+    named = [f"from {start:.0f} to {end:.0f} ms" if end > start else f"at {start:.0f} ms" for start, end in longest]
+    named += ["at other times"] * (len(found) > len(longest))
+    return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+
+
+def target_methods(tables: Tables, settings: DecodeSettings) -> str:
+    """Return the paragraph on decoding and its tests."""
+    first, chosen, group = tables["design"].iloc[0], settings.analyses, settings.group
+    penalty = f"{chosen.penalty:g}" if chosen.penalty else "set by oracle approximating shrinkage"
+    ordered = "the share of pairs of trials that the decoder put in the right order"
+    changed = "renamed and rotated within" if first["compared_within"] == "group" else "swapped among"
+    sentences = [
+        f"A ridge regression predicted {first['target']} from the z-scored features of each region, with a penalty "
+        f"{'of ' * bool(chosen.penalty)}{penalty}. Up to {chosen.folds} folds held out whole groups "
+        f"({first['groups']}). Means, scales, penalties and controls came from the training trials alone.",
+        f"The effect of {first['controls']} was regressed out of each feature." * bool(first["controls"]),
+        f"The AUC is {ordered}, among those of one held-out {first['compared_within']}; several classes were each "
+        f"taken against the rest. The whole window was {first['from_ms']:.0f} to {first['to_ms']:.0f} ms, averaged in "
+        f"{counted(first['window_bins'], 'bin')}.",
+        f"One person's p values are one-sided. They come from {chosen.permutations} refits with the labels {changed} "
+        "groups, and are corrected over times by the maximum AUC." * bool(chosen.permutations),
+        f"Across subjects, the overall AUC had a one-sided {group.encoding_test} test, time courses had threshold-free "
+        f"cluster enhancement (Smith and Nichols 2009; {group.tfce_permutations:,} sign flips, "
+        f"{group.tfce_tail.replace('greater', 'one-sided')}), and generalisation a one-sided test by the maximum t."
+        * bool(len(tables["group"])),
+        "The summary's p values were corrected over regions by Holm's method.",
+        "Activation patterns are each feature's correlation with the decoder's output (Haufe et al. 2014).",
+        "A retrieval was decoded by the fold that had not seen its list. In free recall, a label was decoded only for "
+        "the first word of its class in a recall period, and a number after regressing out the words said before and "
+        "the time in that period." * bool((tables["timecourse"]["phase"] == ACROSS).any()),
+        "Similarity was the correlation of a retrieval's mean features with those of each item of its list that had "
+        "not been said yet. The same item's lead was estimated beside study position, the time between the events, "
+        "later recall and nearness to the last two words said. One person's p is one-sided, from flipping the signs "
+        "of whole lists." * bool(len(tables["similarity"])),
+    ]
+    return " ".join(filter(None, sentences))
