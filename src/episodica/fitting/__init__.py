@@ -9,9 +9,11 @@ from episodica.fitting.contract import FittedModel, Parameter
 _HOMES = {
     "estimates": ["Fit", "fit", "intervals", "cross_validate"],
     "constraints": ["constrain"],
+    "conditions": ["vary"],
+    "pooling": ["pool"],
     "people": ["fit_people"],
     "comparison": ["compare"],
-    "recovery": ["simulate_and_fit", "parameter_recovery", "model_recovery"],
+    "recovery": ["simulate_and_fit", "parameter_recovery", "model_recovery", "simulate_and_pool", "pooling_recovery"],
 }
 __all__ = ["FittedModel", "Parameter"]
 __all__ += [name for names in _HOMES.values() for name in names]

@@ -8,8 +8,10 @@ import pandas as pd
 
 from episodica.fitting import estimates
 from episodica.fitting.comparison import akaike_weights, compare
+from episodica.fitting.conditions import vary
 from episodica.fitting.constraints import constrain
 from episodica.fitting.contract import FittedModel
+from episodica.fitting.pooling import groups_of, pool_people
 from episodica.fitting.prepared import Prepared
 from episodica.fitting.settings import FittingSettings
 from episodica.runs import Run
@@ -31,9 +33,11 @@ def fit_people(
 ) -> dict[str, pd.DataFrame]:
     """Return the tables `fits`, `comparison` and, if asked for, `intervals`, from each person's own table.
 
-    With `folds`, the first two also hold the cross-validation. `seconds` is a guess at one person's time.
+    With `folds`, the first two also hold the cross-validation. `pool` adds the tables of `pool_people`.
+    `seconds` is a guess at one person's time.
     """
-    models = constrain(models, settings.fixed, settings.free)
+    models = as_set(models, people, settings)
+    groups = groups_of(people, settings.pool_by or ()) if settings.pool else {}
     options = {"seed": settings.seed, "effort": settings.effort, "folds": folds, "intervals": intervals}
     tasks = {person: (models, table, options) for person, table in people.items()}
     done = run.map(_fit_person, tasks, seconds=seconds, label=label)
@@ -46,7 +50,16 @@ def fit_people(
     tables = {"fits": fits, "comparison": compare(fits)}
     if intervals:
         tables["intervals"] = pd.DataFrame(gathered("intervals"), columns=_INTERVAL_COLUMNS)
+    if finished := {group: kept for group, members in groups.items() if (kept := [p for p in members if p in done])}:
+        tables |= pool_people(run, models, people, fits, finished, seed=settings.seed, effort=settings.effort)
     return tables
+
+
+def as_set(
+    models: Sequence[FittedModel], people: Mapping[Any, pd.DataFrame], settings: FittingSettings
+) -> list[FittedModel]:
+    """Return the models as they are fitted to these people: with parameters varied, fixed and freed."""
+    return constrain(vary(models, settings.vary, people.values()), settings.fixed, settings.free)
 
 
 def _fit_person(models: Sequence[FittedModel], table: pd.DataFrame, options: dict[str, Any]) -> dict[str, list[Row]]:

@@ -9,6 +9,7 @@ import pandas as pd
 from episodica.fitting.comparison import wins
 from episodica.fitting.contract import FittedModel, Parameter
 from episodica.fitting.estimates import Fit, fit
+from episodica.fitting.pooling import pool, summarise
 from episodica.fitting.prepared import Prepared
 
 Ranges = Mapping[str, tuple[float, float]]
@@ -17,12 +18,14 @@ RESAMPLED_GROUPS = 2000
 
 def draw_parameters(model: FittedModel, ranges: Ranges, rng: np.random.Generator) -> dict[str, float]:
     """Return the model's parameters, each uniform in its range or else in its typical one, and within its bounds."""
+    return {
+        name: float(rng.uniform(*_range(name, one, ranges)) if one.low < one.high else one.low)
+        for name, one in model.bounds.items()
+    }
 
-    def draw(name: str, one: Parameter) -> float:
-        ends = np.clip(ranges.get(name, one.typical or (one.low, one.high)), one.low, one.high)
-        return float(rng.uniform(*np.sort(ends)) if one.low < one.high else one.low)
 
-    return {name: draw(name, one) for name, one in model.bounds.items()}
+def _range(name: str, one: Parameter, ranges: Ranges) -> np.ndarray:
+    return np.sort(np.clip(ranges.get(name, one.typical or (one.low, one.high)), one.low, one.high))
 
 
 def simulate_and_fit(
@@ -95,3 +98,44 @@ def chance_to_identify(simulations: pd.DataFrame, model: str, people: int, seed:
     values, evenly, rng = aic.to_numpy(), np.full(len(aic), 1 / len(aic)), np.random.default_rng([seed, people])
     summed = np.array([rng.multinomial(people, evenly) @ values for _ in range(RESAMPLED_GROUPS)])
     return wins(summed).mean(axis=0)[aic.columns.get_loc(model)]
+
+
+def simulate_and_pool(
+    model: FittedModel,
+    tables: Sequence[pd.DataFrame],
+    study: int,
+    *,
+    ranges: Ranges | None = None,
+    seed: int = 0,
+    effort: int = 1,
+) -> list[dict[str, Any]]:
+    """Return rows for `pooling_recovery`, from a group with the `ranges` or typical ones who answer the `tables`."""
+    rng = np.random.default_rng([seed, study, 3, *model.name.encode()])
+    planted = [draw_parameters(model, ranges or {}, rng) for _ in tables]
+    data = [model.simulate(model.prepare(table), own, rng) for table, own in zip(tables, planted, strict=True)]
+    alone = [fit(model, own, seed=seed, effort=effort).parameters for own in data]
+    pooled = pool(model, data, alone, seed=[seed, study], effort=effort)
+    rows = []
+    for j, name in enumerate(model.free):
+        true, independent = (np.array([own[name] for own in values]) for values in (planted, alone))
+        estimate, low, high = summarise(pooled.means[:, j])
+        rows.append(
+            {"study": study, "model": model.name, "parameter": name}
+            | {"true": _range(name, model.bounds[name], ranges or {}).mean()}
+            | {"estimate": estimate, "ci_low": low, "ci_high": high, "r_hat": pooled.r_hat[j]}
+            | {"mse_independent": np.mean((independent - true) ** 2)}
+            | {"mse_pooled": np.mean((pooled.people[0, :, j] - true) ** 2)}
+        )
+    return rows
+
+
+def pooling_recovery(studies: pd.DataFrame) -> pd.DataFrame:
+    """Return the error in people's values with and without pooling, and how often the interval held the group mean."""
+    groups = studies.assign(
+        covered=studies["true"].between(studies["ci_low"], studies["ci_high"]),
+        width=studies["ci_high"] - studies["ci_low"],
+    ).groupby(["model", "parameter"], sort=False)
+    errors = np.sqrt(groups[["mse_independent", "mse_pooled"]].mean()).add_prefix("r")
+    return errors.join(
+        groups.agg(coverage=("covered", "mean"), width=("width", "mean"), n=("study", "size"))
+    ).reset_index()
