@@ -1,21 +1,24 @@
 """The columns of trial files, under the names that labs give them."""
 
-import json
 import re
 import string
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from episodica.associates.packed import ANSWER_NAMES, named, numbers_in, singles, values_in
 from episodica.associates.schema import OWN, option_columns
 from episodica.associates.settings import DataSettings
-from episodica.associates.trials import MAX_OPTIONS
+from episodica.associates.side_by_side import NAMED, rounds_in, row_per_trial
+from episodica.associates.trials import MAX_OPTIONS, NO_ANSWER
 from episodica.errors import InputError
 from episodica.tables import Column, read_header, read_table, row_error, source_name
-from episodica.tables.cells import parse_number, plain_name
+from episodica.tables.cells import plain_name
 
 Source: TypeAlias = Path | pd.DataFrame
 
@@ -23,6 +26,8 @@ _PERSON = ("participant_id", "subject", "subject_id", "subj", "subj_id", "sub", 
 _TARGET = ("swa_word", "target_word", "correct_word", "correct_answer", "correct_response")
 _TYPED = ("answer", "resp", "typed", "typed_answer", "typed_response", "response_text")
 _ANSWERS = {"choice", "response", "correct"}
+_RATING = ("certainty", "confidence", "confidence_rating", "conf")
+_REMEDY = "Or name yours with the setting columns, as in --columns cue=prompt."
 _OPTIONAL: dict[str, Any] = {"required": False, "allow_missing": True}
 _SHARED = (
     Column("experiment", "text", aliases=("exp",), required=False),
@@ -33,7 +38,7 @@ _SHARED = (
     Column("choice", aliases=("input_word", "chosen", "chosen_word"), **_OPTIONAL),
     Column("response", aliases=_TYPED, **_OPTIONAL),
     Column("correct", aliases=("is_correct", "accuracy", "acc", "recalled", "score"), **_OPTIONAL),
-    Column("rating", "number", ("certainty", "confidence", "confidence_rating", "conf"), **_OPTIONAL),
+    Column("rating", "number", _RATING, **_OPTIONAL),
     Column("condition", "word", ("cond", "practice_type", "practice"), required=False, allow_missing=True),
     Column("feedback", "boolean", ("feedback_given",), required=False, allow_missing=True),
     Column("options", aliases=("choices", "alternatives"), required=False, allow_missing=True),
@@ -46,7 +51,9 @@ _JSPSYCH = (
     Column("stimulus", required=False, allow_missing=True),
     Column("rt", "number", required=False, allow_missing=True),
     Column("amt_choices", "number", required=False, allow_missing=True),
+    Column("response_time", "text", **_OPTIONAL),
 )
+_JSPSYCH_ALIASES = {"phase": ("task", "trial_part", "test_part"), "response": ("responses", "button_pressed")}
 
 
 def _numbered(name: str, stems: tuple[str, ...]) -> list[Column]:
@@ -75,22 +82,70 @@ def kind_of(source: Source, settings: DataSettings) -> str:
     found = read_header(source, columns)
     if {"trial_type", "trial_index"} <= found and own.get("condition") != "trial_type":
         return "jspsych"
-    has = {name for name in (column.name for column in _SHARED) if own.get(name, name) in found}
+    has = {one.name for one in _SHARED if own.get(one.name, one.name) in found or "." in own.get(one.name, "")}
     answer = bool(has & _ANSWERS)
-    enough = len(has & {"phase", "cue", "target", "rating"}) + answer >= 3
-    return "tidy" if enough or (answer and {"cue", "condition"} <= has) else "other"
+    if len(has & {"phase", "cue", "target", "rating"}) + answer >= 3 or (answer and {"cue", "condition"} <= has):
+        return "tidy"
+    if "cue" in has and "phase" not in has:
+        cue = [one for one in columns if one.name == own.get("cue", "cue")]
+        headers = read_table(source, [replace(cue[0], allow_missing=True)], keep_others=True, allow_empty=True).columns
+        return "tidy" if rounds_in(headers, settings) else "other"
+    return "other"
 
 
 def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered: bool = True) -> pd.DataFrame:
-    """Return a file's rows under the standard names, indexed by row number, with any screening answers as numbers."""
+    """Return a file's rows under the standard names, indexed by row number, with any screening answers as numbers.
+
+    The user's own columns are marked as `OWN`. jsPsych's `response` is left as it is, since its plugins share it.
+    """
+    columns, own = _declared(settings, jspsych=jspsych)
+    rows = _read(source, columns, own, keep=settings.wanted_columns() if jspsych else None)
+    if rows.empty:
+        return rows
+    rows, name = with_plain_labels(rows), source_name(source)
+    if not jspsych and ("phase" not in rows or any(getattr(settings.columns, setting) for setting in NAMED)):
+        rows = row_per_trial(rows, name, settings)
+    if answered and not _ANSWERS & {*rows} and not _ANSWERS & read_header(source, _renamed(own)):
+        raise InputError(f"{name} has no column 'choice', 'response' or 'correct'. {_REMEDY}")
+    if "target" not in rows and "correct" not in rows:
+        raise InputError(f"{name} has no column 'target', or it is empty. {_REMEDY}")
+    gaps = pd.Series(np.nan, rows.index, dtype="str")
+    rows = rows.assign(**{name: gaps for name in ("target", "choice", "response") if name not in rows})
+    listed = settings.columns.options
+    rows = _with_options(rows, name, with_target=own.get("target", "target") in listed)
+    if "cue" not in rows:
+        # A page for typing has no stimulus, and one for study shows more than the cue.
+        stand_in = "stimulus" if "option1" in rows else "target"
+        if stand_in not in rows or rows[stand_in].isna().all():
+            raise InputError(f"{name} has no column 'cue', or it is empty. {_REMEDY}")
+        rows["cue"] = rows[stand_in]
+    rows = _unpacked(rows, name)
+    if not jspsych:
+        is_typed = rows[option_columns(rows)].isna().all(axis=1) | rows["choice"].isna().all()
+        rows["choice"] = rows["choice"].mask(
+            rows["choice"].isna() & is_typed, singles(rows.pop("response"), ANSWER_NAMES)
+        )
+    if "phase" not in rows:
+        rows["phase"] = _only_phase(rows, name)
+    for screen in settings.screens:
+        if screen.column in rows:
+            rows[screen.column] = _answers(singles(rows[screen.column]), name)
+    return rows
+
+
+def _declared(settings: DataSettings, *, jspsych: bool) -> tuple[list[Column], dict[str, str]]:
+    """Return the columns to look for, and the user's headers for them."""
     own, listed = _own_names(settings), settings.columns.options
-    screens = [Column(screen.column, "text", **_OPTIONAL) for screen in settings.screens]
-    columns = [*_SHARED, *screens]
-    if jspsych:  # most of its rows are not choices
-        columns = [replace(column, allow_missing=True) for column in columns] + list(_JSPSYCH)
-        # The stimulus tells what a screen showed, and is the cue only where no other column is.
-        columns = [replace(one, required=False) if one.name == "cue" else one for one in columns]
+    columns = [*_SHARED, *(Column(screen.column, "text", **_OPTIONAL) for screen in settings.screens)]
+    if jspsych:  # most of its rows are not trials
+        columns = [
+            replace(one, aliases=(*one.aliases, *_JSPSYCH_ALIASES.get(one.name, ())), **_OPTIONAL) for one in columns
+        ] + list(_JSPSYCH)
         own.pop("trial", None)
+        # Whatever is said to be in the shared column is found there by its plugin.
+        shared = [name for name in ("choice", "rating") if plain_name(own.get(name, "")) == "response"]
+        own = {name: header for name, header in own.items() if name not in shared}
+        columns = [one for one in columns if one.name not in shared]
     else:
         columns += [_TRIAL, _TIME]
     # The target's column may be named as an option too, and the reader gives each header one meaning.
@@ -100,52 +155,62 @@ def read_rows(source: Source, settings: DataSettings, *, jspsych: bool, answered
         columns += [Column(f"option{n}", allow_missing=True) for n in range(1, len(others) + 1)]
     elif not listed:
         columns += _OPTIONS[:11] if jspsych else _OPTIONS + _FOILS
-    remedy = "Or name yours with the setting columns, as in --columns cue=prompt."
-    rows = _with_own_columns(source, columns, own, remedy, keep=not jspsych)
-    if rows.empty:
-        return rows
-    rows, name = with_plain_labels(rows), source_name(source)
-    if "cue" not in rows:
-        if "stimulus" not in rows:
-            raise InputError(f"{name} has no column 'cue', or it is empty. {remedy}")
-        rows["cue"] = rows["stimulus"]
-    if answered and not _ANSWERS & {*rows} and not _ANSWERS & read_header(source, _renamed(own)):
-        raise InputError(f"{name} has no column 'choice', 'response' or 'correct'. {remedy}")
-    if "target" not in rows and "correct" not in rows:
-        raise InputError(f"{name} has no column 'target', or it is empty. {remedy}")
-    gaps = pd.Series(np.nan, rows.index, dtype="str")
-    rows = rows.assign(**{name: gaps for name in ("target", "choice", "response") if name not in rows})
-    rows = _with_options(rows.assign(rating=rows.get("rating", np.nan)), name, with_target=len(others) < len(listed))
-    is_typed = rows[option_columns(rows)].isna().all(axis=1) & (not jspsych)
-    rows["choice"] = rows["choice"].fillna(rows.pop("response").where(is_typed | rows["choice"].isna().all()))
-    if "phase" not in rows:
-        rows["phase"] = _only_phase(rows, name)
-    if "response_time" in rows:
-        rows["response_time"] = _times(rows["response_time"])
-    for screen in settings.screens:
-        if screen.column in rows:
-            rows[screen.column] = _answers(rows[screen.column], name)
-    return rows
+    return columns, own
 
 
 def _renamed(own: dict[str, str]) -> list[Column]:
     return [replace(one, aliases=(own[one.name],)) if one.name in own else one for one in _SHARED]
 
 
-def _with_own_columns(
-    source: Source, columns: list[Column], own: dict[str, str], remedy: str, *, keep: bool
-) -> pd.DataFrame:
-    """Return the declared columns and, if they are to be kept, the others marked as `OWN`."""
-    if keep:  # a header of ours that the user has given another column's place is theirs
-        taken = set(map(plain_name, own.values()))
-        columns = columns + [
-            Column(OWN + name, aliases=(name,), **_OPTIONAL) for name in own if plain_name(name) not in taken
-        ]
-    rows = read_table(source, columns, rename=own, keep_others=keep, allow_empty=True, remedy=remedy)
+def _read(source: Source, columns: list[Column], own: dict[str, str], keep: Sequence[str] | None) -> pd.DataFrame:
+    """Return the declared columns, and those others that are to be kept: all, if `keep` is None."""
+    # response.Q0 is the value Q0 in the cells of the column response, unless it is a header.
+    inside = {
+        name: header for name, header in own.items() if "." in header and not read_header(source, [Column(header)])
+    }
+    own = {name: header for name, header in own.items() if name not in inside}
+    columns = [one for one in columns if one.name not in inside]
+    # A header of ours is the user's own once they have named another column for its job.
+    displaced = [name for name in own if plain_name(name) not in map(plain_name, own.values())]
+    columns += [Column(OWN + name, aliases=(name,), **_OPTIONAL) for name in displaced]
+    read = partial(read_table, source, rename=own, keep_others=keep != (), allow_empty=True, remedy=_REMEDY)
+    try:
+        rows = read(columns)
+    except InputError:  # the ratings may be packed. Any other fault is raised again
+        rows = read([replace(one, kind="text") if one.name == "rating" else one for one in columns])
     if {"stage", "confidence"} <= {*rows}:  # a table that Episodica wrote, in which these follow from the others
         rows = rows.drop(columns=["stage", "confidence"])
     declared = {column.name for column in columns}
-    return rows.rename(columns={name: OWN + name for name in rows if name not in declared})
+    rows = rows.rename(columns={name: OWN + name for name in rows if name not in declared})
+    if keep is not None:
+        wanted = {plain_name(OWN + name) for name in keep}
+        rows = rows[[name for name in rows if not name.startswith(OWN) or plain_name(name) in wanted]]
+    for name, path in inside.items() if len(rows) else ():
+        header, _, key = path.rpartition(".")
+        rows[name] = named(read_table(source, [Column(header, allow_missing=True)], remedy=_REMEDY)[header], [key])
+        if rows[name].isna().all():
+            raise InputError(f"{source_name(source)} has no column {path!r}, and no value {key!r} inside {header!r}.")
+    return rows
+
+
+def _unpacked(rows: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Return the rows with lone packed values taken out of their cells, and with ratings and times as numbers."""
+    if "rating" not in rows:
+        rows["rating"] = named(rows["response"], ("rating", *_RATING))
+    for name in (name for name in ("cue", "target", "choice", "correct", "condition") if name in rows):
+        rows[name] = singles(rows[name], ANSWER_NAMES if name == "choice" else ())
+    rows["packed_rating"] = rows["rating"].dtype != float
+    if rows["rating"].dtype != float:
+        texts = singles(rows["rating"], ("rating", *_RATING))
+        rows["rating"] = numbers_in(texts)
+        if (wrong := rows["rating"].isna() & texts.notna() & ~texts.str.lower().isin(NO_ANSWER)).any():
+            problem = f'rating is "{texts[wrong].iloc[0][:60]}", but must be a number.'
+            raise row_error(
+                source, rows.index[wrong], problem, "Of several values, name one: --columns rating=NAME.Q0."
+            )
+    if "response_time" in rows:  # programs write words such as None or timeout where there was no answer
+        rows["response_time"] = numbers_in(singles(rows["response_time"]))
+    return rows
 
 
 def _with_options(rows: pd.DataFrame, source: str, *, with_target: bool) -> pd.DataFrame:
@@ -153,11 +218,11 @@ def _with_options(rows: pd.DataFrame, source: str, *, with_target: bool) -> pd.D
     options = option_columns(rows)
     if with_target or (foils and not options):
         words = rows[["target", *options, *foils]]
-        words = words.where(rows[[*options, *foils]].notna().any(axis=1), axis=0)
+        words = words.assign(target=words["target"].where(rows[[*options, *foils]].notna().any(axis=1)))
     else:
         words = _split(rows["options"], source) if "options" in rows and not options else rows[options]
     rows = rows.drop(columns=[*options, *foils, "options"], errors="ignore")
-    return rows.join(words.set_axis([f"option{n + 1}" for n in range(words.shape[1])], axis=1))
+    return rows.assign(**{f"option{n}": words[name].array for n, name in enumerate(words, start=1)})
 
 
 def _only_phase(rows: pd.DataFrame, source: str) -> str:
@@ -171,11 +236,6 @@ def _only_phase(rows: pd.DataFrame, source: str) -> str:
     return "final"
 
 
-def _times(texts: pd.Series) -> pd.Series:
-    """Return response times. Programs write words such as None or timeout where there was no answer."""
-    return texts.map({text: parse_number(text.strip("[]"))[0] for text in texts.dropna().unique()}).astype(float)
-
-
 def with_plain_labels(rows: pd.DataFrame) -> pd.DataFrame:
     """Return `rows` with an experiment or a phase such as 2.0 written as 2."""
 
@@ -187,22 +247,20 @@ def with_plain_labels(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _split(lists: pd.Series, source: object) -> pd.DataFrame:
-    """Return a column per option from cells that hold a JSON array, or words joined by |, ; or commas."""
+    """Return a column per option from cells that hold a packed list, or words joined by |, ; or commas."""
 
-    def words(cell: str) -> list[str]:
-        if not cell.startswith("["):
-            return [word.strip() for word in cell.split(next((mark for mark in "|;" if mark in cell), ","))]
-        try:
-            return [str(word).strip() for word in json.loads(cell)]
-        except (ValueError, RecursionError):
-            rows = lists.index[lists == cell]
-            raise row_error(source, rows, f"the options {cell[:60]} are no JSON list.", "Join them with |.") from None
+    def words(cell: str) -> list[str | None]:
+        values = values_in(cell)
+        if values is None and cell.startswith("["):
+            problem = f"the options {cell[:60]} are no JSON or Python list."
+            raise row_error(source, lists.index[lists == cell], problem, "Join them with |.")
+        mark = next((mark for mark in "|;" if mark in cell), ",")
+        return [word.strip() for word in cell.split(mark)] if values is None else values
 
-    given = lists.dropna()
-    split = [words(cell)[: MAX_OPTIONS + 1] for cell in given]
+    codes, cells = pd.factorize(lists)
+    split = [*(words(cell)[: MAX_OPTIONS + 1] for cell in cells), []]
     width = max([1, *map(len, split)])
-    padded = [[*own, *[None] * (width - len(own))] for own in split]
-    return pd.DataFrame(padded, index=given.index, dtype="str").reindex(lists.index)
+    return pd.DataFrame([[*own, *[None] * (width - len(own))] for own in split], dtype="str").take(codes)
 
 
 def _answers(texts: pd.Series, source: object) -> pd.Series:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.labels import conditions_of, stages_of
-from episodica.associates.schema import option_columns
+from episodica.associates.plugins import with_responses
+from episodica.associates.schema import OWN, option_columns
 from episodica.associates.settings import DataSettings
 
 _SESSION = r"(?:part|day|session)[ _-]?(\d+)"
@@ -33,11 +34,16 @@ def identify(path: Path) -> tuple[str, int | None]:
 
 
 def to_trials(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
-    """Return one row per choice, with the rating and the feedback screen that follow it."""
+    """Return one row per trial, with the rating and the feedback screen that follow it."""
     if rows["trial_index"].is_unique:  # it starts again in a file that joins two sessions
         rows = rows.sort_values("trial_index")
-    is_choice = _choices(rows)
-    trials = rows[is_choice]
+    rows = with_responses(rows, settings)
+    is_choice = _choices(rows, settings)
+    # What a file says once, such as the group on its first page, is true of all its trials.
+    once = {name: rows[name].dropna().iloc[0] for name in rows if name.startswith(OWN) and rows[name].nunique() == 1}
+    trials = rows[is_choice].assign(
+        **{name: value for name, value in once.items() if rows[name][is_choice].isna().all()}
+    )
     owner = np.cumsum(is_choice) - 1
     if trials.empty:
         return trials
@@ -76,16 +82,23 @@ def to_trials(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
     return trials
 
 
-def _choices(rows: pd.DataFrame) -> np.ndarray:
-    """Return which rows are choices. The screens around one may carry its cue and options too, but no answer."""
-    offers = rows[rows["cue"].notna() & rows["option1"].notna()]
+def _choices(rows: pd.DataFrame, settings: DataSettings) -> np.ndarray:
+    """Return which rows are trials. The screens around one may carry its cue and options too, but no answer."""
+    offered = rows[option_columns(rows)[:1]].notna().any(axis=1)
+    pair = rows.reindex(columns=["target", "correct"]).notna().any(axis=1) & rows["phase"].notna()
+    if offered.any():
+        pair &= stages_of(rows["phase"], settings).fillna("ignored") != "ignored"
+    offers = rows[rows["cue"].notna() & (offered | pair)]
     keys = offers.reindex(columns=["phase", "cue", "condition", "amt_choices"]).ffill().astype("str").fillna("")
     trial = (keys != keys.shift()).any(axis=1).cumsum()
-    answered = offers["choice"].notna() & (offers["choice"] != "null")
+    answered = offers["answered"]
     usual = offers["trial_type"].isin(offers.loc[answered, "trial_type"].mode())
-    rank = 2 * answered + usual
+    rank = 4 * offered[offers.index] + 2 * answered + usual
     best = rank == rank.groupby(trial).transform("max")
-    return rows.index.isin(offers.index[best & (answered | (best.groupby(trial).cumsum() == 1))])
+    # A press that ends the feedback is in the shared column too, so a second answer must be to the same screen.
+    screen = offers["trial_type"].fillna("") + _shown(offers)
+    again = answered & (~offers["shared"] | (screen == screen.where(best).groupby(trial).transform("first")))
+    return rows.index.isin(offers.index[best & (again | (best.groupby(trial).cumsum() == 1))])
 
 
 def _shown(rows: pd.DataFrame) -> pd.Series:

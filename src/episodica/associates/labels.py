@@ -109,7 +109,9 @@ def _without_practice(table: pd.DataFrame, kind: pd.Series, unpractised: pd.Seri
     # Some programs save no rows for restudy, or for any practice. Where they do, a label alone is not believed.
     for name in ("test", "study"):
         label = label.mask((label == name) & (kind == name).groupby(experiment).transform("any"))
-    people = pd.DataFrame({"baseline": unknown, "practice": kind.notna()}).groupby([table[name] for name in PERSON])
+    people = pd.DataFrame({"baseline": unknown, "practice": final & ~unpractised}).groupby(
+        [table[name] for name in PERSON]
+    )
     has = people.any()
     # In a design with a baseline most people have one. In any other, these are the few whose practice was cut short.
     by_design = has.loc[has["practice"], "baseline"].groupby("experiment").mean() > 0.5

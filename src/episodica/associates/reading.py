@@ -15,6 +15,7 @@ from episodica.associates.labels import stages_of
 from episodica.associates.losses import sample_line, trial_losses
 from episodica.associates.notes import design_notes
 from episodica.associates.settings import DataSettings
+from episodica.associates.side_by_side import row_per_cue
 from episodica.associates.sources import File, find_files
 from episodica.associates.trials import PERSON, scored_trials, typed
 from episodica.errors import InputError
@@ -151,7 +152,7 @@ def _read_all(
         if rows.empty:
             problems.append((*person, "empty_file", f"{name.name} holds no trials"))
             continue
-        parts.append(rows.reset_index().assign(file=str(name)))
+        parts.append(row_per_cue(rows, str(name)).reset_index().assign(file=str(name)))
 
     if errors and len(errors) >= n_jspsych:  # then it is not the odd person's file that is wrong
         raise errors[0]

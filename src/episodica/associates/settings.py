@@ -48,6 +48,18 @@ class Columns(Settings):
     """Confidence as rated."""
     feedback: str | None = None
     """1 if the right answer was shown after a practice trial, 0 if not."""
+    pretest_response: tuple[str, ...] = ()
+    """With a row per pair: the answer in the pre-test."""
+    practice_response: tuple[str, ...] = ()
+    """With a row per pair: the answer in each round of practice."""
+    final_response: tuple[str, ...] = ()
+    """With a row per pair: the answer in each final test."""
+    pretest_correct: tuple[str, ...] = ()
+    """With a row per pair: your score in the pre-test."""
+    practice_correct: tuple[str, ...] = ()
+    """With a row per pair: your score in each round of practice."""
+    final_correct: tuple[str, ...] = ()
+    """With a row per pair: your score in each final test."""
 
 
 class Phases(Settings):

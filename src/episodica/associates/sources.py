@@ -17,6 +17,7 @@ from episodica.errors import InputError
 from episodica.files import checksum
 from episodica.runs.folder import written_files
 from episodica.tables import TABLE_SUFFIXES
+from episodica.tables.records import is_records
 
 MAX_FILES = 50_000
 _MAKERS = ("synth_associates", "simulate_associates")
@@ -52,9 +53,9 @@ def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[
         study = record.get("study") or ("synth_associates" if "truth.csv" in results else "")
         written |= {parent / name: (parent, study) for name in results}
         for name in names:
-            if name.startswith((".", "~$")) or not name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
-                continue
             path = parent / name
+            if name.startswith((".", "~$")) or not _is_table(path):
+                continue
             home, study = written.get(parent / _EDITED.sub("", name), (None, ""))
             if home is None:
                 own.append(path)
@@ -68,6 +69,19 @@ def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[
     if not made_here and (made_below or last) and not any(_may_hold_trials(path, settings) for path in own):
         found, made_below = own + (made_below or [path for path in last if path.exists()]), []
     return sorted(found, key=lambda path: (path.parent, len(path.name), path.name)), made_below + edited
+
+
+def _is_table(path: Path) -> bool:
+    """Tell by its name, or for JSON by its start, since most JSON files in a folder are settings or descriptions."""
+    name = path.name.lower()
+    if not name.endswith(".json"):
+        return name.removesuffix(".gz").endswith((*TABLE_SUFFIXES, ".json"))
+    try:
+        with path.open("rb") as file:
+            start = file.read(100_000).replace(b"\0", b"")
+    except OSError:
+        return True  # the reader says why
+    return b'"trial_index"' in start or (is_records(start) and b"[" in start[:4])
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -111,7 +125,7 @@ def find_files(given: list[Source], settings: DataSettings) -> tuple[list[File],
         files, made_up = table_files(path, settings) if path.is_dir() else ([path], [])
         passed_over += made_up
         if not files:
-            raise InputError(f"{path} holds no CSV, TSV or xlsx files, other than any results of Episodica.")
+            raise InputError(f"{path} holds no CSV, TSV, JSON or xlsx files, other than any results of Episodica.")
         root, sessions = path.resolve(), {identify(file)[1] for file in files}
         one_session, above = len(sessions) == 1 and None not in sessions, _experiment_in(root.parts)
         for file in files:

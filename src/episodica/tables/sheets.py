@@ -25,6 +25,7 @@ import pandas as pd
 
 from episodica.errors import InputError
 from episodica.files import decode_text, read_bytes
+from episodica.tables.records import cell_of, is_records, read_records
 
 Source: TypeAlias = Path | str | pd.DataFrame
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -94,6 +95,8 @@ def open_sheets(table: Source) -> list[Sheet]:
         raw = _unpacked(source, raw)
     if raw.startswith(b"PK\x03\x04"):
         return _workbook_sheets(source, raw)
+    if is_records(raw):
+        return [_records_sheet(source, decode_text(raw))]
     _check_text_size(source, raw)
     text = decode_text(raw).removesuffix("\x1a")
     if "\0" in text:
@@ -107,6 +110,14 @@ def open_sheets(table: Source) -> list[Sheet]:
         Sheet(source, partial(_text_rows, source, text, delimiter), delimiter, text, length)
         for delimiter in (present if present not in ([], [" "]) else [",", *present])
     ]
+
+
+def _records_sheet(source: str, text: str) -> Sheet:
+    records = read_records(source, text)
+    header = list(dict.fromkeys(name for record in records for name in record))
+    check_size(source, len(records), len(header))
+    rows = [[_cell_text(cell_of(record.get(name))) for name in header] for record in records]
+    return Sheet(source, partial(iter, [[_cell_text(cell_of(name)) for name in header], *rows]), length=len(rows))
 
 
 def _check_text_size(source: str, raw: bytes) -> None:
