@@ -51,9 +51,10 @@ def formula_rows(answers: pd.DataFrame, settings: FitSettings) -> tuple[pd.DataF
     names = [column_named(name, list(answers), "in the formula") for name in parse_formula(settings.formula).columns]
     for name, wanted in settings.formula_rows.items():
         values = answers[column_named(name, list(answers), "in formula_rows")].map(label, na_action="ignore")
-        for value in set(wanted) - set(values):
-            raise InputError(f"in formula_rows, {unknown_name(f'value of {name}', value, values.dropna().unique())}")
-        answers = answers[values.isin(wanted)]
+        known = values.dropna().unique()
+        if absent := [one for one in wanted if one.casefold() not in map(str.casefold, known)]:
+            raise InputError(f"in formula_rows, {unknown_name(f'value of {name}', absent[0], known)}")
+        answers = answers[values.astype("str").str.casefold().isin([one.casefold() for one in wanted])]
     if names[0] in (*_OF_ITEM, *_OF_HISTORY):
         answers = answers.drop_duplicates(ITEM)
     own = [name for name in own_columns(answers) if name in names]

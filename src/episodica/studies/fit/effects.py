@@ -171,10 +171,11 @@ def _with_rows(
 
 def _applies(analysis: Analysis, tests: pd.DataFrame) -> bool:
     """Tell whether the design recorded what the model needs of the practice tests."""
-    if "confidence" in analysis.formula and tests["practice_confidence"].isna().all():
+    needs_ratings = "confidence" in analysis.formula or analysis.name.endswith("_vs_study")
+    if needs_ratings and tests["practice_confidence"].isna().all():
         return False
     needs_outcome = analysis.rows != "all" or "correct" in " ".join(analysis.fixed)
-    return not (needs_outcome and tests["practice_correct"].isna().all())
+    return not needs_outcome or bool(tests["cell"].isin(_ROWS["tests"]).any())
 
 
 def fit_analysis(analysis: Analysis, rows: pd.DataFrame) -> pd.DataFrame:

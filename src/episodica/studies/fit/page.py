@@ -26,7 +26,8 @@ _CONTRASTS = {
 def fit_page(tables: Tables, settings: FitSettings) -> Page:
     """Return the report."""
     finding = "\n\n".join(filter(None, opening(tables, settings, MOST_EXPERIMENTS)))
-    cited = [CHEN, *([] if tables["fits"].empty else SELECTION)]
+    rated = set(tables["items"].dropna(subset="practice_confidence")["experiment"])
+    cited = [CHEN] * bool(rated) if tables["fits"].empty else [CHEN, *SELECTION]
     page = Page("The testing effect", finding, methods(tables, settings), cited)
     for note in caveats(tables):
         page.note(note)
@@ -34,7 +35,6 @@ def fit_page(tables: Tables, settings: FitSettings) -> Page:
     if len(experiments) > MOST_EXPERIMENTS:
         page.note(f"The figures show the first {MOST_EXPERIMENTS} experiments. The tables hold all {len(experiments)}.")
     experiments = experiments[:MOST_EXPERIMENTS]
-    rated = set(tables["items"].dropna(subset="practice_confidence")["experiment"])
     designs = tables["mixed_models"].query("role == 'conditions'")["experiment"].unique()[:MOST_EXPERIMENTS]
     for number, experiment in enumerate(designs, start=1):
         condition_section(page, tables, experiment, number=number if len(designs) > 1 else None)
