@@ -4,14 +4,12 @@ They are plain Python that Numba can compile, and `maximiser` binds them to one 
 """
 
 from collections.abc import Callable
-from functools import cache, partial
-from types import FunctionType
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from episodica.compiled import compiled
+from episodica.fitting.binding import bound_to
 
 DIFFERENCE_STEP = 1e-4
 LONGEST_STEP = 0.25
@@ -29,45 +27,35 @@ class Box(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     stretch: np.ndarray
-    """As in `Parameter`."""
+    angle: np.ndarray
+    """Both as in `Parameter`."""
     free: np.ndarray
 
 
-@cache
 def maximiser(function: Callable[..., float]) -> Callable[..., Any]:
-    """Return `_maximise` for ``function(*data, parameters)``, compiled if that is, and cached on disk if that is.
-
-    Numba cannot cache code that takes a function as an argument or from a closure. So the loops are copied into a
-    namespace where this function is the global `log_likelihood`, under names that give each its own cache files.
-    """
-    space = globals() | {"log_likelihood": function}
-    for loop in (_value, _climb, _maximise):
-        copy: Any = FunctionType(loop.__code__, space)
-        if source := getattr(function, "py_func", None):
-            copy.__qualname__ += f"_{source.__module__}_{source.__qualname__.rpartition('.')[2]}"
-            cached = function.stats.cache_path  # type: ignore[attr-defined]
-            jit = partial(compiled, uses=[source.__code__.co_filename]) if cached else numba.njit
-            copy = jit(error_model="numpy")(copy)
-        space[loop.__name__] = copy
-    return space["_maximise"]
+    """Return `_maximise` for ``function(*data, parameters)``."""
+    return bound_to(function, _value, _climb, _maximise)
 
 
 @compiled(error_model="numpy")
-def _place(box: Box, point: np.ndarray, parameters: np.ndarray) -> None:
+def place(box: Box, point: np.ndarray, parameters: np.ndarray) -> None:
+    """Set the free parameters from a point of the unit cube."""
     for axis, index in enumerate(box.free):
         stretch = box.stretch[index]
         share = point[axis] / (1 + stretch * (1 - point[axis]))
+        if box.angle[index]:
+            share = np.sin(share * np.pi / 2)
         parameters[index] = box.low[index] + share * (box.high[index] - box.low[index])
 
 
 def _value(data: tuple[Any, ...], box: Box, point: np.ndarray, parameters: np.ndarray) -> float:
-    _place(box, point, parameters)
+    place(box, point, parameters)
     value = log_likelihood(*data, parameters)
     return -np.inf if np.isnan(value) else value
 
 
 @compiled(error_model="numpy")
-def _solve_damped(
+def solve_damped(
     curvature: np.ndarray, slope: np.ndarray, moving: np.ndarray, damping: float, work: np.ndarray, step: np.ndarray
 ) -> bool:
     """Solve (curvature + damping * I) step = slope over the moving axes. False if that is not positive definite."""
@@ -128,7 +116,7 @@ def _climb(data: tuple[Any, ...], box: Box, point: np.ndarray, tolerance: float)
 
         gain = 0.0
         while damping < 1e9:
-            if _solve_damped(curvature, slope, moving, damping, work, step):
+            if solve_damped(curvature, slope, moving, damping, work, step):
                 longest, promised = LONGEST_STEP, 0.0
                 for i in range(n):
                     longest = max(longest, abs(step[i]))
@@ -178,7 +166,7 @@ def _maximise(
 
     ends = np.empty((n_climbs, parameters.size))
     for climb in range(n_climbs):
-        _place(box, reached[climb], parameters)
+        place(box, reached[climb], parameters)
         for index in range(parameters.size):
             ends[climb, index] = parameters[index]
     return ends, values, best, at_rest

@@ -31,6 +31,8 @@ class Parameter(NamedTuple):
     """Whether all high values may fit alike. The estimate is then always the upper bound."""
     held: float | None = None
     """Its value unless the user fixes it at another or frees it. Equal bounds, in contrast, belong to the model."""
+    angle: bool = False
+    """Whether to search it as the sine of an angle, because the likelihood may be infinitely steep at its top."""
 
 
 class FittedModel(ABC):
@@ -59,6 +61,8 @@ class FittedModel(ABC):
         """Return the function from an array of all the parameters to the log-likelihood of the `units` (a mask).
 
         Any Python function will do. If it is ``functools.partial(numba_function, ...)``, the search is compiled too.
+        It may have an attribute `with_gradient`, a function of ``(gradient, parameters)`` that also fills in the first
+        array with the derivatives. That speeds up the search for many parameters.
         """
 
     @abstractmethod
