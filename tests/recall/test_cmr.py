@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from episodica.decoding.embeddings import load_embedding
-from episodica.fitting import fit
+from episodica.fitting import fit, vary
 from episodica.recall import curves
 from episodica.recall.cmr.model import CMR
 from episodica.recall.cmr.parameters import PARAMETERS
@@ -132,6 +132,10 @@ def by_the_equations(table, p, vector_of, follows):
     return total
 
 
+def by_differences(likelihood, vector):
+    return [(likelihood(vector + step) - likelihood(vector - step)) / 2e-7 for step in 1e-7 * np.eye(len(vector))]
+
+
 def awkward_case(seed):
     """Lists of different lengths, with words studied again, and anything from no recall to complete recall."""
     rng, rows = np.random.default_rng(seed), []
@@ -158,10 +162,7 @@ def test_awkward_lists_follow_the_equations_and_so_does_the_gradient(seed):
     assert likelihood(vector) == pytest.approx(by_the_equations(table, values, vector_of, model.follows), abs=1e-9)
     gradient = np.zeros(len(vector))
     assert likelihood.with_gradient(gradient, vector) == pytest.approx(likelihood(vector), abs=1e-12)
-    differences = [
-        (likelihood(vector + step) - likelihood(vector - step)) / 2e-7 for step in 1e-7 * np.eye(len(vector))
-    ]
-    np.testing.assert_allclose(gradient, differences, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(gradient, by_differences(likelihood, vector), rtol=1e-4, atol=1e-4)
 
 
 @settings(max_examples=10)
@@ -173,3 +174,13 @@ def test_a_simulation_reads_back_from_its_table(seed):
     written = model.tabulate(simulated, table)
     assert (score(written).recalls["outcome"] == "correct").all()
     assert whole(model, written)(vector) == pytest.approx(model.likelihood(simulated, everything)(vector), abs=1e-9)
+
+
+def test_a_parameter_that_differs_by_condition_keeps_the_gradient():
+    model, table, values, _ = awkward_case(3)
+    (divided,) = vary([model], {"X2": "odd"}, [table])
+    likelihood = divided.likelihood(divided.prepare(table), np.ones(4, bool))
+    vector = np.array([(values | {"X2_0": 0.1, "X2_1": 0.4})[name] for name in divided.parameters])
+    gradient = np.ones(len(vector))
+    assert likelihood.with_gradient(gradient, vector) == pytest.approx(likelihood(vector))
+    np.testing.assert_allclose(gradient, by_differences(likelihood, vector), rtol=1e-4, atol=1e-4)

@@ -23,16 +23,21 @@ def bound_to(function: Callable[..., float], *loops: Any) -> Callable[..., Any]:
     for loop in loops:
         copy: Any = FunctionType(loop.__code__, space)
         if source := getattr(function, "py_func", None):
-            copy.__qualname__ += f"_{source.__module__}_{source.__qualname__.rpartition('.')[2]}"
+            copy.__qualname__ += f"_{source.__module__.replace('.', '_')}_{source.__qualname__.rpartition('.')[2]}"
             cached = function.stats.cache_path  # type: ignore[attr-defined]
-            jit = partial(compiled, uses=[source.__code__.co_filename]) if cached else numba.njit
+            called = [space[name].py_func for name in loop.__code__.co_names if is_jitted(space.get(name))]
+            jit = (
+                partial(compiled, uses=[one.__code__.co_filename for one in (source, *called)])
+                if cached
+                else numba.njit
+            )
             copy = jit(error_model="numpy")(copy)
         space[loop.__name__] = copy
     return copy
 
 
-def _call(likelihood: Likelihood, parameters: Any) -> float:
-    return likelihood(parameters)
+def _call(likelihood: Callable[..., float], *arguments: Any) -> float:
+    return likelihood(*arguments)
 
 
 def split(likelihoods: Sequence[Likelihood]) -> tuple[Callable[..., float], list[tuple[Any, ...]]]:

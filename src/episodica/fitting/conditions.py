@@ -79,10 +79,13 @@ class ByCondition(FittedModel):
     def likelihood(self, data: Divided, units: np.ndarray) -> Likelihood:
         order = list(self.parameters)
         places = np.array([[order.index(name) for name in names.values()] for names in self._names])
-        function, parts = split(
-            [self.model.likelihood(data.data, units & (data.cell == n)) for n in range(len(places))]
-        )
-        return partial(bound_to(function, _summed), tuple(parts), places)
+        cells: list[Any] = [self.model.likelihood(data.data, units & (data.cell == n)) for n in range(len(places))]
+        function, parts = split(cells)
+        likelihood: Any = partial(bound_to(function, _summed), tuple(parts), places)
+        if hasattr(cells[0], "with_gradient"):
+            function, parts = split([cell.with_gradient for cell in cells])
+            likelihood.with_gradient = partial(bound_to(function, _sloped), tuple(parts), places)
+        return likelihood
 
     def simulate(self, data: Divided, parameters: Mapping[str, float], rng: np.random.Generator) -> Divided:
         cell_of = dict(zip(self.units(data), np.maximum(data.cell, 0), strict=True))
@@ -120,6 +123,16 @@ def _summed(parts: tuple[Any, ...], places: np.ndarray, parameters: np.ndarray) 
     total = 0.0
     for cell in range(len(places)):
         total += log_likelihood(*parts[cell], parameters[places[cell]])
+    return total
+
+
+def _sloped(parts: tuple[Any, ...], places: np.ndarray, gradient: np.ndarray, parameters: np.ndarray) -> float:
+    total, own = 0.0, np.zeros(places.shape[1])
+    gradient[:] = 0
+    for cell in range(len(places)):
+        total += log_likelihood(*parts[cell], own, parameters[places[cell]])
+        for index in range(len(own)):
+            gradient[places[cell, index]] += own[index]
     return total
 
 
