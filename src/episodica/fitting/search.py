@@ -107,7 +107,7 @@ def _hop(likelihood: Likelihood, box: Box, n_starts: int, seed: int) -> Climbs:
     for done, point in enumerate(points):
         if done >= n_starts and np.isfinite(values[:done]).any():
             order = np.argsort(-values[:done], kind="stable")
-            peaks = order[np.diff(values[order], prepend=np.inf) < -SAME_PEAK][:PEAKS]
+            peaks = order[values[order] < np.r_[np.inf, values[order[:-1]]] - SAME_PEAK][:PEAKS]
             np.copyto(point, points[peaks[rng.integers(len(peaks))]], where=rng.random(len(point)) > REDRAWN)
         values[done], _ = ascend(point, NEAR_ENOUGH)
     for best in np.argsort(-values, kind="stable")[:PEAKS]:
