@@ -17,7 +17,13 @@ from typing import Any
 from episodica.errors import InputError, unknown_name
 from episodica.files import read_bytes
 
-SIGNAL_ENDINGS = ("_ieeg.edf", "_ieeg.bdf", "_ieeg.vhdr")
+MNE_FORMATS = (
+    ".vhdr", ".ahdr", ".fif", ".fif.gz", ".set", ".gdf", ".mefd", ".cnt", ".mff", ".nxe", ".lay", ".ns3", ".nedf",
+    ".cdt", ".data", ".eeg", ".dat", ".sqd", ".con", ".ds", ".bin", ".mat",
+)  # fmt: skip
+FORMATS = (".edf", ".bdf", ".nwb", *MNE_FORMATS)
+"""The endings of recordings that can be read. Of files with the same name, the first in this order is the recording."""
+_RECORDING = re.compile(r"(?i)(.*_(i?eeg))(?!\.(?:json|tsv)\b)(\..+)")
 _EVENT_ENDINGS = ("_events.tsv", "_beh.tsv")
 _MAX_JSON_BYTES = 10_000_000
 
@@ -46,6 +52,27 @@ def entities(path: Path) -> dict[str, str]:
     return dict(part.split("-", 1) for part in path.name.split("_")[:-1] if "-" in part)
 
 
+def modality(recording: Path) -> str:
+    """Return "ieeg" or "eeg" for any file of a recording, and "" for others."""
+    return found[2].lower() if (found := _RECORDING.fullmatch(recording.name)) else ""
+
+
+def recording_format(recording: Path) -> str:
+    """Return a recording's ending, such as ".fif.gz"."""
+    return found[3].lower() if (found := _RECORDING.fullmatch(recording.name)) else recording.suffix.lower()
+
+
+def _recordings(files: Sequence[Path]) -> list[Path]:
+    """Return one file for each recording, be its format known or not. Scalp EEG gives way to intracranial."""
+    order = {ending: place for place, ending in enumerate(FORMATS)}
+    kind = "ieeg" if "ieeg" in map(modality, files) else "eeg"
+    first: dict[Path, Path] = {}
+    for path in sorted(files, key=lambda path: order.get(recording_format(path), len(order))):
+        if modality(path) == kind and entities(path).get("split", "1").lstrip("0") == "1":
+            first.setdefault(path.with_name(path.name[: -len(recording_format(path))]), path)
+    return [path for path in files if path in first.values()]
+
+
 def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | None = None) -> list[Session]:
     """Return the sessions of all or some subjects in natural order, for one task or for all that have events."""
     root = Path(root).expanduser()
@@ -55,11 +82,11 @@ def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | No
         path
         for pattern in ("sub-*/*/sub-*", "sub-*/ses-*/*/sub-*")
         for path in root.glob(pattern)
-        if path.name.lower().endswith(SIGNAL_ENDINGS + _EVENT_ENDINGS)
+        if path.name.lower().endswith(_EVENT_ENDINGS) or modality(path)
     ]
     if not files:
         raise InputError(
-            f"{root} holds no BIDS data. Sought: *_events.tsv, *_beh.tsv and *_ieeg.edf, .bdf or .vhdr in "
+            f"{root} holds no BIDS data. Sought: *_events.tsv, *_beh.tsv and recordings (*_ieeg.*, *_eeg.*) in "
             "sub-*/[ses-*/]ieeg, beh, eeg and their like. Give the folder that holds the sub-* folders."
         )
     tasks = {path: entities(path).get("task", "") for path in files}
@@ -90,10 +117,12 @@ def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | No
 def _paired(root: Path, subject: str, task: str, files: Sequence[Path]) -> list[Session]:
     """Return a session for each events file of one visit, with the recordings whose names have all its entities."""
     parts = {path: _identity(path.name) for path in files}
-    recordings = [path for path in files if path.name.lower().endswith(SIGNAL_ENDINGS)]
+    recordings = _recordings(files)
+    folders = {path.parent for path in recordings}
     tables: list[Path] = []
-    for path in files:  # those in ieeg come first, and stand for their copies in beh and elsewhere
-        if path not in recordings and not any(
+    # Events beside the recordings come first, then those in ieeg, and stand for their copies in beh and elsewhere.
+    for path in sorted(files, key=lambda path: path.parent not in folders):
+        if not modality(path) and not any(
             parts[path] == parts[other]
             or (path.parent != other.parent and (parts[path] < parts[other] or parts[other] < parts[path]))
             for other in tables
@@ -120,7 +149,7 @@ def _paired(root: Path, subject: str, task: str, files: Sequence[Path]) -> list[
     def rank(path: Path) -> tuple[object, ...]:
         # Of two copies of the same events the first is kept, so it should be the one whose signal is here.
         samples = [file.with_suffix(".eeg") if file.suffix.lower() == ".vhdr" else file for file in own[path]]
-        absent = not any(file.is_file() and file.stat().st_size for file in samples)
+        absent = not any(file.exists() and file.stat().st_size for file in samples)
         return natural_key(visit(path)), absent, natural_key(label(path))
 
     return [

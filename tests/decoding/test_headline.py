@@ -5,7 +5,7 @@ import pandas as pd
 
 from episodica.decoding.group import decoding_group_tests
 from episodica.recall.exclusions import exclusion_table
-from episodica.studies.decode.page import decode_finding
+from episodica.studies.decode.finding import decode_finding
 from episodica.studies.decode.settings import DecodeSettings
 
 SETTINGS = DecodeSettings(group={"tfce_permutations": 1000, "tfce_step": 0.2})

@@ -139,7 +139,7 @@ def test_edges_flat_pairs_and_the_cache(tmp_path, monkeypatch):
     assert np.isfinite(first.recall).any(axis=(1, 2, 3)).tolist() == [False, True]
     assert np.isfinite(first.encoding[2]).all(axis=1).tolist() == [True, False]
     with monkeypatch.context() as patch:
-        patch.delattr(power_module, "_epochs")
+        patch.delattr(power_module, "_both_powers")
         assert_array_equal(power().encoding, first.encoding)
     (stored,) = (tmp_path / "cache").iterdir()
     stored.write_bytes(stored.read_bytes()[:-200])

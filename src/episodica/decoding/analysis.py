@@ -35,6 +35,7 @@ COLUMNS = {
         "p_permutation",
     ],
     "controls": [*KEYS, "control", "level", "phase", "auc"],
+    "control_courses": [*KEYS, "control", "level", "time_ms", "auc"],
 }
 
 
@@ -65,7 +66,7 @@ def decode_subject(
 
     `recalled` gives, for each recall, its index in `words`; it is decoded by the model that did not see that word
     studied. `times_ms` labels the evenly spaced times of `Activity.recall`. Returns the tables `encoding`,
-    `reinstatement` and `controls`.
+    `reinstatement`, `controls` and `control_courses`.
 
     Rows with `folds` "list" hold out whole lists, and control for the echo of earlier words and for drift during
     recall. They take what was said, and when, from `speech`; without it, `recalled` must be in the order of speech.
@@ -125,6 +126,10 @@ def decode_subject(
                     for phase, value in [("encoding", auc[0]), ("recall", auc[1:].mean())]
                     if np.isfinite(value)
                 ]
+                if np.isfinite(auc[1:]).all():
+                    course = zip(times, _smooth(auc[1:], times, settings), strict=True)
+                    named = key | {"control": control, "level": level}
+                    rows["control_courses"] += [named | {"time_ms": time, "auc": value} for time, value in course]
     return {name: pd.DataFrame(rows[name], columns=columns) for name, columns in COLUMNS.items()}
 
 

@@ -20,6 +20,7 @@ _NAMES = ["test", *KEYS, "time_ms", "frequency", "detail"]
 COLUMNS = [*_NAMES, "n", "estimate", "statistic_name", "statistic", "p", "t", "tfce"]
 _AGAINST_CHANCE = ["encoding_vs_chance", "reinstatement_vs_chance"]
 _MIN_SUBJECTS = 2
+_MOST_COMPARED = 10  # regions; an atlas's labels would make hundreds of differences
 
 
 def decoding_group_tests(
@@ -94,7 +95,8 @@ def _contrasts(table: pd.DataFrame, phase: str, within: str) -> Iterator[tuple[R
         auc = {name: own["auc"] for name, own in wide.items()}
         contrasts = [("vs_chance", name, auc[name] - 0.5) for name in auc]
         contrasts += [("vs_baseline", name, auc[name] - wide[name]["baseline"]) for name in auc]
-        contrasts += [("difference", f"{a}-{b}", auc[a] - auc[b]) for a, b in combinations(auc, 2)]
+        if len(auc) <= _MOST_COMPARED:
+            contrasts += [("difference", f"{a}-{b}", auc[a] - auc[b]) for a, b in combinations(auc, 2)]
         for test, network, values in contrasts:
             if len(values := values.dropna()) >= _MIN_SUBJECTS:
                 row = {"test": f"{phase}_{test}", "network": network, "model": model, "folds": folds, "n": len(values)}
@@ -148,6 +150,10 @@ def _connectivity(table: pd.DataFrame, settings: GroupSettings, seed: int) -> It
             detail = "maximum t over frequencies, two-sided"
             row = {"test": "connectivity", "network": network, "detail": detail, "n": len(values)}
             for (frequency, mean), t, p in zip(values.mean().items(), test.t, test.p, strict=True):
+                yield row | _result(mean, "t", t, p) | {"frequency": frequency}
+            row |= {"test": "connectivity_fdr", "detail": "t test, two-sided, Benjamini-Hochberg over frequencies"}
+            adjusted = stats.false_discovery_control(np.nan_to_num(2 * stats.t.sf(abs(test.t), len(values) - 1), nan=1))
+            for (frequency, mean), t, p in zip(values.mean().items(), test.t, adjusted, strict=True):
                 yield row | _result(mean, "t", t, p) | {"frequency": frequency}
 
 

@@ -13,6 +13,8 @@ from episodica.ieeg.settings import ArtefactSettings
 KINDS = ("missing samples", "flat signal", "railing", "dropout", "spike", "large swing")
 """In order of precedence."""
 QUALITY_COLUMNS = ["channel", "n_epochs", "typical_peak", *(kind.replace(" ", "_") for kind in KINDS), "excluded"]
+N_MEASURES, STUCK = 4, slice(2, 4)
+"""How many numbers `measure` gives, and which are of railing and dropouts."""
 _FEWEST_STUCK = 5  # samples; rounding alone can make a few alike
 _DROPOUT_BLOCKS = 20
 _FEWEST_EPOCHS = 8  # to know what is usual for a channel
@@ -81,7 +83,7 @@ def measure(epochs: NDArray[np.floating]) -> Float32Array:
 
     Each epoch is measured by itself, so a long recording may come a few at a time.
     """
-    measures = np.zeros((*epochs.shape[:2], 4), np.float32)
+    measures = np.zeros((*epochs.shape[:2], N_MEASURES), np.float32)
     n_times = epochs.shape[2]
     block = max(n_times // _DROPOUT_BLOCKS, 2 * _FEWEST_STUCK)
     for voltage, own in zip(epochs, measures, strict=True):

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from episodica.arrays import FloatArray
+from episodica.arrays import FloatArray, IndexArray
 from episodica.compiled import compiled
 from episodica.ieeg.settings import ConnectivitySettings
 
 COLUMNS = ["network", "frequency", "within", "between", "difference", "n_matches", "mismatch_mm"]
+LENGTH_COLUMNS = ["network", "frequency", "distance_mm", "r", "n_connections"]
 
 
 def matched_connectivity(
@@ -26,15 +27,7 @@ def matched_connectivity(
     Near sites correlate more, so each connection between networks is matched with one of like length within.
     `within` and `between` are correlations, and `difference` is on the scale on which they were averaged.
     """
-    first, second = np.triu_indices(len(pairs), 1)
-    if not settings.shared_contacts:
-        contacts = pairs[["anode", "cathode"]].to_numpy(str)
-        apart = ~(contacts[first, :, None] == contacts[second, None, :]).any(axis=(1, 2))
-        first, second = first[apart], second[apart]
-    position = pairs[["x", "y", "z"]].to_numpy(float)
-    length = np.linalg.norm(position[first] - position[second], axis=1)
-    r = np.column_stack([np.corrcoef(band, rowvar=False)[first, second] for band in np.moveaxis(power, 2, 0)])
-    strength = np.arctanh(r.clip(-1 + 1e-7, 1 - 1e-7)) if settings.fisher_z else r
+    first, second, length, strength = _connections(power, pairs, settings)
     caliper = settings.caliper_mm if settings.matching == "caliper" else np.inf
 
     rows, unmatched = [], {}
@@ -60,6 +53,36 @@ def matched_connectivity(
         means = np.tanh(means) if settings.fisher_z else means
         rows += [(network, f, *means[:, i], difference[i], n_matches, mismatch) for i, f in enumerate(frequencies)]
     return pd.DataFrame(rows, columns=COLUMNS), unmatched
+
+
+def connectivity_by_length(
+    power: NDArray[np.floating], pairs: pd.DataFrame, frequencies: Sequence[float], settings: ConnectivitySettings
+) -> pd.DataFrame:
+    """Return the mean correlation in each band of lengths, within each network and, as "between", across them."""
+    first, second, length, strength = _connections(power, pairs, settings)
+    network = pairs["network"].to_numpy(str)
+    kind = np.where(network[first] == network[second], network[first], "between")
+    centre = (length // settings.distance_bin_mm + 0.5) * settings.distance_bin_mm
+    bands = pd.DataFrame(strength, columns=pd.Index(frequencies, name="frequency")).groupby([kind, centre])
+    means = (np.tanh(bands.mean()) if settings.fisher_z else bands.mean()).assign(n_connections=bands.size())
+    table = means.reset_index(names=["network", "distance_mm"])
+    table = table.melt(["network", "distance_mm", "n_connections"], value_name="r")
+    return table.astype({"frequency": float})[LENGTH_COLUMNS]
+
+
+def _connections(
+    power: NDArray[np.floating], pairs: pd.DataFrame, settings: ConnectivitySettings
+) -> tuple[IndexArray, IndexArray, FloatArray, FloatArray]:
+    """Return each connection's two pairs, its length, and its strength at each frequency."""
+    first, second = np.triu_indices(len(pairs), 1)
+    if not settings.shared_contacts:
+        contacts = pairs[["anode", "cathode"]].to_numpy(str)
+        shared = (contacts[first, :, None] == contacts[second, None, :]) & (contacts[first, :, None] != "")
+        first, second = (ends[~shared.any(axis=(1, 2))] for ends in (first, second))
+    position = pairs[["x", "y", "z"]].to_numpy(float)
+    length = np.linalg.norm(position[first] - position[second], axis=1)
+    r = np.column_stack([np.corrcoef(band, rowvar=False)[first, second] for band in np.moveaxis(power, 2, 0)])
+    return first, second, length, np.arctanh(r.clip(-1 + 1e-7, 1 - 1e-7)) if settings.fisher_z else r
 
 
 @compiled()

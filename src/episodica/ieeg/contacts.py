@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,7 @@ import pandas as pd
 from episodica.bids import entities, read_json
 from episodica.errors import InputError
 from episodica.ieeg.atlas import distance_to_cortex, distance_to_region
-from episodica.ieeg.names import find_name, split_pair
+from episodica.ieeg.names import PAIR_NAME, find_name, split_pair
 from episodica.ieeg.recording import Recording
 from episodica.ieeg.settings import NetworkSettings
 from episodica.tables import Column, read_table
@@ -26,6 +27,8 @@ _FSAVERAGE_TO_MNI152 = np.array(
 )
 _NOTES = ("type", "description", "status", "category", "ind.region", "group", "reference")
 _COLUMNS = (Column("name"), *(Column(name, required=False, allow_missing=True) for name in _NOTES))
+_MNI = [f"mni.{axis}" for axis in XYZ]
+_PLACES = [Column(name, "number", required=False, allow_missing=True) for name in (*XYZ, *_MNI)]
 
 # A mark is a whole cell, or a whole item of a list, and never a word within other text.
 _MICRO = re.compile(r"micro ?(wire|electrode|contact)?s?")
@@ -42,6 +45,10 @@ Marks = dict[str, set[str]]
 """The names that are micro, deep, bad, epileptic, hippocampal, or labelled with anatomy that could have said so."""
 
 
+class NoCoordinatesError(InputError):
+    """No table places the contacts in a standard space."""
+
+
 @dataclass(frozen=True)
 class Contacts:
     """The best of a recording's tables of electrodes."""
@@ -54,6 +61,8 @@ class Contacts:
     """The share of located contacts that are far from the cortex, deep-brain ones aside."""
     fault: str
     """Why the coordinates as a whole cannot be trusted, or ""."""
+    standard: bool = True
+    """If false, the coordinates are in any space and unit, and show only which contacts are neighbours."""
 
 
 def read_contacts(recording: Recording, settings: NetworkSettings, deep_channels: Collection[str] = ()) -> Contacts:
@@ -67,8 +76,11 @@ def read_contacts(recording: Recording, settings: NetworkSettings, deep_channels
         space = "fsaverage" if name.lower() in ("fsaverage", "mni305") else space
         spaces.add(space)
         try:
-            tables.append(table := read_notes(path, [Column(axis, "number", allow_missing=True) for axis in XYZ]))
-            if space in wanted and _locate(table, path, space, str(system.get("iEEGCoordinateUnits", "mm"))):
+            tables.append(table := read_notes(path, _PLACES))
+            unit = str(system.get("iEEGCoordinateUnits", "mm"))
+            if space not in ("MNI152", "fsaverage") and set(_MNI) <= set(table):
+                table[XYZ], space, unit = table[_MNI].to_numpy(), "MNI152", "mm"
+            if space in wanted and _locate(table, path, space, unit):
                 located[name] = (table, -wanted.index(space))  # a session's table replaces the patient's
         except InputError as error:
             problems += [error] * (space in wanted)
@@ -81,8 +93,25 @@ def read_contacts(recording: Recording, settings: NetworkSettings, deep_channels
         raise problems[0]
     if others := spaces - set(wanted):
         sought = "MNI or fsaverage" if settings.space == "auto" else settings.space
-        raise InputError(f"no {sought} coordinates, only {', '.join(sorted(others))}")
-    raise InputError("no contact has coordinates" if spaces else "there is no electrodes.tsv")
+        raise NoCoordinatesError(f"no {sought} coordinates, only {', '.join(sorted(others))}")
+    raise NoCoordinatesError("no contact has coordinates" if spaces else "there is no electrodes.tsv")
+
+
+def any_contacts(
+    recording: Recording, settings: NetworkSettings, channels: Sequence[str], deep: Collection[str]
+) -> Contacts:
+    """Return the contacts, with coordinates if those can be trusted. Without a table, the `channels` name them."""
+    with suppress(NoCoordinatesError):
+        if not recording.scalp and not (contacts := read_contacts(recording, settings, deep)).fault:
+            return contacts
+    tables = [] if recording.scalp else [read_notes(path, _PLACES) for path in recording.electrodes]
+    if tables:
+        table = max(tables, key=len)
+    else:
+        ends = [halves.group(1, 3) if (halves := PAIR_NAME.fullmatch(name)) else [name] for name in channels]
+        table = pd.DataFrame(index=pd.Index(list(dict.fromkeys(name for own in ends for name in own)), object))
+    table = table.assign(**{axis: table.get(axis, np.nan) for axis in XYZ})
+    return Contacts(table, read_marks(tables), np.nan, "", standard=False)
 
 
 def read_notes(path: Path, others: Sequence[Column] = ()) -> pd.DataFrame:
@@ -103,7 +132,7 @@ def read_marks(tables: Collection[pd.DataFrame]) -> Marks:
     for table in tables:
         anatomy = [column for column in table if _ANATOMY.search(column) and column not in _SURFACE_ONLY]
         # A lead's group and description name its target, which most of its contacts are not in.
-        others = [column for column in table if column not in (*_NOTES, *XYZ)]
+        others = [column for column in table if column not in (*_NOTES, *XYZ, *_MNI)]
         for mark, pattern, columns in [
             ("micro", _MICRO, ["type", "description"]),
             ("deep", _DEEP, ["type", "description"]),
@@ -128,6 +157,8 @@ def _says(pattern: re.Pattern[str], cell: str) -> bool:
 
 def _locate(table: pd.DataFrame, path: Path, space: str, unit: str) -> bool:
     """Put a table's coordinates in MNI152 millimetres, and tell whether it has any."""
+    if not set(XYZ) <= set(table):
+        return False
     if (scale := _MILLIMETRES.get(unit.strip().lower())) is None:
         raise InputError(f"{path.name} has coordinates in {unit}, where m, cm or mm are needed")
     points = np.column_stack([table[axis].to_numpy(float) for axis in XYZ]) * scale

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from episodica.bids import SIGNAL_ENDINGS, choose_subjects
+from episodica.bids import choose_subjects, modality
 from episodica.errors import InputError, RunError
 from episodica.files import inside
 from episodica.runs.download import Download, Downloaded, download, read_url
@@ -35,7 +35,7 @@ def list_files(api: str = API) -> list[Download]:
         raise RunError(f"{api} did not answer with a list of files and their checksums. Try again later.") from None
     names = {file.name for file in files}
     spare = {name.replace("_acq-bipolar", "_acq-monopolar") for name in names if "_acq-bipolar" in name}
-    return [file for file in files if not (file.name in spare and file.name.endswith(SIGNAL_ENDINGS))]
+    return [file for file in files if not (file.name in spare and modality(Path(file.name)))]
 
 
 def patient_sizes(files: Sequence[Download]) -> dict[str, int]:
@@ -50,9 +50,7 @@ def choose_files(files: Sequence[Download], subjects: Sequence[str], *, signal: 
     """Return the files of some patients (or of ["all"]) and those that they share, with or without recordings."""
     wanted = choose_subjects([] if list(subjects) == ["all"] else subjects, list(patient_sizes(files))) | {""}
     chosen = (file for file in files if _patient(file) in wanted and not file.name.startswith("."))
-    return sorted(
-        (file for file in chosen if signal or not file.name.endswith(SIGNAL_ENDINGS)), key=lambda file: file.size or 0
-    )
+    return sorted((file for file in chosen if signal or not modality(Path(file.name))), key=lambda file: file.size or 0)
 
 
 def fetch_files(files: Sequence[Download], folder: Path | str) -> Downloaded:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from episodica.files import decode_text, read_bytes
 
 _MAX_HEADER_BYTES = 50_000_000
 _MICROVOLTS = {"uv": 1, "µv": 1, "mv": 1e3, "nv": 1e-3}
+_JOINS = ("boundary", "BAD boundary", "EDGE boundary")
 _EDF_FIELDS = {"label": 16, "transducer": 80, "unit": 8, "low": 8, "high": 8, "min": 8, "max": 8, "filter": 80, "n": 8}
 
 
@@ -91,27 +92,40 @@ class Edf:
         return digital * self._gain[channels, None] + self._offset[channels, None]
 
 
-class BrainVision:
-    """A BrainVision header, with its files of samples and markers."""
+class MneFile:
+    """A file that MNE reads. Where it marks a join of two stretches, no epoch may cross that."""
 
     events_count_pauses: bool | None = None
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, **options: Any) -> None:
         require_extra("ieeg", "mne")
         import mne
 
+        self._raw = raw = mne.io.read_raw(path, verbose="error", **options)
+        rate = raw.info["sfreq"]
+        self.labels: list[str] = raw.ch_names
+        self.rates = np.full(len(self.labels), rate)
+        self.seconds = raw.n_times / rate
+        joins = [note["onset"] - raw.first_time for note in raw.annotations if note["description"] in _JOINS]
+        self.stretches = np.column_stack([np.unique([0.0, *joins])] * 2)
+
+    def read(self, channels: Sequence[int], start: int, stop: int) -> FloatArray:
+        """Return microvolts, shape (channel, sample)."""
+        return self._raw.get_data(np.asarray(channels), start, stop, verbose="error") * 1e6
+
+
+class BrainVision(MneFile):
+    """A BrainVision header, with its files of samples and markers."""
+
+    def __init__(self, path: Path) -> None:
         data, *others = brainvision_files(path, "DataFile", ".eeg")
         if others and not filecmp.cmp(data, others[0], shallow=False):
             raise InputError(
                 f"{path.name} names the data file {others[0].name}, which differs from {data.name} beside it; "
                 "correct its DataFile line"
             )
-        files = {"data_fname": data.name, "marker_fname": False}
-        self._raw = mne.io.read_raw_brainvision(path, overrides=files, verbose="error")
-        rate = self._raw.info["sfreq"]
-        self.labels: list[str] = self._raw.ch_names
-        self.rates = np.full(len(self.labels), rate)
-        self.seconds = self._raw.n_times / rate
+        super().__init__(path, overrides={"data_fname": data.name, "marker_fname": False})
+        rate = self.rates[0]
 
         markers = brainvision_files(path, "MarkerFile", ".vmrk")[0]
         segments = re.findall(r"(?m)^Mk\d+=New Segment,[^,]*,(\d+),[^,]*,[^,\n]*,?(\d{20})?", _header(markers))
@@ -123,10 +137,6 @@ class BrainVision:
             elapsed = np.array([(moment - moments[0]).total_seconds() for moment in moments])
             real = stored + np.maximum.accumulate(elapsed - stored)
         self.stretches = np.column_stack([stored, real])
-
-    def read(self, channels: Sequence[int], start: int, stop: int) -> FloatArray:
-        """Return microvolts, shape (channel, sample)."""
-        return self._raw.get_data(np.asarray(channels), start, stop, verbose="error") * 1e6
 
 
 def brainvision_files(header: Path, key: str, suffix: str) -> list[Path]:

@@ -16,14 +16,16 @@ from episodica.bids import entities, natural_key
 from episodica.errors import InputError
 from episodica.files import checksum
 from episodica.ieeg.atlas import assign_networks
-from episodica.ieeg.contacts import XYZ, notes, read_contacts, read_marks, read_notes
+from episodica.ieeg.contacts import XYZ, any_contacts, notes, read_contacts, read_marks, read_notes
 from episodica.ieeg.names import PAIR_NAME, find_name, match_names, split_pair
 from episodica.ieeg.recording import Recording, Signal
-from episodica.ieeg.settings import NetworkSettings
+from episodica.ieeg.regions import assign_regions
+from episodica.ieeg.settings import NetworkSettings, RegionSettings
 
 _WIDEST_GRID = 32
 _MOST_NEIGHBOURS = 4  # a contact that more channels are measured against is a common reference
-_INTRACRANIAL = ("ecog", "seeg", "dbs", "")
+_INTRACRANIAL, _SCALP = ("ECOG", "SEEG", "DBS"), ("EEG",)
+_NOT_BRAIN = re.compile(r"(?i)^(sti[ m0-9]|status|trig|event|marker|dc ?[0-9])|eog|ecg|ekg|emg")
 _UNKNOWN = "a contact is not in the electrode table"
 
 
@@ -51,19 +53,39 @@ class _Pair(NamedTuple):
     fault: str = ""
 
 
-def read_montage(recording: Recording, settings: NetworkSettings, epileptic: Collection[str] = ()) -> Montage:
-    """Use the channels that are bipolar as they are, and pair the others. `epileptic` names contacts or pairs."""
+def read_montage(
+    recording: Recording,
+    settings: NetworkSettings,
+    epileptic: Collection[str] = (),
+    regions: RegionSettings | None = None,
+) -> Montage:
+    """Use the channels that are bipolar as they are, and pair the others. `epileptic` names contacts or pairs.
+
+    A channel that is used as recorded has a row too, with no cathode.
+    """
+    regions = regions or RegionSettings()
     channels = _channels(recording)
-    heard = read_marks([channels])
-    contacts = read_contacts(recording, settings, heard["deep"])
-    places = contacts.table[~contacts.table.index.duplicated()]
-    found = list(_pairs(channels[~channels.index.duplicated()], places, all_bipolar=recording.bipolar))
+    heard, by_atlas = read_marks([channels]), regions.by_atlas
+    if by_atlas and recording.scalp:
+        raise InputError("scalp EEG has no contacts in the cortex; give --regions all")
+    if by_atlas:
+        contacts = read_contacts(recording, settings, heard["deep"])
+    else:
+        contacts = any_contacts(recording, settings, list(channels.index), heard["deep"])
+    places, distinct = (table[~table.index.duplicated()] for table in (contacts.table, channels))
+    if recording.scalp or not regions.bipolar:
+        found = list(_as_recorded(list(distinct.index), list(places.index)))
+    else:
+        found = list(_pairs(distinct, places, all_bipolar=recording.bipolar))
+    if not by_atlas and recording.bipolar:  # only the atlas needs to know a bipolar channel's contacts
+        found = [pair if pair.anode else pair._replace(anode=pair.channel, fault="") for pair in found]
     columns = {name: [getattr(pair, name) for pair in found] for name in _Pair._fields}
     faults = np.array(columns.pop("fault"), str)
 
-    points = np.vstack([places[XYZ].to_numpy(), np.full(3, np.nan)])
+    points = np.vstack([places[XYZ].to_numpy(float) * (1 if contacts.standard else np.nan), np.full(3, np.nan)])
     anode, cathode, own = (points[places.index.get_indexer(columns[end])] for end in ("anode", "cathode", "pair"))
     centre = np.where(np.isnan(anode + cathode), own, (anode + cathode) / 2)
+    centre = np.where((np.array(columns["cathode"], str) == "")[:, None], anode, centre)
     length = np.linalg.norm(anode - cathode, axis=1)
 
     def involves(sites: set[str], names: Collection[str] = ()) -> NDArray[np.bool_]:
@@ -81,13 +103,18 @@ def read_montage(recording: Recording, settings: NetworkSettings, epileptic: Col
     named = {*columns["pair"], *columns["anode"], *columns["cathode"]}
     suspect = marked("epileptic") | involves({find_name(site, named) for site in epileptic} - {""})
     micro_name = np.array([bool(re.search(r"(?i)micro(?!med)", pair.pair)) for pair in found], bool)
+    outside = {}
+    if not by_atlas:
+        networks["network"], torn = assign_regions(pd.DataFrame(columns), networks["hippocampal"], recording, regions)
+        outside = {"between two regions": torn, "in no region": networks["network"].to_numpy() == ""}
     in_none = networks["network"].to_numpy() == ""
     reasons = {
-        "a contact has no coordinates": np.isnan(centre[:, 0]),
+        "a contact has no coordinates": np.isnan(centre[:, 0]) & by_atlas,
         "micro-wire": marked("micro") | micro_name,
         "marked as bad": marked("bad"),
         f"contacts over {settings.max_pair_mm:g} mm apart": length > settings.max_pair_mm,
-        "in the hippocampus": networks["hippocampal"].to_numpy() & (not settings.keeps_hippocampus),
+        **outside,
+        "in the hippocampus": networks["hippocampal"].to_numpy() & (by_atlas and not settings.keeps_hippocampus),
         "deep-brain contacts, in no cortical network": in_none & marked("deep"),
         "in no network": in_none,
         "epileptic site": suspect & settings.exclude_epileptic,
@@ -110,7 +137,14 @@ def montage_key(recording: Recording) -> object:
     contents = [
         (entities(path).get("space"), checksum(path)) if path and path.is_file() else recording for path in files
     ]
-    return recording.bipolar, *contents
+    return recording.bipolar, recording.scalp, *contents
+
+
+def _as_recorded(channels: list[str], contacts: list[str]) -> Iterator[_Pair]:
+    whole, sites = match_names(channels, contacts), set(contacts)
+    for name in channels:
+        anode, cathode = split_pair(name, sites)
+        yield _Pair(name, anode or (contacts[whole[name]] if name in whole else name), cathode, name)
 
 
 def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool) -> Iterator[_Pair]:
@@ -159,9 +193,11 @@ def common_pairs(sessions: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return first.assign(epileptic=first["pair"].isin(epileptic)).reset_index(drop=True)
 
 
-def shortage(pairs: pd.DataFrame, settings: NetworkSettings) -> str:
-    """Return why the pairs that are not excluded are too few to analyse, or ""."""
+def shortage(pairs: pd.DataFrame, settings: NetworkSettings, *, by_atlas: bool = True) -> str:
+    """Return why the pairs that are not excluded are too few to analyse, or "". Other regions need only one."""
     usable = Counter(pairs["network"].to_numpy()[pairs["excluded"].to_numpy() == ""])
+    if not by_atlas:
+        return "" if usable else "no usable channel is in any region"
     short = [name for name in settings.areas if usable[name] < settings.min_pairs]
     return f"fewer than {settings.min_pairs} pairs in {' and '.join(short)}" if short else ""
 
@@ -193,10 +229,13 @@ def adjacent_contacts(contacts: pd.DataFrame) -> Iterator[tuple[str, str]]:
 def _channels(recording: Recording) -> pd.DataFrame:
     if recording.channels:
         table = read_notes(recording.channels)
-        table = table[[kind.lower() in _INTRACRANIAL for kind in notes(table, "type")]]
+        kinds = _SCALP if recording.scalp else _INTRACRANIAL
+        table = table[[kind.upper() in (*kinds, "") for kind in notes(table, "type")]]
         if not len(table):
-            raise InputError(f"{recording.channels.name} has no channel whose type is ECOG, SEEG or DBS")
+            named = "EEG" if recording.scalp else "ECOG, SEEG or DBS"
+            raise InputError(f"{recording.channels.name} has no channel whose type is {named}")
         return table
     if not recording.downloaded:
         raise InputError("there is neither a channels.tsv nor a signal")
-    return pd.DataFrame(index=pd.Index(Signal(recording).names, object))
+    # A trigger channel spells out the labels, and an eye channel is no sign of memory.
+    return pd.DataFrame(index=pd.Index([n for n in Signal(recording).names if not _NOT_BRAIN.search(n)], object))

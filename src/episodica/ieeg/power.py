@@ -1,21 +1,23 @@
-"""Log power of bipolar pairs round studied words and before recalls, computed once for each recording."""
+"""Log power or voltage of bipolar pairs round studied words and before recalls, computed once for each recording."""
 
 import hashlib
 import io
 import math
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.arrays import Float32Array, FloatArray
+from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.errors import InputError
 from episodica.files import checksum, write_atomically
 from episodica.ieeg import spectral
+from episodica.ieeg.artefacts import N_MEASURES, STUCK, measure
 from episodica.ieeg.recording import Recording, Signal
 from episodica.ieeg.settings import PowerSettings
 from episodica.runs.provenance import code_version, library_versions
@@ -25,6 +27,8 @@ Derivation = tuple[str, ...]
 
 _WAVELET_REACH = 4  # SDs of a wavelet's band, beyond which it passes 0.03% of a wave's amplitude
 _SIGNALS_AT_ONCE = 256
+_WATCHED_SECONDS = 0.3  # either side of a studied word's window, from where an artefact reaches the slow wavelets
+_BASELINE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,22 @@ class Power:
     clean_encoding: Float32Array
     clean_recall: Float32Array
     """The same with the mains and all its harmonics removed. The two above have only the published notch."""
+    encoding_measures: Float32Array
+    recall_measures: Float32Array
+    """What `artefacts.measure` makes of the voltage."""
+
+
+@dataclass(frozen=True)
+class Courses:
+    """Log10 power or microvolts, without the mains. Both phases have the shape (epoch, time, pair, feature)."""
+
+    encoding: Float32Array
+    recall: Float32Array
+    encoding_measures: Float32Array
+    recall_measures: Float32Array
+
+
+_Stored = TypeVar("_Stored", Power, Courses)
 
 
 def recording_power(
@@ -50,28 +70,73 @@ def recording_power(
     cache: Path | None = None,
 ) -> Power:
     """Return the power of `pairs` at the given samples, from the folder `cache` if it was computed before."""
-    mains = mains_frequency(recording, settings)
-    stored = None
-    if cache is not None:
-        files = [checksum(path) for path in recording.signal_files]
-        code = (code_version(), library_versions(), version("mne"))
-        inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump())
-        key = hashlib.sha256(repr((files, code, inputs)).encode()).hexdigest()
-        stored = cache / f"{recording.path.stem}-{key[:20]}.npz"
-        try:
-            with stored.open("rb") as file, np.load(file) as arrays:
-                return Power(**arrays)
-        except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile):
-            pass  # absent or damaged: compute it again
+    mains = mains_frequency(recording, settings) or 0
 
-    encoding = _epochs(signal, pairs, word_samples, mains or 0, settings, before_speech=False)
-    recall = _epochs(signal, pairs, recall_samples, mains or 0, settings, before_speech=True)
-    power = Power(encoding[0, :, 0], recall[0], encoding[1, :, 0], recall[1])
-    if stored is not None:
-        content = io.BytesIO()
-        np.savez(content, **vars(power))
-        write_atomically(stored, content.getvalue(), sync=False)
-    return power
+    def compute() -> Power:
+        encoding, at_study = _both_powers(_Cutter(signal, pairs, mains, settings, before_speech=False), word_samples)
+        recall, at_recall = _both_powers(_Cutter(signal, pairs, mains, settings, before_speech=True), recall_samples)
+        return Power(encoding[0, :, 0], recall[0], encoding[1, :, 0], recall[1], at_study, at_recall)
+
+    inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump())
+    return _cached(Power, compute, recording, inputs, cache)
+
+
+def recording_courses(
+    recording: Recording,
+    signal: Signal,
+    pairs: Sequence[Derivation],
+    word_samples: Sequence[int],
+    recall_samples: Sequence[int],
+    settings: PowerSettings,
+    cache: Path | None = None,
+    *,
+    voltage: bool = False,
+) -> Courses:
+    """Return the power, or the voltage, at each of `course_times`."""
+    mains = mains_frequency(recording, settings) or 0
+
+    def compute() -> Courses:
+        (encoding, at_study), (recall, at_recall) = (
+            _courses(_Cutter(signal, pairs, mains, settings, before_speech=spoken), samples, voltage=voltage)
+            for spoken, samples in [(False, word_samples), (True, recall_samples)]
+        )
+        return Courses(encoding, recall, at_study, at_recall)
+
+    inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump(), voltage)
+    return _cached(Courses, compute, recording, inputs, cache)
+
+
+def course_times(settings: PowerSettings, *, before_speech: bool, voltage: bool) -> FloatArray:
+    """Return the centre of each point of `Courses`, in ms from its event."""
+    at_study = np.arange(*settings.encoding_ms, settings.bin_ms) + settings.bin_ms / 2
+    centres = np.array(settings.recall_times) if before_speech else at_study
+    return _pooled(centres, 1 if voltage else settings.course_bins)
+
+
+def _pooled(bins: NDArray[np.floating], size: int) -> NDArray[np.floating]:
+    """Average runs of bins. Those left over at the start go, so that the times stay evenly spaced."""
+    size = min(size, len(bins))
+    return bins[len(bins) % size :].reshape(-1, size, *bins.shape[1:]).mean(axis=1)
+
+
+def _cached(
+    kind: type[_Stored], compute: Callable[[], _Stored], recording: Recording, inputs: object, cache: Path | None
+) -> _Stored:
+    if cache is None:
+        return compute()
+    files = [checksum(path) for path in recording.signal_files]
+    code = (code_version(), library_versions(), version("mne"))
+    key = hashlib.sha256(repr((files, code, inputs)).encode()).hexdigest()
+    stored = cache / f"{recording.path.stem}-{key[:20]}.npz"
+    try:
+        with stored.open("rb") as file, np.load(file) as arrays:
+            return kind(**arrays)
+    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile):
+        pass  # absent or damaged: compute it again
+    made, content = compute(), io.BytesIO()
+    np.savez(content, **vars(made))
+    write_atomically(stored, content.getvalue(), sync=False)
+    return made
 
 
 def mains_frequency(recording: Recording, settings: PowerSettings) -> float | None:
@@ -111,51 +176,92 @@ def _window(signal: Signal, settings: PowerSettings, *, before_speech: bool) -> 
     return start, stop, buffer, [edge - edges[0] + buffer for edge in edges]
 
 
-def _epochs(
-    signal: Signal,
-    pairs: Sequence[Derivation],
-    samples: Sequence[int],
-    mains: float,
-    settings: PowerSettings,
-    *,
-    before_speech: bool,
-) -> Float32Array:
-    """Return power (published or clean, epoch, time, pair, frequency)."""
-    start, stop, buffer, edges = _window(signal, settings, before_speech=before_speech)
-    frequencies, width = np.array(settings.frequencies), settings.notch_width_hz
-    reach = frequencies * (1 + _WAVELET_REACH / settings.cycles)
-    notches = [mains * multiple for multiple in range(1, settings.notch_harmonics + 1)]
-    lines = np.arange(mains, reach.max(), mains).tolist() if notches else []
-    hummed = np.flatnonzero((reach > mains) | before_speech)  # mirroring spreads hum over all frequencies
+class _Cutter:
+    """Reads the epochs of one phase, a few at a time, and filters them. Signals are columns."""
 
-    def mirrored(voltage: FloatArray) -> FloatArray:
-        return np.pad(voltage, ((buffer, buffer), (0, 0)), mode="reflect") if before_speech else voltage
+    def __init__(
+        self, signal: Signal, pairs: Sequence[Derivation], mains: float, settings: PowerSettings, *, before_speech: bool
+    ) -> None:
+        self.signal, self.pairs, self.settings, self.before_speech = signal, pairs, settings, before_speech
+        self.start, self.stop, self.buffer, self.edges = _window(signal, settings, before_speech=before_speech)
+        self.frequencies = np.array(settings.frequencies)
+        reach = self.frequencies * (1 + _WAVELET_REACH / settings.cycles)
+        self.notches = [mains * multiple for multiple in range(1, settings.notch_harmonics + 1)]
+        self.lines = np.arange(mains, reach.max(), mains).tolist() if self.notches else []
+        self.hummed = np.flatnonzero((reach > mains) | before_speech)  # mirroring spreads hum over all frequencies
 
-    def log_power(voltage: FloatArray, wavelets: FloatArray) -> Float32Array:
-        binned = spectral.binned_log_power(voltage, signal.rate, wavelets.tolist(), edges, cycles=settings.cycles)
-        return binned if before_speech else binned.mean(axis=0, keepdims=True)
+    def batches(self, samples: Sequence[int], measures: Float32Array) -> Iterator[tuple[IndexArray, FloatArray]]:
+        """Yield some epochs' numbers and their voltage (sample, epoch and pair), and fill in their `measures`."""
+        at, signal = np.asarray(samples, np.int64), self.signal
+        recorded = np.flatnonzero(is_recorded(signal, at, self.settings, before_speech=self.before_speech))
+        needed = {name for pair in self.pairs for name in pair}
+        channels = [index for index, name in enumerate(signal.names) if name in needed]
+        row = {signal.names[index]: place for place, index in enumerate(channels)}
+        first, last = (np.array([row[pair[end]] for pair in self.pairs]) for end in (0, -1))
+        built = np.flatnonzero([len(pair) == 2 for pair in self.pairs])
+        unwatched = 0 if self.before_speech else max(self.buffer - round(_WATCHED_SECONDS * signal.rate), 0)
+        watched = slice(unwatched, self.stop - self.start - unwatched)
+        batch = max(_SIGNALS_AT_ONCE // len(self.pairs), 1)
+        for epochs in (recorded[begin : begin + batch] for begin in range(0, len(recorded), batch)):
+            stored = np.stack([signal.read(channels, int(at[i] + self.start), int(at[i] + self.stop)) for i in epochs])
+            voltage = stored[:, first]
+            voltage[:, built] -= stored[:, last[built]]
+            own = measure(voltage[..., watched])
+            if len(built):  # subtracting a neighbour would hide that a contact is stuck
+                stuck = measure(stored[..., watched])[..., STUCK]
+                own[..., STUCK] = np.maximum(stuck[:, first], stuck[:, last])
+            measures[epochs] = own
+            yield epochs, np.ascontiguousarray(voltage.reshape(-1, voltage.shape[2]).T)
 
-    at = np.asarray(samples, np.int64)
-    recorded = np.flatnonzero(is_recorded(signal, at, settings, before_speech=before_speech))
-    batch = max(_SIGNALS_AT_ONCE // len(pairs), 1)
-    n_times = len(edges) - 1 if before_speech else 1
-    power = np.full((2, len(at), n_times, len(pairs), len(frequencies)), np.nan, np.float32)
-    for epochs in (recorded[first : first + batch] for first in range(0, len(recorded), batch)):
-        voltage = np.vstack([_read_pairs(signal, pairs, int(at[i] + start), int(at[i] + stop)) for i in epochs])
-        voltage = np.ascontiguousarray(voltage.T)
-        padded = mirrored(voltage)
-        notched = spectral.notch(padded, signal.rate, notches, width=width, order=settings.notch_order)
-        binned = np.stack([log_power(notched, frequencies)] * 2)
-        if lines and len(hummed):
-            clean = spectral.remove_hum(voltage - voltage.mean(axis=0), signal.rate, lines, width=width)
-            binned[1][..., hummed] = log_power(mirrored(clean), frequencies[hummed])
+    def mirrored(self, voltage: FloatArray) -> FloatArray:
+        return np.pad(voltage, ((self.buffer, self.buffer), (0, 0)), mode="reflect") if self.before_speech else voltage
+
+    def without_hum(self, voltage: FloatArray) -> FloatArray:
+        centred, width = voltage - voltage.mean(axis=0), self.settings.notch_width_hz
+        return self.mirrored(
+            spectral.remove_hum(centred, self.signal.rate, self.lines, width=width) if self.lines else centred
+        )
+
+    def log_power(self, voltage: FloatArray, frequencies: FloatArray) -> Float32Array:
+        rate, cycles = self.signal.rate, self.settings.cycles
+        return spectral.binned_log_power(voltage, rate, frequencies.tolist(), self.edges, cycles=cycles)
+
+
+def _both_powers(cut: _Cutter, samples: Sequence[int]) -> tuple[Float32Array, Float32Array]:
+    """Return power (published or clean, epoch, time, pair, frequency), and the measures of the voltage."""
+    settings, edges, n_pairs = cut.settings, cut.edges, len(cut.pairs)
+    n_times = len(edges) - 1 if cut.before_speech else 1
+
+    def log_power(voltage: FloatArray, frequencies: FloatArray) -> Float32Array:
+        binned = cut.log_power(voltage, frequencies)
+        return binned if cut.before_speech else binned.mean(axis=0, keepdims=True)
+
+    power = np.full((2, len(samples), n_times, n_pairs, len(cut.frequencies)), np.nan, np.float32)
+    measures = np.full((len(samples), n_pairs, N_MEASURES), np.nan, np.float32)
+    for epochs, voltage in cut.batches(samples, measures):
+        padded, width = cut.mirrored(voltage), settings.notch_width_hz
+        notched = spectral.notch(padded, cut.signal.rate, cut.notches, width=width, order=settings.notch_order)
+        binned = np.stack([log_power(notched, cut.frequencies)] * 2)
+        if cut.lines and len(cut.hummed):
+            binned[1][..., cut.hummed] = log_power(cut.without_hum(voltage), cut.frequencies[cut.hummed])
         binned[:, :, np.ptp(padded[edges[0] : edges[-1]], axis=0) == 0] = np.nan
-        power[:, epochs] = binned.reshape(2, n_times, len(epochs), len(pairs), -1).swapaxes(1, 2)
-    return power
+        power[:, epochs] = binned.reshape(2, n_times, len(epochs), n_pairs, -1).swapaxes(1, 2)
+    return power, measures
 
 
-def _read_pairs(signal: Signal, pairs: Sequence[Derivation], start: int, stop: int) -> NDArray[np.float64]:
-    needed = {name for pair in pairs for name in pair}
-    channels = [index for index, name in enumerate(signal.names) if name in needed]
-    voltage = dict(zip((signal.names[index] for index in channels), signal.read(channels, start, stop), strict=True))
-    return np.array([voltage[pair[0]] - voltage[pair[1]] if len(pair) == 2 else voltage[pair[0]] for pair in pairs])
+def _courses(cut: _Cutter, samples: Sequence[int], *, voltage: bool) -> tuple[Float32Array, Float32Array]:
+    """Return the values (epoch, time, pair, feature) and the measures. Voltage is relative to that before the bins."""
+    edges, n_pairs = np.array(cut.edges), len(cut.pairs)
+    n_times = len(course_times(cut.settings, before_speech=cut.before_speech, voltage=voltage))
+    values = np.full((len(samples), n_times, n_pairs, 1 if voltage else len(cut.frequencies)), np.nan, np.float32)
+    measures = np.full((len(samples), n_pairs, N_MEASURES), np.nan, np.float32)
+    baseline = slice(max(edges[0] - round(_BASELINE_SECONDS * cut.signal.rate), 0), edges[0] or None)
+    for epochs, signals in cut.batches(samples, measures):
+        clean = cut.without_hum(signals)
+        if voltage:
+            binned = np.add.reduceat(clean[: edges[-1]], edges[:-1]) / np.diff(edges)[:, None]
+            binned -= clean[baseline].mean(axis=0)
+        else:
+            binned = _pooled(cut.log_power(clean, cut.frequencies), cut.settings.course_bins)
+        values[epochs] = binned.reshape(n_times, len(epochs), n_pairs, -1).swapaxes(0, 1)
+    return values, measures

@@ -1,5 +1,6 @@
 """One recording: what its sidecars say, and its voltage, read a span at a time."""
 
+import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -11,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episodica.arrays import FloatArray
-from episodica.bids import Session, companions, entities, read_json
+from episodica.bids import FORMATS, Session, companions, entities, modality, read_json, recording_format
 from episodica.errors import InputError
-from episodica.ieeg.formats import BrainVision, Edf, brainvision_files
+from episodica.ieeg.formats import BrainVision, Edf, MneFile, brainvision_files
 from episodica.ieeg.names import match_names
+from episodica.ieeg.nwb import Nwb
+from episodica.tables import Column, read_table
 
 NOT_IN_FILE = "not in the signal file"
 
@@ -34,7 +37,7 @@ class Recording:
 
     @classmethod
     def at(cls, root: Path, path: Path) -> Self:
-        sidecars = companions(root, path, "_ieeg.json")
+        sidecars = companions(root, path, f"_{modality(path)}.json")
         fields = read_json(*sidecars)
         scheme = (entities(path).get("acq"), fields.get("iEEGReference"))
         return cls(
@@ -48,16 +51,34 @@ class Recording:
         )
 
     @property
+    def scalp(self) -> bool:
+        return modality(self.path) == "eeg"
+
+    @property
     def signal_files(self) -> list[Path]:
-        """The file, and for BrainVision those that hold its samples and its pauses."""
-        if self.path.suffix.lower() != ".vhdr":
+        """The file, and any others that hold its samples or its pauses."""
+        if (ending := recording_format(self.path)) in (".edf", ".bdf", ".nwb"):
             return [self.path]
+        if self.path.is_dir():
+            return sorted(path for path in self.path.rglob("*") if not path.is_dir())
+        if ending != ".vhdr":
+            stem = re.sub(r"_split-[0-9]+", "_split-*", glob.escape(self.path.name[: -len(ending)]))
+            return sorted({self.path, *filter(modality, self.path.parent.glob(f"{stem}.*"))})
         markers = [path for path in brainvision_files(self.path, "MarkerFile", ".vmrk") if path.is_file()]
         return [self.path, *brainvision_files(self.path, "DataFile", ".eeg"), *markers]
 
     @property
     def downloaded(self) -> bool:
-        return all(path.is_file() and (path.stat().st_size or path.suffix == ".vmrk") for path in self.signal_files)
+        files = [path for path in self.signal_files if path.suffix != ".vmrk"]
+        return bool(files) and all(path.is_file() and (path.stat().st_size or self.path.is_dir()) for path in files)
+
+    def require_format(self) -> None:
+        """Stop unless the file's ending is that of a format which can be read."""
+        if (ending := recording_format(self.path)) not in FORMATS:
+            raise InputError(
+                f"{ending} is an unsupported format ({self.path.name}). Convert it to EDF, BrainVision, FIF, EEGLAB, "
+                "NWB or another that MNE reads"
+            )
 
 
 def _hertz(value: object, above: float) -> float | None:
@@ -70,7 +91,9 @@ def _hertz(value: object, above: float) -> float | None:
 def best_recording(session: Session) -> Recording | None:
     """Return the session's recording to use: one that is on disk, and among those a bipolar one."""
     recordings = [Recording.at(session.root, path) for path in session.recordings]
-    return max(recordings, key=lambda recording: (recording.downloaded, recording.bipolar), default=None)
+    return max(
+        recordings, key=lambda own: (recording_format(own.path) in FORMATS, own.downloaded, own.bipolar), default=None
+    )
 
 
 class Signal:
@@ -85,7 +108,7 @@ class Signal:
     ) -> None:
         self.path = recording.path
         with self._explained():
-            self._file = (BrainVision if self.path.suffix.lower() == ".vhdr" else Edf)(self.path)
+            self._file = _open(recording)
         labels, rates = self._file.labels, self._file.rates
         listed = listed or labels
         second = {name: alias for name, alias in (aliases or {}).items() if alias not in listed}
@@ -146,6 +169,21 @@ class Signal:
             raise
         except Exception as error:  # MNE has no error class for a damaged file
             raise InputError(f"{self.path.name} cannot be read ({error or type(error).__name__})") from error
+
+
+def _open(recording: Recording) -> Edf | MneFile | Nwb:
+    recording.require_format()
+    path = recording.path
+    match recording_format(path):
+        case ".edf" | ".bdf":
+            return Edf(path)
+        case ".vhdr":
+            return BrainVision(path)
+        case ".nwb":
+            listed = read_table(recording.channels, [Column("name")])["name"].tolist() if recording.channels else []
+            return Nwb(path, listed, recording.rate)
+        case _:
+            return MneFile(path)
 
 
 def _stretch(starts: FloatArray, samples: FloatArray | NDArray[np.int64]) -> NDArray[np.intp]:

@@ -61,6 +61,38 @@ class NetworkSettings(Settings):
         return self.include_hippocampus or any({"H", "L_H", "R_H"} & set(own) for own in self.areas.values())
 
 
+class RegionSettings(Settings):
+    """Which channels are decoded together."""
+
+    regions: str = "auto"
+    """networks (PM and AT, from coordinates), hippocampus, all, or a column of the electrode or channel table, each of
+    whose labels is a region. auto is networks for iEEG with coordinates, and otherwise all."""
+    region_labels: dict[str, tuple[str, ...]] = {}
+    """Your own regions, each with its labels in that column. A * stands for any text, as in "*hippocampus*"."""
+    region_channels: dict[str, tuple[str, ...]] = {}
+    """Your own regions, each with its channels. A bipolar pair belongs if it is listed, or both its contacts are."""
+    bipolar: bool = True
+    """Subtract neighbouring intracranial contacts. Otherwise, and for scalp EEG, channels are used as recorded."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.region_channels and (self.regions != "auto" or self.region_labels):
+            raise SettingsError("cannot be combined with regions or region_labels.", ["region_channels"])
+        if self.region_labels and self.regions in ("auto", "networks", "hippocampus", "all"):
+            raise SettingsError("needs the column that holds them, as in --regions stein.region.", ["region_labels"])
+        listed = [name for own in self.region_channels.values() for name in set(own)]
+        if twice := sorted({name for name in listed if listed.count(name) > 1}):
+            raise SettingsError(
+                f"has {twice[0]} in two regions, but a channel can be in only one.", ["region_channels"]
+            )
+        return self
+
+    @property
+    def by_atlas(self) -> bool:
+        """Whether the regions are the atlas's networks, once auto has been settled."""
+        return self.regions in ("auto", "networks") and not self.region_channels
+
+
 class ClockSettings(Settings):
     """Where in a recording each event lies."""
 
@@ -95,7 +127,9 @@ class PowerSettings(Settings):
     buffer_ms: int = Field(1000, ge=0, le=10_000)
     """Signal added on either side of a window: real for studied words, mirrored for recalls."""
     bin_ms: int = Field(20, ge=5)
-    """Log power is averaged in bins of this length."""
+    """Log power, or voltage, is averaged in bins of this length."""
+    course_bins: int = Field(5, ge=1)
+    """With a target, this many bins of power are averaged for each point of a time course."""
 
     @model_validator(mode="after")
     def _whole_bins(self) -> Self:
@@ -140,6 +174,8 @@ class ConnectivitySettings(Settings):
     """A network with fewer matches in the average draw is left out."""
     max_mismatch_mm: float = Field(5, gt=0)
     """A network is left out if the mean lengths of its matched sets differ by more."""
+    distance_bin_mm: float = Field(10, ge=1)
+    """The width of the bands in which connectivity is shown against distance."""
     fisher_z: bool = True
     """Average correlations on Fisher's z scale."""
     shared_contacts: bool = False

@@ -151,7 +151,7 @@ def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
 def _stated_rate(session: Session) -> float:
     """Return the recording's rate, with which the samples are a clock that owes nothing to the onsets."""
     with suppress(IndexError, KeyError, TypeError, ValueError):
-        return float(read_json(*companions(session.root, session.recordings[0], "_ieeg.json"))["SamplingFrequency"])
+        return float(read_json(*companions(session.root, session.recordings[0], "eeg.json"))["SamplingFrequency"])
     return np.nan
 
 

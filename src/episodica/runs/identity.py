@@ -26,12 +26,15 @@ class Identity:
         known: Container[Path],
         extendable: Sequence[str],
         growing: Sequence[str],
+        open_to_more: Sequence[Path] | None = None,
     ) -> None:
         self.study, self.inputs = study, inputs
         self.dump = settings.model_dump(mode="json", fallback=_name_of, warnings=False)
         self._settings, self._known, self._extendable, self._growing = settings, known, extendable, growing
         unsaid = _unsaid(values_in(settings), known)
-        self._key = fingerprint([self.digest(), unsaid, code_version(), library_versions(), processor()])
+        self._open, self._free = open_to_more is not None, set(map(str, open_to_more or ()))
+        same = [study, self._fixed(self.dump)] if self._open else self.digest()
+        self._key = fingerprint([same, unsaid, code_version(), library_versions(), processor()])
 
     def digest(self) -> str:
         """Return a digest that holds which file has which content, and is the same wherever they all are moved to."""
@@ -58,7 +61,7 @@ class Identity:
         ]
         if changes:
             return f"other settings ({'; '.join(changes[:3])})"
-        before = [entry for entry in record["inputs"] if "read_by" not in entry]
+        before = [entry for entry in record["inputs"] if "read_by" not in entry and entry["path"] not in self._free]
         was, contents = (
             {entry["path"]: entry["sha256"] for entry in before if entry["path"] != TABLE},
             _contents(before),
@@ -67,7 +70,7 @@ class Identity:
             if was.get(entry["path"], entry["sha256"]) != entry["sha256"]:
                 return f"other input ({entry['path']} is new or has changed)"
         new, gone = _contents(self.inputs) - contents, contents - _contents(self.inputs)
-        if new and not grown:
+        if new and not (grown or self._open):
             first = next(entry["path"] for entry in reversed(self.inputs) if entry["sha256"] in new)
             return f"other input ({first} is new or has changed)"
         return "other input (a file is no longer given)" if gone else None

@@ -110,20 +110,32 @@ class Run:
         if self.failures and isinstance(error, Exception) and not isinstance(error, EpisodicaError):
             raise self._failed("too few were left to analyse") from error
 
-    def reads(self, inputs: Iterable[Path | str | pd.DataFrame] = ()) -> None:
-        """Name the files, folders and tables that the tasks read or were made from, once and before any task."""
+    def reads(
+        self, inputs: Iterable[Path | str | pd.DataFrame] = (), *, open_to_more: Sequence[Path] | None = None
+    ) -> None:
+        """Name the files, folders and tables that the tasks read or were made from, once and before any task.
+
+        With `open_to_more`, a folder can be resumed with further inputs, and those that it lists may have changed.
+        Each task's arguments must then hold what it depends on, such as the `checksum` of each file that it reads.
+        """
         record, out = self.record, self._out
         if hasattr(record, "identity"):
             if list(inputs):
                 raise RuntimeError("a run's inputs are named once, before its first task.")
             return
         described = describe_inputs(inputs, record.described, () if out is None else earlier_inputs(self.study, out))
-        record.identity = Identity(self.study, self.settings, described, record.described, *self._may_change)
+        record.identity = Identity(
+            self.study, self.settings, described, record.described, *self._may_change, open_to_more
+        )
         record.synthetic_inputs = synthetic_among(described)
         for path in (*(Path(entry["path"]) for entry in described), *values_in(self.settings)):
             if isinstance(path, Path):
                 record.readers.setdefault(path, self.study)
         self._publisher = None if out is None else Publisher(out, record)
+
+    def checksum(self, path: Path) -> str:
+        """Return the digest of a file that was named to `reads`."""
+        return self.record.described[path]["sha256"]
 
     def map(
         self,

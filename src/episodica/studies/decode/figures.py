@@ -1,14 +1,15 @@
 """Figures of decoding. A network may be electrodes or a simulated layer; only `add_electrodes` needs a brain."""
 
 from collections.abc import Mapping
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from episodica.arrays import FloatArray
-from episodica.report.decoding import DECODED, Colours, line_with_sem, select
-from episodica.report.page import BLACK, GREY, Page, format_p
+from episodica.report.decoding import DECODED, Colours, line_with_sem, network_colours, select
+from episodica.report.page import BLACK, GREY, PALETTE, Page, format_p
 
 
 def add_behaviour(page: Page, table: pd.DataFrame, group: pd.DataFrame, colours: Colours) -> None:
@@ -39,22 +40,24 @@ def add_behaviour(page: Page, table: pd.DataFrame, group: pd.DataFrame, colours:
 def add_connectivity(page: Page, table: pd.DataFrame, group: pd.DataFrame, colours: Colours, alpha: float) -> None:
     """Add each network's correlation within itself and with the others, by frequency."""
     caption = (
-        f"Mean ± SEM over connections of matched length. A star marks a difference at a family-wise p < {alpha:g}."
+        f"Mean ± SEM over connections of matched length. A star marks a difference at a family-wise p < {alpha:g}, "
+        f"and a plus sign one at a false discovery rate of {alpha:g}. Both tests are two-sided."
     )
     with page.figure("connectivity", caption, size=(9, 3), ncols=len(colours), sharey=True, squeeze=False) as (_, axes):
         for ax, (network, colour) in zip(axes[0], colours.items(), strict=True):
             rows = select(table, network=network)
             line_with_sem(ax, rows.groupby("frequency")["within"], color=colour, label="within", marker="o")
             line_with_sem(ax, rows.groupby("frequency")["between"], color=GREY, label="between", marker="s")
-            marked = select(group, test="connectivity", network=network).query("p < @alpha")["frequency"]
-            ax.plot(marked, [0.97] * len(marked), "*", color=BLACK, markersize=7, transform=ax.get_xaxis_transform())
+            for test, marker, height in [("connectivity", "*", 0.97), ("connectivity_fdr", "+", 0.92)]:
+                marked = select(group, test=test, network=network).query("p < @alpha")["frequency"]
+                ax.plot(marked, [height] * len(marked), marker, color=BLACK, ms=7, transform=ax.get_xaxis_transform())
             ax.set(title=f"{network} (n = {rows['subject'].nunique()})", xlabel="Frequency (Hz)", xscale="log")
             ticks = np.unique(table["frequency"])
             ticks = ticks[:: -(-len(ticks) // 8)]
             ax.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks])
             ax.minorticks_off()
-            ax.margins(y=0.15)
-            ax.legend(loc="upper right", bbox_to_anchor=(1, 0.92))
+            ax.margins(y=0.2)
+            ax.legend(loc="upper right", bbox_to_anchor=(1, 0.88))
         axes[0, 0].set(ylabel="Correlation of power (r)")
 
 
@@ -64,11 +67,15 @@ def add_electrodes(
     """Add the pairs on a see-through cortex, from the side and from above."""
     any_analysed = pairs["analysed"].any() if len(pairs) else False
     shown = pairs[pairs["analysed"] if any_analysed else pairs["excluded"] == ""].drop_duplicates(["subject", "pair"])
+    shown = shown.dropna(subset="x")
     which = "were analysed" if any_analysed else "passed screening"
     points = shown[["x", "y", "z"]].to_numpy(float)
     caption = f"The midpoints of the pairs that {which}, over each network's cortex (shaded), in MNI space."
     views = [("Left hemisphere", -1, 1, 2), ("From above", 0, 0, 1), ("Right hemisphere", 1, 1, 2)]
-    shades = [(cortex, GREY, 0.16), *((networks[name], colour, 0.17) for name, colour in colours.items())]
+    shades = [
+        (cortex, GREY, 0.16),
+        *((networks[name], colour, 0.17) for name, colour in colours.items() if name in networks),
+    ]
     many = len(points) > 1000
     dots = {"markersize": 1.5 if many else 3.5, "markeredgewidth": 0, "rasterized": many}
     with page.figure("electrodes", caption, size=(9, 3.2), ncols=3, width_ratios=[1, 0.62, 1]) as (figure, axes):
@@ -94,3 +101,75 @@ def _silhouette(ax: Any, points: FloatArray, colour: str, opacity: float) -> Non
         edges = [np.arange(axis.min() - 8, axis.max() + 8, 1.5) for axis in points.T]
         covered = gaussian_filter((np.histogramdd(points, edges)[0] > 0).astype(float), 1.2)
         ax.contourf(*(edge[1:] - 0.75 for edge in edges), covered.T, [0.3, 2], colors=[colour], alpha=opacity)
+
+
+def add_connectivity_by_length(page: Page, table: pd.DataFrame, colours: Colours) -> None:
+    """Add the correlation of power against the distance between two pairs, at up to eight frequencies."""
+    frequencies = np.unique(table["frequency"])
+    frequencies = frequencies[:: -(-len(frequencies) // 8)]
+    caption = "Mean ± SEM over patients. Near pairs correlate more, which is why connections are matched for length."
+    n_rows = -(-len(frequencies) // 4)
+    layout: dict[str, Any] = {"nrows": n_rows, "ncols": min(len(frequencies), 4), "sharex": True, "sharey": True}
+    with page.figure("distance", caption, size=(9, 1.9 * n_rows + 0.7), squeeze=False, **layout) as (figure, axes):
+        for ax, frequency in zip(axes.flat, frequencies, strict=False):
+            for network, colour in {**colours, "between": GREY}.items():
+                rows = table[(table["network"] == network) & (table["frequency"] == frequency)]
+                line_with_sem(ax, rows.groupby("distance_mm")["r"], colour, label=network, marker=".", linewidth=1.2)
+            ax.set(title=f"{frequency:.0f} Hz")
+        figure.supxlabel("Distance between pairs (mm)", fontsize=9.5)
+        figure.supylabel("Correlation of power (r)", fontsize=9.5)
+        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(colours) + 1)
+
+
+def add_control_courses(page: Page, courses: pd.DataFrame, colours: Colours) -> None:
+    """Add AUC before recall by the number of pairs drawn, and with and without epileptic sites."""
+    captions = {
+        "sites": "Coverage: mean AUC ± SEM by the pairs in a draw. Fewer patients reach the greater counts.",
+        "without_suspect": "Mean AUC ± SEM with and without epileptic sites, in the patients who have some.",
+    }
+    for control, rows in select(courses[courses["network"].isin(colours)], folds="list").groupby("control"):
+        models, levels = [model for model in DECODED if model in set(rows["model"])], np.unique(rows["level"])
+        names = [f"{level} pairs" for level in levels] if control == "sites" else ["all sites", "without epileptic"]
+        layout: dict[str, Any] = {"nrows": len(models), "ncols": len(colours), "sharey": "row", "sharex": True}
+        name, size = "coverage" if control == "sites" else "epileptic", (9, 2.2 * len(models) + 0.7)
+        with page.figure(name, captions[str(control)], size=size, squeeze=False, **layout) as (figure, axes):
+            for ax, (model, network) in zip(axes.flat, product(models, colours), strict=True):
+                own = select(rows, model=model, network=network)
+                for level, label, colour in zip(levels, names, cycle(PALETTE[2:]), strict=False):
+                    line_with_sem(ax, own[own["level"] == level].groupby("time_ms")["auc"], colour, label=label)
+                ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
+                ax.set(title=f"{DECODED[model]}, {network}")
+            figure.supxlabel("Time from the start of recall (ms)", fontsize=9.5)
+            figure.supylabel("AUC", fontsize=9.5)
+            figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(levels))
+
+
+def add_category_map(page: Page, places: pd.DataFrame) -> None:
+    """Add the categories, placed by their word vectors."""
+    caption = (
+        f"The first two principal components of the categories' vectors, which hold {places['variance'].iloc[0]:.0%} "
+        "of their variance. Categories that lie close together have similar words."
+    )
+    with page.figure("categories", caption, size=(8, 5)) as (_, ax):
+        ax.plot(places["x"], places["y"], "o", color=PALETTE[0])
+        for row in places.itertuples():
+            ax.annotate(row.category, (row.x, row.y), xytext=(4, 3), textcoords="offset points", fontsize=8)
+        ax.set(xlabel="First component", ylabel="Second component")
+        ax.margins(0.1)
+
+
+def add_examples(page: Page, examples: pd.DataFrame) -> None:
+    """Add some lists' correct recalls in the order spoken, against where each word was studied."""
+    lists = list(examples.groupby(["subject", "session", "list"], sort=False))
+    caption = (
+        "The list with most correct recalls of each of the first patients. Short steps up or down are temporal "
+        "clustering, and runs of one colour are clustering by category."
+    )
+    with page.figure("examples", caption, size=(9, 3.2), ncols=len(lists), squeeze=False) as (_, axes):
+        for ax, ((subject, _, number), rows) in zip(axes[0], lists, strict=True):
+            turns, colours = np.arange(len(rows)), network_colours(rows["category"].unique())
+            ax.plot(turns, rows["position"], color=GREY, linewidth=1, zorder=0)
+            ax.scatter(turns, rows["position"], s=45, c=rows["category"].map(colours).tolist())
+            ax.set_xticks(turns, rows["item"].str.lower(), rotation=90, fontsize=8)
+            ax.locator_params(axis="y", integer=True)
+            ax.set(title=f"{subject}, list {number}", ylabel="Study position")

@@ -7,22 +7,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from episodica.arrays import Float32Array
 from episodica.decoding.analysis import Activity, decode_subject
 from episodica.decoding.speech import Speech
-from episodica.decoding.trials import Words, standardise
+from episodica.decoding.trials import Words
 from episodica.errors import InputError
-from episodica.ieeg.connectivity import matched_connectivity
-from episodica.ieeg.montage import shortage
+from episodica.ieeg.connectivity import connectivity_by_length, matched_connectivity
 from episodica.ieeg.names import find_name
-from episodica.ieeg.power import Power, recording_power
 from episodica.recall.exclusions import exclusion_table
 from episodica.recall.results import seed_by_name
 from episodica.recall.scoring import score
-from episodica.studies.decode.session import Log, Patient, Sitting, open_sessions, screen_trials, shared_pairs
+from episodica.studies.decode.activity import Recorded, read_activity
+from episodica.studies.decode.patient_target import decode_target
+from episodica.studies.decode.session import Log, Patient
 from episodica.studies.decode.settings import DecodeSettings
-
-_MOSTLY_FLAT = 0.1  # a pair that is flat in a greater share of epochs goes, rather than those epochs
 
 
 def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | None) -> dict[str, pd.DataFrame]:
@@ -38,91 +35,60 @@ def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | No
         named = set(pairs[["pair", "anode", "cathode"]].to_numpy().ravel())
         unknown = sorted(site for site in set(patient.epileptic) if not find_name(site, named))
         log.exclude("", "epileptic sites", len(unknown), f"in none of the patient's pairs: {', '.join(unknown)}")
+    if log.quality:
+        tables["quality"] = pd.concat(log.quality, ignore_index=True)
     tables["clocks"] = pd.DataFrame({"seconds_apart": log.clocks_apart})
     return tables | {"exclusions": exclusion_table(log.exclusions).drop(columns="subject")}
 
 
 def _analyse(patient: Patient, settings: DecodeSettings, cache: Path | None, log: Log) -> dict[str, pd.DataFrame]:
-    sittings = open_sessions(patient, settings, log)
-    pairs = shared_pairs(sittings, settings, log)
-    powers = log.each_session(sittings, lambda sitting: _power(sitting, pairs["pair"], settings, cache))
-    sittings = [sitting for sitting in sittings if sitting.label in powers]
-    flat = np.vstack([_flat(power) for power in powers.values()])
-    flat = flat[~flat.all(axis=1)]
-    live = flat.sum(axis=0) <= _MOSTLY_FLAT * len(flat)
-    log.exclude("", "pairs", (~live).sum(), "flat signal")
-    pairs = pairs[live].reset_index(drop=True)
-    if too_few := shortage(pairs, settings.networks):
-        raise InputError(too_few)
+    recorded = read_activity(patient, settings, cache, log)
+    results = (_preset if settings.target is None else decode_target)(patient, recorded, settings, log)
+    for montage in log.montages:
+        montage["analysed"] = montage["pair"].isin(recorded.pairs["pair"]) & montage["session"].isin(recorded.sessions)
+    counts = {"n_sessions": len(recorded.sessions), "n_words": len(recorded.words), "n_recalls": len(recorded.recalls)}
+    return results | {"subjects": pd.DataFrame([counts | {"n_pairs": len(recorded.pairs)}])}
 
-    parts = [_trials(sitting, powers.pop(sitting.label), live, settings, log) for sitting in sittings]
-    kept, encodings, recall_powers = zip(*parts, strict=True)
-    words, recalls = pd.concat({own.label: own.words for own in kept}), pd.concat(own.recalls for own in kept)
-    recalled = words.index.get_indexer(pd.MultiIndex.from_frame(recalls[["session", "word_row"]]))
-    encoding, recall = np.concatenate(encodings, axis=1), np.concatenate(recall_powers, axis=1)
-    if words.empty:
-        raise InputError("no studied word has usable signal")
 
-    members = {name: (pairs["network"] == name).to_numpy() for name in settings.networks.areas}
+def _preset(patient: Patient, recorded: Recorded, settings: DecodeSettings, log: Log) -> dict[str, pd.DataFrame]:
+    """Run the analysis of Kragel et al."""
+    pairs, seed = recorded.pairs, seed_by_name(settings.seed, patient.subject)
     epileptic = pairs["epileptic"].to_numpy(bool)
-    clean, published = (
-        {
-            name: Activity(at_study.compress(member, axis=1), before_recall.compress(member, axis=2), epileptic[member])
-            for name, member in members.items()
-        }
-        for at_study, before_recall in zip(encoding, recall, strict=True)
-    )
-    seed = seed_by_name(settings.seed, patient.subject)
-    results = decode_subject(
-        clean,
-        Words.from_table(words, patient.vectors),
-        recalled,
-        settings.power.recall_times,
-        settings.models,
-        speech=_speech(patient, recalls, settings),
-        published=published,
-        seed=seed,
-    )
-    _log_undecoded(results, len(recalled), settings, log)
+    by_draw: dict[int, dict[str, NDArray[np.bool_]]] = {}
+    for name, member in recorded.regions.items():
+        size = settings.models.sites_per_draw
+        size = int(member.sum()) if settings.regions == "all" else min(size, int(member.sum()))
+        by_draw.setdefault(size, {})[name] = member
+
+    parts = []
+    for size, members in by_draw.items():
+        clean, published = (
+            {
+                name: Activity(study[:, 0].compress(member, axis=1), recall.compress(member, axis=2), epileptic[member])
+                for name, member in members.items()
+            }
+            for study, recall in zip(recorded.at_study, recorded.before_recall, strict=True)
+        )
+        whole = all(member.sum() == size for member in members.values()) and not settings.by_atlas
+        models = settings.models.replace(sites_per_draw=size, draws=1 if whole else settings.models.draws)
+        words, speech = Words.from_table(recorded.words, patient.vectors), _speech(patient, recorded.recalls, settings)
+        times = settings.power.recall_times
+        parts.append(
+            decode_subject(
+                clean, words, recorded.recalled, times, models, speech=speech, published=published, seed=seed
+            )
+        )
+    results = {name: pd.concat([p[name] for p in parts if len(p[name])] or [parts[0][name]]) for name in parts[0]}
+    _log_undecoded(results, len(recorded.recalls), settings, log)
     if "content" not in set(results["encoding"]["model"]):
         log.exclude("", "content model", 1, "the words have no categories to tell apart")
-    results["connectivity"], unmatched = matched_connectivity(
-        encoding[0], pairs, settings.power.frequencies, settings.connectivity, np.random.default_rng(seed)
-    )
-    for network, reason in unmatched.items():
-        log.exclude("", f"{network} connectivity", 1, reason)
-    counts = {"n_sessions": words["session"].nunique(), "n_words": len(words), "n_recalls": len(recalled)}
-    for sitting in sittings:
-        sitting.pairs["analysed"] = sitting.pairs["pair"].isin(pairs["pair"])
-    return results | {"subjects": pd.DataFrame([counts | {"n_pairs": len(pairs)}])}
-
-
-def _power(sitting: Sitting, names: pd.Series, settings: DecodeSettings, cache: Path | None) -> Power:
-    own = sitting.pairs.set_index("pair").loc[names]
-    channels = [(row.channel, row.minus) if row.built else (row.channel,) for row in own.itertuples()]
-    words, recalls = (rows["sample"].tolist() for rows in (sitting.words, sitting.recalls))
-    return recording_power(sitting.recording, sitting.signal, channels, words, recalls, settings.power, cache)
-
-
-def _flat(power: Power) -> NDArray[np.bool_]:
-    """Return which pairs have no power in each epoch, words and then recalls, shape (epoch, pair)."""
-    return ~np.vstack([np.isfinite(power.encoding).all(axis=2), np.isfinite(power.recall).all(axis=(1, 3))])
-
-
-def _trials(
-    sitting: Sitting, power: Power, live: NDArray[np.bool_], settings: DecodeSettings, log: Log
-) -> tuple[Sitting, Float32Array, Float32Array]:
-    """Return a session without flat epochs, and z-scored power at study and recall: clean, then as published."""
-    word_flat, recall_flat = np.split(_flat(power)[:, live].any(axis=1), [len(sitting.words)])
-    kept = screen_trials(sitting, {"flat signal": word_flat}, {"flat signal": recall_flat}, log)
-    keep_recall = sitting.recalls.index.isin(kept.recalls.index)
-
-    encodings, befores = [], []
-    for encoding, recall in [(power.clean_encoding, power.clean_recall), (power.encoding, power.recall)]:
-        at_study, before = encoding[~word_flat][:, live], recall[keep_recall][:, :, live]
-        encodings.append(standardise(at_study))
-        befores.append(standardise(before, at_study if settings.recall_scaling == "encoding" else None))
-    return kept, np.stack(encodings), np.stack(befores)
+    if len(recorded.regions) > 1 and pairs["x"].notna().all():
+        given = (recorded.at_study[0][:, 0], pairs, settings.power.frequencies, settings.connectivity)
+        results["connectivity"], unmatched = matched_connectivity(*given, np.random.default_rng(seed))
+        results["connectivity_distance"] = connectivity_by_length(*given)
+        for network, reason in unmatched.items():
+            log.exclude("", f"{network} connectivity", 1, reason)
+    return results
 
 
 def _speech(patient: Patient, recalls: pd.DataFrame, settings: DecodeSettings) -> Speech:

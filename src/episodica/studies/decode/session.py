@@ -25,6 +25,7 @@ NOT_DOWNLOADED = "the signal is not downloaded"
 _Given = TypeVar("_Given", Session, "Sitting")
 _Made = TypeVar("_Made")
 _Faults = dict[str, NDArray[np.bool_]]
+_RECALL_CLOCKS = ("cue_onset", "cue_sample", "response_time")
 _SITE_COLUMNS = (
     Column("subject", aliases=("participant", "participant_id", "patient")),
     Column("contact", aliases=("site", "name", "electrode", "channel", "pair")),
@@ -40,6 +41,13 @@ class Patient:
     events: pd.DataFrame
     epileptic: Collection[str]
     vectors: Mapping[str, NDArray[np.float64]] | None = None
+    checksums: Sequence[str] = ()
+    """Of the recordings and their tables, so that a stored result lapses when one of them changes."""
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether the events are those of recall, and not just labelled trials."""
+        return "cue_sample" in self.events
 
 
 @dataclass
@@ -64,6 +72,8 @@ class Log:
     montages: list[pd.DataFrame] = field(default_factory=list)
     awaiting_signal: list[pd.DataFrame] = field(default_factory=list)
     """The montages of sessions that lack only their download."""
+    quality: list[pd.DataFrame] = field(default_factory=list)
+    """The artefacts of each channel, for each session and phase."""
     clocks_apart: list[float] = field(default_factory=list)
     """For each session whose onsets and samples disagree, the most seconds by which they do."""
 
@@ -128,10 +138,11 @@ def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[
     def open_one(session: Session) -> Sitting:
         recording = best_recording(session)
         if recording is None:
-            raise InputError("no recording in EDF, BDF or BrainVision format goes with the events")
+            raise InputError("no recording goes with the events")
+        recording.require_format()
         key = montage_key(recording)  # most patients have the same tables in every session
         if key not in montages:
-            montages[key] = read_montage(recording, settings.networks, patient.epileptic)
+            montages[key] = read_montage(recording, settings.networks, patient.epileptic, settings)
         montage = replace(montages[key], pairs=montages[key].pairs.assign(analysed=False))
         return _open_session(session, recording, montage, patient, settings, log)
 
@@ -142,11 +153,12 @@ def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log
     """Return the pairs that every session can use, or raise why they or the lists are too few."""
     from episodica.decoding.analysis import require_lists
 
-    require_lists(sum(sitting.words["list"].nunique() for sitting in sittings))
+    if settings.target is None:
+        require_lists(sum(sitting.words["list"].nunique() for sitting in sittings))
     pairs = common_pairs([sitting.pairs for sitting in sittings])
     ever = {name for sitting in sittings for name in sitting.pairs.query("excluded == ''")["pair"]}
     log.exclude("", "pairs", len(ever) - len(pairs), "not usable in every session, or not in the same network")
-    if too_few := shortage(pairs, settings.networks):
+    if too_few := shortage(pairs, settings.networks, by_atlas=settings.by_atlas):
         raise InputError(too_few)
     return pairs
 
@@ -160,10 +172,12 @@ def _open_session(
     if montage.fault:
         raise InputError(montage.fault)
     log.exclude_each(session.label, "pairs", pairs["excluded"])
-    if too_few := shortage(pairs, settings.networks):
+    if too_few := shortage(pairs, settings.networks, by_atlas=settings.by_atlas):
         raise InputError(too_few)
 
-    events = patient.events[patient.events["session"] == session.label]
+    events = given = patient.events[patient.events["session"] == session.label]
+    if not patient.has_lists:
+        events = given[["onset", "sample"]].assign(trial_type="study", **dict.fromkeys(_RECALL_CLOCKS, np.nan))
     if not recording.downloaded:
         if not cuts_at_onset(events, settings.clock):
             _check_clock(events, recording.rate or np.nan, settings)
@@ -171,6 +185,10 @@ def _open_session(
         raise InputError(NOT_DOWNLOADED)
     signal = _open_signal(recording, montage, session.label, settings, log)
     events = _placed(events, session, signal, settings, log)
+    if not patient.has_lists:
+        trials = given.assign(sample=events["sample"]).sort_values("sample", kind="stable")
+        sitting = Sitting(session.label, recording, pairs, signal, trials, trials[:0].assign(word_row=0))
+        return _with_recorded_trials(sitting, patient, settings, log)
     scored = score(events, settings.scoring)
     reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], settings.recalls)
     log.exclude_each(session.label, "recalls", reasons)
@@ -188,11 +206,12 @@ def _with_recorded_trials(sitting: Sitting, patient: Patient, settings: DecodeSe
         recorded = is_recorded(sitting.signal, samples, settings.power, before_speech=spoken)
         return {"no valid sample": samples < 0, "its epoch is outside the recording": ~recorded}
 
-    category = sitting.words["category"]
-    named = (category != "").to_numpy() | (patient.events["category"] == "").all()
-    has_vector = named if patient.vectors is None else category.isin(patient.vectors).to_numpy()
     word_faults = clock_faults(sitting.words, spoken=False)
-    word_faults |= {"no category": ~named, "its category has no word vector": ~has_vector}
+    if settings.target is None:
+        category = sitting.words["category"]
+        named = (category != "").to_numpy() | (patient.events["category"] == "").all()
+        has_vector = named if patient.vectors is None else category.isin(patient.vectors).to_numpy()
+        word_faults |= {"no category": ~named, "its category has no word vector": ~has_vector}
     sitting = screen_trials(sitting, word_faults, clock_faults(sitting.recalls, spoken=True), log)
     if sitting.words.empty:
         raise InputError("no studied word has usable signal")
@@ -225,7 +244,7 @@ def _open_signal(recording: Recording, montage: Montage, label: str, settings: D
         reasons = lacking.map(signal.missing).replace(NOT_IN_FILE, NOT_IN_FILE + both * bool(signal.unclaimed))
         pairs.loc[lacking.index, "excluded"] = reasons
         log.exclude_each(label, "pairs", reasons)
-        if too_few := shortage(usable.drop(lacking.index), settings.networks):
+        if too_few := shortage(usable.drop(lacking.index), settings.networks, by_atlas=settings.by_atlas):
             raise InputError(f"{too_few}, as channels are left out: {reasons.iloc[0]}")
     return signal
 

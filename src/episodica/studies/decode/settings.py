@@ -12,13 +12,14 @@ from episodica.ieeg.settings import (
     ConnectivitySettings,
     NetworkSettings,
     PowerSettings,
+    RegionSettings,
 )
 from episodica.recall.settings import ReadingSettings, ScoringSettings, TrialSettings
 from episodica.settings import Seed, SettingsError
 from episodica.studies.decode.target_settings import TargetSettings
 
 
-class DecodeSettings(TargetSettings, ReadingSettings):
+class DecodeSettings(TargetSettings, RegionSettings, ReadingSettings):
     """The settings of `episodica decode`."""
 
     seed: Seed = 0
@@ -31,6 +32,8 @@ class DecodeSettings(TargetSettings, ReadingSettings):
     """A folder that keeps each recording's power, for runs with other settings to share. By default it is in --out."""
     task: str | None = None
     """The BIDS task, if several have free recall."""
+    trial_types: tuple[str, ...] = ()
+    """In a task that is not recall, the values of trial_type to decode. By default, every row that has the target."""
     recall_scaling: Literal["recall", "encoding"] = "recall"
     """Whose mean and SD, within each session, turn power before recall into z scores."""
     scoring: ScoringSettings = ScoringSettings()

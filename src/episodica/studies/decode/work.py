@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -15,29 +16,39 @@ from episodica.decoding.embeddings import ONE_HOT, Embedding, load_embedding
 from episodica.decoding.group import brain_and_behaviour, decoding_group_tests
 from episodica.errors import InputError, require_extra
 from episodica.ieeg import connectivity
-from episodica.ieeg.atlas import cortex, network_vertices
+from episodica.ieeg.artefacts import QUALITY_COLUMNS
+from episodica.ieeg.atlas import network_vertices
 from episodica.ieeg.recording import best_recording
 from episodica.recall.clustering import factors, sequences
-from episodica.recall.events import RecallData, read_bids
+from episodica.recall.events import RecallData
 from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.scoring import score
 from episodica.runs import Results, Run
 from episodica.runs.provenance import STATE_FOLDER
+from episodica.studies.decode.cohort import read_cohort
 from episodica.studies.decode.epochs import decode_epochs, holds_epochs
-from episodica.studies.decode.page import decode_finding, decode_page
+from episodica.studies.decode.finding import decode_finding
+from episodica.studies.decode.illustrations import category_map, example_recalls
+from episodica.studies.decode.page import add_recordings, decode_page, signal_methods
 from episodica.studies.decode.patient import analyse_patient
+from episodica.studies.decode.quality import quality_page
 from episodica.studies.decode.session import Patient, clock_notes, find_patients
 from episodica.studies.decode.settings import DecodeSettings
+from episodica.studies.decode.target_results import finish_targets
 from episodica.tables.cells import plain_name
 
 _MEMORY_PER_PATIENT = 1.2e9
 _ENGLISH_POOL = "stimuli/semantic_categories/categories_EN.json"
-_COLUMNS = analysis.COLUMNS | {
-    "connectivity": connectivity.COLUMNS,
+_COLUMNS = {
     "pairs": ["session", "pair", "x", "y", "z", "network", "excluded", "analysed"],
+    "quality": ["session", "phase", *QUALITY_COLUMNS],
     "subjects": ["n_sessions", "n_words", "n_recalls", "n_pairs"],
     "clocks": ["seconds_apart"],
     "exclusions": list(Exclusion._fields[1:]),
+}
+_PRESET_COLUMNS = analysis.COLUMNS | {
+    "connectivity": connectivity.COLUMNS,
+    "connectivity_distance": connectivity.LENGTH_COLUMNS,
 }
 
 
@@ -47,34 +58,57 @@ def work(run: Run, settings: DecodeSettings, path: Path | str) -> Results:
     require_extra("ieeg", "mne")
     if settings.cache and settings.cache.is_file():
         raise InputError(f"{settings.cache} is a file, but the cache is a folder.")
-    outlines = {
-        name: network_vertices(areas, settings.networks.surface) for name, areas in settings.networks.areas.items()
-    }
-    data = read_bids(Path(path).expanduser().resolve(), settings)
+    for areas in settings.networks.areas.values():
+        network_vertices(areas, settings.networks.surface)  # a misspelt area is no patient's fault
+    data, settings, notes = read_cohort(Path(path).expanduser().resolve(), settings)
     exclusions = [own._replace(what="patient") if own.what == "subject" else own for own in data.exclusions]
     patients = find_patients(data, settings)
-    if str(settings.embeddings).lower() != ONE_HOT:
+    if settings.target is None and str(settings.embeddings).lower() != ONE_HOT:
         embedding = _embedding(data, str(settings.embeddings))
         patients = [replace(own, vectors=_category_vectors(own, embedding, settings, exclusions)) for own in patients]
-    given = [Path(file).expanduser() for file in (settings.embeddings, settings.epileptic) if file]
-    inputs = [*data.inputs, *_recording_files(patients), *(file for file in given if file.is_file())]
 
-    run.reads(inputs)
-    store = settings.cache.resolve() if settings.cache else run.out and run.out.resolve() / STATE_FOLDER / "power"
-    tasks = {patient.subject: (patient, settings, store) for patient in patients}
-    done = run.map(analyse_patient, tasks, memory=_MEMORY_PER_PATIENT, label="patients")
-    tables = {name: _gathered(done, name) for name in _COLUMNS}
+    done = _analysed(run, settings, data, patients)
+    tables = {name: _gathered(done, name, columns) for name, columns in _COLUMNS.items()}
     tables["exclusions"] = exclusion_table([*exclusions, *tables["exclusions"].itertuples(index=False)])
-    notes = [*data.notes, *clock_notes(tables.pop("clocks")["seconds_apart"].tolist(), settings)]
-    tables["subjects"] = _subjects(data.events, tables, settings)
+    notes += [*data.notes, *clock_notes(tables.pop("clocks")["seconds_apart"].tolist(), settings)]
+    tables["subjects"] = _subjects(patients, tables, settings)
+    if run.out and len(tables["quality"]):
+        for name, text in quality_page(tables["quality"], settings.artefacts).items():
+            run.write(name, text)
+
+    if settings.target is not None:
+        left_out, shown = tables.pop("exclusions"), partial(add_recordings, tables=tables, settings=settings)
+        methods = signal_methods(settings)
+        return finish_targets(
+            run, settings, done, exclusions=left_out, extra=tables, notes=notes, sections=shown, signal_methods=methods
+        )
+    tables = {name: _gathered(done, name, columns) for name, columns in _PRESET_COLUMNS.items()} | tables
     tables["group"] = decoding_group_tests(tables, settings.group, settings.seed)
     tables["brain_behaviour"] = brain_and_behaviour(tables, tables["group"], settings.group.alpha)
+    tables |= {"category_map": category_map(patients), "examples": example_recalls(patients, settings.scoring)}
     finding = decode_finding(tables, settings, notes)
-    page = partial(decode_page, tables, settings, finding, cortex(settings.networks.surface).vertices, outlines)
-    results = run.finish(tables, summary=finding, page=page)
-    if tables["encoding"].empty:
+    results = run.finish(tables, summary=finding, page=partial(decode_page, tables, settings, finding))
+    if not tables["subjects"]["included"].any():
         results.refusal = "no patient could be decoded. exclusions.csv has the reasons."
     return results
+
+
+def _analysed(
+    run: Run, settings: DecodeSettings, data: RecallData, patients: Sequence[Patient]
+) -> dict[str, dict[str, pd.DataFrame]]:
+    """Return each patient's tables. A task holds all that it depends on, so patients can be added to a folder."""
+    files = {patient.subject: _recording_files(patient) for patient in patients}
+    given = [Path(file).expanduser() for file in (settings.embeddings, settings.epileptic) if file]
+    inputs = [*data.inputs, *dict.fromkeys(chain(*files.values())), *(file for file in given if file.is_file())]
+    rosters = [data.sessions[0].root / "participants.tsv", *given[1:]]
+    run.reads(inputs, open_to_more=rosters)
+    store = settings.cache.resolve() if settings.cache else run.out and run.out.resolve() / STATE_FOLDER / "power"
+    for_anyone = settings.replace(subjects=(), cache=None)
+    tasks = {
+        own.subject: (replace(own, checksums=[run.checksum(file) for file in files[own.subject]]), for_anyone, store)
+        for own in patients
+    }
+    return run.map(analyse_patient, tasks, memory=_MEMORY_PER_PATIENT, label="patients")
 
 
 def _embedding(data: RecallData, source: str) -> Embedding:
@@ -115,28 +149,32 @@ def _category_vectors(
     return vectors
 
 
-def _recording_files(patients: Sequence[Patient]) -> list[Path]:
+def _recording_files(patient: Patient) -> list[Path]:
     files: list[Path | None] = []
-    for session in (session for patient in patients for session in patient.sessions):
+    for session in patient.sessions:
         with suppress(InputError):  # the patient's task reports it
             if recording := best_recording(session):
                 files += [*recording.signal_files, recording.channels, *recording.electrodes, *recording.sidecars]
     return [file for file in dict.fromkeys(files) if file and file.is_file()]
 
 
-def _gathered(done: Mapping[str, Mapping[str, pd.DataFrame]], name: str) -> pd.DataFrame:
+def _gathered(done: Mapping[str, Mapping[str, pd.DataFrame]], name: str, columns: list[str]) -> pd.DataFrame:
     parts = {subject: tables[name] for subject, tables in done.items() if len(tables.get(name, ()))}
     if not parts:
-        return pd.DataFrame(columns=["subject", *_COLUMNS[name]], dtype="str")
+        return pd.DataFrame(columns=["subject", *columns], dtype="str")
     return pd.concat(parts, names=["subject"]).reset_index("subject").reset_index(drop=True)
 
 
-def _subjects(events: pd.DataFrame, tables: Mapping[str, pd.DataFrame], settings: DecodeSettings) -> pd.DataFrame:
+def _subjects(
+    patients: Sequence[Patient], tables: Mapping[str, pd.DataFrame], settings: DecodeSettings
+) -> pd.DataFrame:
     """Return every patient found, with what was analysed or why nothing was, and the clustering in all their lists."""
-    lists = sequences(score(events, settings.scoring), settings.scoring)
+    events = pd.concat([patient.events for patient in patients], ignore_index=True)
+    free = patients[0].has_lists and "cue" not in events
+    lists = sequences(score(events, settings.scoring), settings.scoring) if free else {}
     clustering = pd.DataFrame([factors(own, settings.scoring) for own in lists.values()], index=list(lists))
     reasons = tables["exclusions"].query("what == 'patient'").set_index("subject")["reason"]
-    table = pd.DataFrame(index=sorted({*lists, *reasons.index}, key=natural_key))
+    table = pd.DataFrame(index=sorted({*events["subject"], *reasons.index}, key=natural_key))
     table = table.assign(included=table.index.isin(tables["subjects"]["subject"]), exclusion_reason=reasons)
     counts = tables["subjects"].set_index("subject").astype("Int64")
     return table.join([counts, clustering]).reset_index(names="subject")

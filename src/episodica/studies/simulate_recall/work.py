@@ -78,8 +78,9 @@ def _by_condition(groups: Mapping[str, Tables]) -> Tables:
         parts = {name: own[key] for name, own in groups.items() if key in own and len(own[key])}
         table = pd.concat(parts or {INTACT: groups[INTACT][key]}, names=["condition", None])
         tables[key] = table.reset_index("condition").reset_index(drop=True)
-    if "controls" in tables and tables["controls"].empty:
-        del tables["controls"]
+    for name in ("controls", "control_courses"):
+        if name in tables and tables[name].empty:
+            del tables[name]
     return tables
 
 
