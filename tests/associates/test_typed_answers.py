@@ -56,6 +56,7 @@ def side_by_side(rows, practice="prac_resp", final="final_resp"):
         (lambda t: t, {}),
         (labelled, {}),
         (scored, {}),
+        (lambda t: t.assign(cue=t["cue"].mask(t["phase"] == "final", t["cue"].str.upper())), {}),
         (lambda t: t.assign(response=" " + t["response"].str.upper()), {}),
         (lambda t: t.assign(response=t["response"].map(lambda r: str({"Q0": "" if pd.isna(r) else r}))), {}),
         (lambda t: t.assign(phase=t["phase"].replace("final", "Test")), {}),
@@ -143,6 +144,7 @@ def test_choices_need_no_ratings_and_may_follow_typed_practice(table):
     ("spoil", "message"),
     [
         (lambda t: t.drop(columns="phase"), "no column 'phase'"),
+        (lambda t: t.assign(a=t["target"][::2], b=t["target"][1::2]), r"options=a\+b"),
         (lambda t: t.drop(columns="target"), "no column 'target'"),
         (lambda t: t.assign(correct=t["target"]), r"row \d+ .*must be 1 or 0"),
         (lambda t: labelled(t).replace("Baseline", "X"), "none_labels"),

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from episodica.associates.schema import PERSON, refuse, typed
+from episodica.associates.schema import OWN, PERSON, refuse, typed
 from episodica.associates.settings import DataSettings
+from episodica.errors import InputError
 from episodica.tables.cells import parse_number
 from episodica.typed import fold_words, judge_typed
 
@@ -30,6 +31,7 @@ def score_typed(table: pd.DataFrame, settings: DataSettings) -> Scores:
     tests = table[typed(table)]
     if tests.empty:
         return Scores(pd.Series(dtype=float))
+    _refuse_unnamed_options(tests)
     given = pd.Series(np.nan, tests.index) if settings.rescore else _given_scores(tests)
     phase = [tests["experiment"], tests["phase"]]
     # Practice may be silent, and then an empty cell is no wrong answer.
@@ -65,6 +67,15 @@ def score_typed(table: pd.DataFrame, settings: DataSettings) -> Scores:
     if (scored & recorded).any():
         notes.append("The file's own scores were used. To score its typed answers afresh, set rescore to true.")
     return Scores(correct, judged.review if said.any() else None, notes)
+
+
+def _refuse_unnamed_options(tests: pd.DataFrame) -> None:
+    """Refuse choices that would pass for typed answers, which shows in the target's moving among other columns."""
+    holds = tests[[name for name in tests if name.startswith(OWN)]].eq(tests["target"], axis=0)
+    holds = holds.loc[:, holds.any() & ~holds.all()]
+    if holds.shape[1] > 1 and (holds.sum(axis=1) == 1).all():
+        names = "+".join(name.removeprefix(OWN) for name in holds)
+        raise InputError(f"the tests seem to have had options. Name their columns, as in --columns options={names}.")
 
 
 def _given_scores(tests: pd.DataFrame) -> pd.Series:

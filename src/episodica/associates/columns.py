@@ -44,7 +44,11 @@ _SHARED = (
     Column("options", aliases=("choices", "alternatives"), required=False, allow_missing=True),
 )
 _TRIAL = Column("trial", "number", ("trial_number", "trial_nr", "trial_index"), required=False, allow_missing=True)
-_TIME = Column("response_time", "text", ("rt", "reaction_time", "latency", "rt_ms"), **_OPTIONAL)
+_TIMES = (
+    Column("response_time", "text", ("rt", "reaction_time", "latency", "rt_ms"), **_OPTIONAL),
+    Column("rating_rt", "text", **_OPTIONAL),
+    Column("feedback_rt", "text", **_OPTIONAL),
+)
 _JSPSYCH = (
     Column("trial_type", "text", allow_missing=True),
     Column("trial_index", "number"),
@@ -147,7 +151,7 @@ def _declared(settings: DataSettings, *, jspsych: bool) -> tuple[list[Column], d
         own = {name: header for name, header in own.items() if name not in shared}
         columns = [one for one in columns if one.name not in shared]
     else:
-        columns += [_TRIAL, _TIME]
+        columns += [_TRIAL, *_TIMES]
     # The target's column may be named as an option too, and the reader gives each header one meaning.
     others = [header for header in listed if header != own.get("target", "target")]
     if len(listed) > 1:
@@ -208,8 +212,8 @@ def _unpacked(rows: pd.DataFrame, source: str) -> pd.DataFrame:
             raise row_error(
                 source, rows.index[wrong], problem, "Of several values, name one: --columns rating=NAME.Q0."
             )
-    if "response_time" in rows:  # programs write words such as None or timeout where there was no answer
-        rows["response_time"] = numbers_in(singles(rows["response_time"]))
+    for name in (time.name for time in _TIMES if time.name in rows):
+        rows[name] = numbers_in(singles(rows[name]))  # programs write None or timeout where there was no answer
     return rows
 
 

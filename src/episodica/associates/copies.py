@@ -95,7 +95,7 @@ def _records(rows: pd.DataFrame) -> list[_Record]:
     text = rows[["cue", "target", "choice"]].astype("str").apply(lambda one: one.str.lower().str.removesuffix(".0"))
     answers = text.assign(
         choice=text["choice"].mask(text["choice"].isin(NO_ANSWER)),
-        phase=rows["phase"].map(plain_label, na_action="ignore"),
+        phase=rows["phase"].map({phase: plain_label(phase) for phase in rows["phase"].dropna().unique()}),
         rating=rows["rating"].astype(float).round(2).replace(-1, np.nan),
     )
     owner = [rows[name] for name in ("file", *PERSON)]

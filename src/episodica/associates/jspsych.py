@@ -95,9 +95,10 @@ def _choices(rows: pd.DataFrame, settings: DataSettings) -> np.ndarray:
     usual = offers["trial_type"].isin(offers.loc[answered, "trial_type"].mode())
     rank = 4 * offered[offers.index] + 2 * answered + usual
     best = rank == rank.groupby(trial).transform("max")
-    # A press that ends the feedback is in the shared column too, so a second answer must be to the same screen.
-    screen = offers["trial_type"].fillna("") + _shown(offers)
-    again = answered & (~offers["shared"] | (screen == screen.where(best).groupby(trial).transform("first")))
+    again = answered
+    if offers["shared"].any():  # a press that ends the feedback is there too, so a second answer needs the same screen
+        screen = offers["trial_type"].fillna("") + _shown(offers)
+        again = answered & (screen == screen.where(best).groupby(trial).transform("first"))
     return rows.index.isin(offers.index[best & (again | (best.groupby(trial).cumsum() == 1))])
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from episodica.associates.schema import ITEM, PERSON, refuse, typed
 from episodica.associates.settings import DataSettings
 from episodica.settings import Settings
+from episodica.typed import fold_words
 
 _STAGES = ("study", "pretest", "practice", "final")
 CONDITIONS = ("test", "study", "none")
@@ -64,6 +65,12 @@ def with_stages(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
     rank = _look_up(table["phase"], [(label, place) for place, (label, _) in enumerate(listed)]).astype(float)
     order = stage.map({name: place * len(listed) for place, name in enumerate(_STAGES)}).astype(float) + rank
     return table.assign(stage=stage, order=order)[stage != "ignored"]
+
+
+def with_one_spelling(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with each pair spelt as it first is, since programs show a cue in capitals in some phases."""
+    pair = [*(table[name] for name in PERSON), fold_words(table["cue"]), fold_words(table["target"])]
+    return table.assign(**table[["cue", "target"]].groupby(pair).transform("first"))
 
 
 def with_conditions(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:

@@ -37,6 +37,8 @@ def unpack(cell: str) -> list[Any] | dict[Any, Any] | None:
 
 def as_text(value: Any) -> str | None:
     """Return a packed value as the text of a cell of its own, or None for an empty one."""
+    if isinstance(value, str) and value.isascii():
+        return value.strip() or None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     with suppress(ValueError):  # a number with thousands of digits

@@ -102,15 +102,18 @@ def row_per_trial(rows: pd.DataFrame, source: str, settings: DataSettings) -> pd
     return pd.concat(parts)
 
 
+def _lengths(cells: pd.Series) -> np.ndarray:
+    codes, distinct = pd.factorize(cells)
+    return np.array([*(len(values_in(cell) or [cell]) for cell in distinct), 1])[codes]
+
+
 def row_per_cue(rows: pd.DataFrame, source: str) -> pd.DataFrame:
     """Return a row for each cue of a page that asked for several, whose cells list its cues, targets and answers."""
-    lists = {cell: values for cell in rows["cue"].dropna().unique() if len(values := values_in(cell) or []) > 1}
-    sizes = rows["cue"].map({cell: len(values) for cell, values in lists.items()}).fillna(1).astype(int).to_numpy()
-    several = rows["choice"].map(lambda cell: len(values_in(cell) or []) > 1, na_action="ignore").eq(True)
-    if (unclear := several.to_numpy() & (sizes == 1) & (rows["choice"] != rows["target"]).to_numpy()).any():
+    sizes, several = _lengths(rows["cue"]), _lengths(rows["choice"]) > 1
+    if (unclear := several & (sizes == 1) & (rows["choice"] != rows["target"]).to_numpy()).any():
         problem = f"the answer {rows['choice'][unclear].iloc[0][:60]} holds several values."
         raise row_error(source, rows.index[unclear], problem, "Name the one to score: --columns response=response.Q0.")
-    if not lists:
+    if (sizes == 1).all():
         return rows
     spread = rows.take(np.repeat(np.arange(len(rows)), sizes))
     for name in (name for name in ("cue", "target", "choice", "correct", "condition") if name in rows):

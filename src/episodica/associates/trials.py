@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates.answers import Scores, score_typed
-from episodica.associates.labels import with_conditions, with_stages
+from episodica.associates.labels import with_conditions, with_one_spelling, with_stages
 from episodica.associates.schema import (
     ITEM,
     PERSON,
@@ -71,6 +71,7 @@ def scored_trials(table: pd.DataFrame, settings: DataSettings) -> tuple[pd.DataF
 
     table = with_stages(table.astype({"trial": float}), settings)
     refuse(table, table["cue"].isna(), "cue is empty.", "Fill it in, or delete the row.")
+    table = table if options else with_one_spelling(table)
     table = with_conditions(table, settings).sort_values([*PERSON, "order", "trial", "cue"])
     if options:
         table[options] = _options(table, options)
