@@ -80,7 +80,7 @@ def category_crp(scored: Scored, settings: ScoringSettings) -> pd.Series:
     category = list_categories(scored.words)
     moves = moves[_could_stay(category, moves, turn)]
     stayed = pd.Series(category[moves[:, 0]] == category[moves[:, 1]])
-    return stayed.groupby(scored.words["subject"].array[moves[:, 0]]).mean()
+    return stayed.groupby(scored.words["subject"].take(moves[:, 0]).to_numpy()).mean()
 
 
 @compiled()

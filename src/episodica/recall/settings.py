@@ -54,6 +54,11 @@ class SummarySettings(ScoringSettings, ReadingSettings):
 class RecallSettings(SummarySettings):
     """The settings of `episodica recall`."""
 
+    by: tuple[str, ...] = ()
+    """The conditions to compare: columns of the word, the list or the person, or `presentations`."""
+    formula: str | None = None
+    """The mixed model of single words, as in "recalled ~ condition + (1 | subject) + (1 | item)", or none. The default
+    crosses the conditions."""
     typed: bool = False
     """Credit a misspelling that is one edit from exactly one word of the list, unless it is itself a studied word."""
     review: Path | None = None

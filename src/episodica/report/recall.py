@@ -32,30 +32,39 @@ def recall_finding(tables: Tables, notes: Sequence[str] = ()) -> str:
             sentences.append(
                 f"Recall {verdict} {how} ({kind} factor {factor:.3f}; adjusted z {z['mean']:.2f}, {test})."
             )
+    if "semantic_factor" in tests.index:
+        own = tests.loc["semantic_factor"]
+        test = "" if np.isnan(own["p"]) else f" (t({own['df']:.0f}) = {own['statistic']:.1f}, {format_p(own['p'])})"
+        sentences.append(f"The semantic factor is {own['mean']:.3f}, where chance is 0.5{test}.")
     lost = losses(tables["exclusions"]) if "exclusions" in tables else ""
     return "\n\n".join(filter(None, [" ".join(sentences), lost, " ".join(notes)]))
 
 
 def draw_curves(axes: Any, tables: Tables, colour: str = BLUE, label: str | None = None) -> None:
-    """Draw the serial position curve, first recall and lag-CRP on three axes. Call it again to add another group."""
+    """Draw the serial position curve, first recall and lag-CRP, as far as there are axes. Call it for each group."""
+    panels = [
+        ("serial_position", "position", "Serial position curve", "Serial position", "Probability of recall"),
+        ("first_recall", "position", "First recall", "Serial position", "Probability of first recall"),
+        ("lag_crp", "lag", "Lag-CRP", "Lag (positions)", "Conditional probability"),
+    ]
+    for ax, (name, by, title, x_label, y_label) in zip(axes, panels, strict=False):
+        draw_curve(ax, tables[name], by, colour, label)
+        ax.set(title=title, xlabel=x_label, ylabel=y_label)
+
+
+def draw_curve(ax: Any, table: pd.DataFrame, by: str, colour: str = BLUE, label: str | None = None) -> None:
+    """Draw the mean over subjects of a probability, or of `mean_irt`, with its 95% interval."""
     from matplotlib.ticker import MaxNLocator
 
-    near = tables["lag_crp"][tables["lag_crp"]["lag"].abs() <= _MAX_LAG]
-    panels = [
-        (tables["serial_position"], "position", "Serial position curve", "Serial position", "Probability of recall"),
-        (tables["first_recall"], "position", "First recall", "Serial position", "Probability of first recall"),
-        (near, "lag", "Lag-CRP", "Lag (positions)", "Conditional probability"),
-    ]
-    for ax, (table, by, title, x_label, y_label) in zip(axes, panels, strict=True):
-        means = curve_means(table, by)
-        means = means.reindex(range(-_MAX_LAG, _MAX_LAG + 1)) if by == "lag" else means
-        band = means.clip(0, 1)
-        ax.fill_between(band.index, band["ci_low"], band["ci_high"], color=colour, alpha=0.2, linewidth=0)
-        ax.plot(means["mean"], color=colour, marker="o", markersize=3.5, label=label)
-        ax.update_datalim([(1, 0)])
-        ax.autoscale_view()
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        ax.set(title=title, xlabel=x_label, ylabel=y_label)
+    timed = "mean_irt" in table
+    means = curve_means(table, by, "mean_irt" if timed else "probability")
+    means = means.reindex(range(-_MAX_LAG, _MAX_LAG + 1)) if by == "lag" else means
+    band = means.clip(0, 1.5 * means["mean"].max() if timed else 1)
+    ax.fill_between(band.index, band["ci_low"], band["ci_high"], color=colour, alpha=0.2, linewidth=0)
+    ax.plot(means["mean"], color=colour, marker="o", markersize=3.5, label=label)
+    ax.update_datalim([(1, 0)])
+    ax.autoscale_view()
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=by != "distance"))
 
 
 def add_exclusions(page: Page, exclusions: pd.DataFrame) -> None:
@@ -66,6 +75,6 @@ def add_exclusions(page: Page, exclusions: pd.DataFrame) -> None:
         page.table(totals.reset_index(), "exclusions.csv lists them by subject and session.")
 
 
-def curve_means(table: pd.DataFrame, by: str) -> pd.DataFrame:
-    tests = {level: one_sample_t(values)[:3] for level, values in table.groupby(by)["probability"]}
+def curve_means(table: pd.DataFrame, by: str, value: str = "probability") -> pd.DataFrame:
+    tests = {level: one_sample_t(values)[:3] for level, values in table.groupby(by)[value]}
     return pd.DataFrame.from_dict(tests, orient="index", columns=["mean", "ci_low", "ci_high"], dtype=float)

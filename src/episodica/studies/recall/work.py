@@ -7,6 +7,8 @@ import pandas as pd
 
 from episodica.decoding.embeddings import ONE_HOT, load_embedding
 from episodica.errors import InputError
+from episodica.recall.comparisons import condition_tests, word_model
+from episodica.recall.conditions import Conditions, condition_tables
 from episodica.recall.doubts import doubts
 from episodica.recall.events import read_recall
 from episodica.recall.exclusions import counted, exclusion_table
@@ -19,6 +21,7 @@ from episodica.recall.settings import RecallSettings
 from episodica.recall.spelling import score_spelling
 from episodica.report.recall import recall_finding
 from episodica.runs import Results, Run
+from episodica.studies.recall.comparison import comparison_finding
 from episodica.studies.recall.page import recall_page
 from episodica.typed import Judged
 
@@ -27,14 +30,20 @@ def work(run: Run, settings: RecallSettings, path: Path | str | pd.DataFrame) ->
     data = read_recall(path, settings)
     files = [Path(file).expanduser() for file in (settings.review, settings.embeddings) if file]
     scored, judged = score_spelling(data.events, settings)
-    meanings = _meanings(scored, settings)
+    meanings, words = _meanings(scored, settings), word_table(scored)
+    conditions = Conditions.of(scored, words, settings.by) if settings.by else None
+    model = word_model(words, conditions, settings.formula)
     run.reads([*data.inputs, *(file for file in files if file.is_file())])
     measures = word_measures(scored, settings, meanings, is_timed(scored))
     tables = recall_tables(scored, settings, run, measures.scores) | measures.curves | list_curves(scored)
-    tables |= {"words": word_table(scored).reset_index(drop=True), "review": judged.review}
+    if conditions:
+        tables |= condition_tables(scored, conditions, settings, meanings, run)
+        tables |= condition_tests(tables["conditions"], conditions.columns)
+    tables |= {"words": words.reset_index(drop=True), "review": judged.review} | model
     tables["exclusions"] = exclusion_table(data.exclusions)
     notes = [_spelling_note(judged, settings), _vector_note(meanings), time_problem(scored), *doubts(scored)]
     finding = recall_finding(tables, [*filter(None, notes), *data.notes])
+    finding = "\n\n".join(filter(None, [comparison_finding(tables, conditions.note if conditions else ""), finding]))
     return run.finish(tables, summary=finding, page=partial(recall_page, tables, settings.model_dump(), finding))
 
 
