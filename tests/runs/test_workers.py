@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -19,7 +20,9 @@ posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 def start(toy, out, workers, runs, pause):
     command = [sys.executable, toy.path, out, *map(str, (workers, runs, pause))]
-    return psutil.Popen(command, start_new_session=True, stderr=subprocess.PIPE)
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return psutil.Popen(command, start_new_session=True, stderr=subprocess.PIPE, preexec_fn=heed)
 
 
 def wait_until(condition, seconds=60):
