@@ -191,8 +191,8 @@ def _model_methods(settings: DecodeSettings) -> str:
         "such recalls of that session which the category had not preceded. Position was decoded after regressing out "
         "the study positions of the words said before, weighted by their recency, and time and output position in "
         f"recall. {baseline * bool(models.permutations)}"
-        f"AUC at study was tested with a one-sided {group.encoding_test} test. Time courses were smoothed with a Gaussian of "
-        f"{models.smoothing_ms:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and Nichols "
-        f"2009; {group.tfce_permutations:,} sign flips, {group.tfce_tail}, family-wise level {group.alpha:g}). "
+        f"AUC at study was tested with a one-sided {group.encoding_test} test. Time courses were smoothed with a "
+        f"Gaussian of {models.smoothing_ms:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and "
+        f"Nichols 2009; {group.tfce_permutations:,} sign flips, {group.tfce_tail}, family-wise level {group.alpha:g}). "
         "The summary's claims were corrected over networks, models and phases by Holm's method."
     )
