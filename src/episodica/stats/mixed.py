@@ -52,7 +52,7 @@ def fit_mixed(
 
     There are two small-sample t tests. `satterthwaite`, for linear models, uses the model's own standard errors.
     `robust` is cluster-robust by the column `person`, or else by the first grouping factor. Given both, a linear
-    model takes the first and a logistic one the second.
+    model takes the first and a logistic one the second, and `p_robust` is the second's in both.
 
     Rows with a missing value in any of the formula's variables are left out. A singular fit is a valid optimum
     and is returned, flagged. `as_lme4` leaves out a coefficient that the earlier ones determine, as with an empty
@@ -81,11 +81,12 @@ def fit_mixed(
     if not logistic:
         scale = np.std(design.fixed.to_numpy(), axis=0) / np.std(design.outcome)
         terms["std_estimate"], terms["std_se"] = found.estimate * scale, found.se * scale
-    if found.df is not None:
-        terms = terms.assign(**t_columns(found.estimate, found.se, found.df))
-    elif robust:
+    if robust:
         people = pd.factorize(data.loc[design.rows, person])[0] if person else design.random[0].member
         terms = terms.assign(**t_columns(found.estimate, *_robust_errors(design, found, people, logistic)))
+        terms["p_robust"] = terms["p_t"]
+    if found.df is not None:
+        terms = terms.assign(**t_columns(found.estimate, found.se, found.df))
     blocks = list(zip(design.random, found.roots, strict=True))
     explained = np.var(design.fixed.to_numpy() @ found.estimate, ddof=1)
     random = sum(((block.columns.to_numpy() @ root) ** 2).sum(axis=1).mean() for block, root in blocks)

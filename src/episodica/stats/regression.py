@@ -11,7 +11,21 @@ from episodica.stats.levels import levels_of, varying_within
 from episodica.stats.mixed import fit_mixed
 
 COLUMNS = (
-    *("term", "estimate", "se", "ci_low", "ci_high", "t", "df", "p", "se_t", "chisq", "p_chisq", "odds_ratio"),
+    *(
+        "term",
+        "estimate",
+        "se",
+        "ci_low",
+        "ci_high",
+        "t",
+        "df",
+        "p",
+        "se_t",
+        "chisq",
+        "p_chisq",
+        "p_robust",
+        "odds_ratio",
+    ),
     *("r2_marginal", "n_obs", "n_participants", "singular", "criterion", "method", "formula", "problem"),
 )
 _MAX_SLOPES = 3

@@ -29,6 +29,10 @@ def t_test(row: Any) -> str:
     return f"t({round(row['df'], 1):g}) = {_number(row['t'])}, {format_p(row['p'])}"
 
 
+def _scope(row: Any) -> str:
+    return f", {row['note']}" if row.get("note") else ""
+
+
 def stated(row: Any) -> str:
     """Return a difference in points with its interval and test, or why it has none."""
     if pd.isna(row["estimate"]):
@@ -36,7 +40,7 @@ def stated(row: Any) -> str:
     if pd.isna(row["p"]):
         return f"{points(row['estimate'])} points (its interval could not be estimated, as {row['note']})"
     interval = f"95% interval {points(row['ci_low'])} to {points(row['ci_high'])}"
-    return f"{points(row['estimate'])} points ({interval}, {t_test(row)})"
+    return f"{points(row['estimate'])} points ({interval}, {t_test(row)}){_scope(row)}"
 
 
 def _interaction(rows: pd.DataFrame, *, with_levels: bool) -> str:
@@ -50,7 +54,7 @@ def _interaction(rows: pd.DataFrame, *, with_levels: bool) -> str:
         text = f"{verdict}: the interaction, {whole['compares']}, is {stated(whole)}."
     elif pd.notna(whole["p"]):
         test = f"F({round(whole['df_effect'], 1):g}, {round(whole['df'], 1):g}) = {whole['F']:.2f}"
-        text = f"{verdict}: the interaction has {test}, {format_p(whole['p'])}."
+        text = f"{verdict}: the interaction has {test}, {format_p(whole['p'])}{_scope(whole)}."
     else:
         text = f"{verdict}: the interaction has no test, as {whole['note']}."
     if with_levels and len(levels) <= _MOST_LEVELS:
@@ -62,8 +66,8 @@ def interactions(tables: Tables, experiment: str) -> list[str]:
     """Return a paragraph for each contrast and factor of `by`. The first contrast is also given at each level."""
     table = of_experiment(tables, "contrasts", experiment)
     return [
-        _interaction(rows, with_levels=contrast == table["contrast"].iloc[0])
-        for (contrast, _), rows in table[table["factor"] != ""].groupby(["contrast", "factor"], sort=False)
+        _interaction(rows, with_levels=contrast == table["contrast"].iloc[0] and " × " not in factor)
+        for (contrast, factor), rows in table[table["factor"] != ""].groupby(["contrast", "factor"], sort=False)
     ]
 
 
@@ -84,5 +88,7 @@ def own_model(tables: Tables, experiment: str) -> list[str]:
         test = "no test"
         if pd.notna(row["p"]):
             test = f"95% interval {_number(row['ci_low'], 3)} to {_number(row['ci_high'], 3)}, {t_test(row)}"
+        if row["p"] < 0.05 <= row["p_robust"]:
+            test += f"; but {format_p(row['p_robust'])} by the test that is robust by person"
         lines.append(f"  {row['term']}: {_number(row['estimate'], 3)} ({test})")
     return lines + ["  mixed_models.csv has the other terms."] * (len(rows) > _MOST_TERMS)

@@ -30,6 +30,7 @@ def condition_tables(
     for experiment, rows in by_experiment(answers, by):
         own = [name for name in by if rows[name].nunique() > 1]
         notes += [f'Experiment {experiment} has fewer than two levels of "{name}".' for name in by if name not in own]
+        applies = {name: set(rows.loc[rows[name].notna(), "condition"]) for name in own}
         rows = _at_every_level(rows, own)
         if lost := rows[own].isna().any(axis=1).sum():
             notes.append(f"{lost:,} final answers lack a value of {' or '.join(own)}, and are in no comparison by it.")
@@ -39,14 +40,12 @@ def condition_tables(
         design = Factorial(scores, "score", "participant", ["condition", *own])
         people.append(scores)
         means += [{"experiment": experiment} | row for row in _means(design)]
-        contrasts += [{"experiment": experiment} | row for row in _contrasts(design)]
-        effects.append(
-            pd.concat([pd.Series(experiment, (found := design.effects()).index, name="experiment"), found], axis=1)
-        )
+        contrasts += [{"experiment": experiment} | row for row in _contrasts(design, applies)]
+        effects += [{"experiment": experiment} | row for row in design.effects().to_dict("records")]
     tables = {"contrasts": pd.DataFrame(contrasts, columns=_CONTRAST_COLUMNS), "condition_means": pd.DataFrame(means)}
     if by:
-        tables["conditions"] = pd.concat(people, ignore_index=True).astype(dict.fromkeys(["condition"], "str"))
-        tables["effects"] = pd.concat(effects, ignore_index=True)
+        tables["conditions"] = pd.concat(people, ignore_index=True).astype({"condition": "str"})
+        tables["effects"] = pd.DataFrame(effects)
     return tables, notes
 
 
@@ -80,13 +79,16 @@ def _means(design: Factorial) -> Iterator[dict[str, Any]]:
             yield row | {"ci_low": found.ci_low, "ci_high": found.ci_high, "n_people": found.n_people}
 
 
-def _contrasts(design: Factorial) -> Iterator[dict[str, Any]]:
-    """Yield each contrast at each level and then its interaction: for each factor, and for all of them crossed."""
-    named = design.factors[1:]
-    crossings = [[name] for name in named] + ([] if len(named) == 1 else [named])
-    for pair, by in product(CONTRASTS, crossings):
-        if not set(pair) <= set(design.levels["condition"]):
-            continue
+def _contrasts(design: Factorial, applies: dict[str, set[str]]) -> Iterator[dict[str, Any]]:
+    """Yield each contrast at each level and then its interaction: for each factor, and for all of them crossed.
+
+    A factor splits a contrast only if it `applies` to one of its two conditions.
+    """
+    wanted = []
+    for pair in (pair for pair in CONTRASTS if set(pair) <= set(design.levels["condition"])):
+        named = [name for name, conditions in applies.items() if conditions & set(pair)]
+        wanted += [(pair, [name]) for name in named] + [(pair, named)] * (len(named) != 1)
+    for pair, by in wanted:
         found = [(level, "", design.test(pairs={"condition": pair}, at=at)) for level, at in _slices(design, by)]
         if by:
             whole = design.test(by, {"condition": pair})

@@ -20,7 +20,7 @@ ALL_SLOPES = ("test", "correct", "confidence")
 COLUMNS = (
     *("model_id", "term", "estimate", "se", "chisq", "p", "std_estimate", "std_se", "r2_marginal", "n_obs"),
     *("n_participants", "singular", "criterion", "method", "formula", "experiment", "analysis", "role", "problem"),
-    *("ci_low", "ci_high", "t", "df", "se_t", "p_chisq", "odds_ratio"),
+    *("ci_low", "ci_high", "t", "df", "se_t", "p_chisq", "p_robust", "odds_ratio"),
 )
 _ROWS = {
     "all": ("study", "test_correct", "test_incorrect", "test"),

@@ -128,7 +128,7 @@ def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
     test = ["se", "chisq", "p", "r2_marginal"] if settings.preset else ["ci_low", "ci_high", "t", "df", "p"]
     columns = ["model_id", "term", "estimate", *test, "std_estimate", "n_participants"]
     for role, caption in captions.items():
-        rows = models[(models["role"] == role) & ((models["term"] == "test") | (role != "variant"))]
+        rows = models[(models["role"] == role) & (models["term"].isin(["test", "feedback:test"]) | (role != "variant"))]
         if len(rows):
             names = {
                 "chisq": "χ²",

@@ -53,9 +53,9 @@ def _losses(people: pd.DataFrame, items: pd.DataFrame, settings: FitSettings) ->
 
 def _comparisons(tables: Tables, experiment: str, settings: FitSettings) -> list[str]:
     """Return the user's interactions or, without any, the testing effect and the gains over no practice."""
-    if found := interactions(tables, experiment):
-        return found + ([_effect(tables, experiment, settings)] if settings.preset else [])
     plain = overall(tables, experiment)
+    if found := interactions(tables, experiment):
+        return [*found, *plain.values(), *([_effect(tables, experiment, settings)] if settings.preset else [])]
     gains = " ".join(text for contrast, text in plain.items() if contrast != "test-study")
     if gains and "test-study" not in plain:
         return [gains]
@@ -77,8 +77,11 @@ def _findings(tables: Tables, settings: FitSettings) -> list[list[str]]:
         if people["included"].any():
             parts = [*_comparisons(tables, label, settings), *own_model(tables, label), winner(tables, label, settings)]
         lost = _losses(people, of_experiment(tables, "items", label), settings)
-        parts.insert(len(interactions(tables, label)), lost)
-        found.append([f"Experiment {label}: {sample_line(people)}.", *filter(None, parts)])
+        sample, leading = f"Experiment {label}: {sample_line(people)}.", len(interactions(tables, label))
+        if len(people) == len(tables["participants"]):
+            found += [[line] for line in parts[:leading]] + [[sample, lost, *filter(None, parts[leading:])]]
+        else:
+            found.append([sample, *filter(None, [*parts[:leading], lost, *parts[leading:]])])
     return found
 
 
