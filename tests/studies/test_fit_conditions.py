@@ -7,6 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from episodica import InputError, load_results, run_fit, run_synth_associates
+from episodica.associates.items import item_table
+from episodica.associates.reading import read_trials
+from episodica.studies.fit import effects
+from episodica.studies.fit.settings import FitSettings
 
 INLINE = {"scheduler": "inline"}
 
@@ -127,8 +131,9 @@ def test_wrong_columns_and_formulas_are_refused(settings, message):
 
 
 def test_full_repeats_the_models_with_random_intercepts_only():
-    trials = run_synth_associates(subjects=4, design={"items": 24}, seed=1)["trials"].assign(feedback=0)
-    models = run_fit(trials, full=True, models="1", min_accuracy=0, **INLINE)["mixed_models"]
-    check = models.query("analysis == 'main_intercepts'")
+    trials = run_synth_associates(subjects=4, design={"items": 24}, seed=1)["trials"]
+    items = item_table(read_trials(trials, FitSettings()).trials).assign(included=True)
+    planned = {one.name: (one, rows) for one, rows in effects.plan(items, FitSettings(full=True))}
+    check = effects.fit_analysis(*planned["main_intercepts"])
     assert set(check["formula"]) == {"score ~ test + correct + confidence + (1 | participant)"}
     assert (check["ci_low"] < check["ci_high"]).all()

@@ -130,7 +130,7 @@ class _Parser:
             if not (order := self.take(*"23456")):
                 raise self.unexpected("a power from 2 to 6")
             for _ in range(int(order) - 1):
-                terms = self.times(terms, base)
+                terms = sorted(self.times(terms, base), key=len)
         return terms
 
     def atom(self) -> list[Term]:

@@ -1,6 +1,6 @@
 """Linear and logistic mixed models from formulas in lme4's notation, and the tests made from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -55,13 +55,14 @@ def fit_mixed(
     model takes the first and a logistic one the second, and `p_robust` is the second's in both.
 
     Rows with a missing value in any of the formula's variables are left out. A singular fit is a valid optimum
-    and is returned, flagged. `as_lme4` leaves out a coefficient that the earlier ones determine, as with an empty
-    cell, and takes a singular logistic fit's variances as known in `se`.
+    and is returned, flagged. `as_lme4` puts main effects first, leaves out a coefficient that the earlier ones
+    determine, as with an empty cell, and takes a singular logistic fit's variances as known in `se`.
 
     Raises `ModelNotFitted`, with the reason, when there is nothing sound to return.
     """
     data = data.reset_index(drop=True)
-    design = design_of(parse_formula(formula), data)
+    parsed = parse_formula(formula)
+    design = design_of(replace(parsed, fixed=sorted(parsed.fixed, key=len)) if as_lme4 else parsed, data)
     if not design.outcome.size or not np.ptp(design.outcome):
         raise ModelNotFitted("the outcome does not vary")
     binary = bool(np.isin(design.outcome, (0, 1)).all())
@@ -166,10 +167,12 @@ def _robust_errors(
     )
     if all(nested):
         return se, df
-    added = np.diag(np.linalg.inv(x.T @ weighted(blocks)) - np.linalg.inv(information.sum(axis=0))).clip(0)
+    modelled = np.diag(np.linalg.inv(x.T @ weighted(blocks)))
+    added = (modelled - np.diag(np.linalg.inv(information.sum(axis=0)))).clip(0)
     df_added = min(block.member.max() for block, inside in zip(design.random, nested, strict=True) if not inside)
     variance = se**2 + added
-    return np.sqrt(variance), variance**2 / (se**4 / df + added**2 / df_added)
+    # The items' fitted effects absorb some of people's noise, so the sum runs low and the model's variance is its floor.
+    return np.sqrt(np.maximum(variance, modelled)), variance**2 / (se**4 / df + added**2 / df_added)
 
 
 def wald_table(names: list[str], estimate: np.ndarray, se: np.ndarray) -> pd.DataFrame:

@@ -63,7 +63,7 @@ def factorial_model(
     People also get a slope for each factor that varies within them, if that makes at most three slopes and the fit
     converges. Items get no intercept if none is seen twice.
     """
-    data = data.assign(**{name: pd.Categorical(data[name], levels_of(data[name])) for name in factors})
+    data = data.assign(**{name: pd.Categorical(data[name].astype(object), levels_of(data[name])) for name in factors})
     factors = [name for name in factors if data[name].nunique() > 1]
     within = varying_within(data, person, factors)
     fixed = f"{quoted(outcome)} ~ {' * '.join(map(quoted, factors)) or 1}"
