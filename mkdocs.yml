@@ -61,6 +61,7 @@ nav:
       - engine.md
       - emergent.md
   - Analyse:
+      - trials.md
       - fit.md
       - models.md
       - recall.md

@@ -1,5 +1,6 @@
 """Cued recall without options: typed answers, a lab's own scores, a baseline, and a row per pair."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,15 @@ def test_the_trials_that_were_written_read_the_same(rows, tmp_path):
     assert_frame_equal(read_trials(tmp_path / "trials.csv").trials, trials)
 
 
+def test_the_manuals_layouts_give_the_scores_that_they_show(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/trials.md").read_text("utf-8")
+    scores = []
+    for text in re.findall(r"```csv\n(.*?)```", manual, re.DOTALL):
+        (tmp_path / "s1.csv").write_text(text)
+        scores.append(items_of(tmp_path / "s1.csv")["score"].tolist())
+    assert scores == [[1, 1, 0], [1, 0, 0], [1], [1, 0, 1], [1]]
+
+
 def test_a_row_per_pair():
     assert items_of(CASES / "row-per-pair").groupby("condition")["score"].mean().to_dict() == {"study": 1, "test": 0.5}
 
@@ -133,6 +143,16 @@ def test_lost_practice_is_no_baseline(rows, saved):
     assert "none" not in set(items_of(practised.iloc[1:])["condition"])
 
 
+def test_people_who_never_know_are_no_copies_but_a_second_file_of_scores_is(rows, tmp_path):
+    one = rows[rows["participant"] == "p01"]
+    for name, own in {"a": one, "b": one.assign(response="idk"), "c": one.assign(response="idk")}.items():
+        write_table(own.assign(participant=name), tmp_path / f"typed/{name}.csv")
+    assert read_trials(tmp_path / "typed").included().sum() == 3
+    for name in "ab":
+        write_table(scored(rows), tmp_path / f"scored/{name}.csv")
+    assert len(read_trials(tmp_path / "scored").trials) == len(rows)
+
+
 def test_choices_need_no_ratings_and_may_follow_typed_practice(table):
     expected = item_table(read_trials(table).trials)["score"]
     table = table.drop(columns="rating")
@@ -145,6 +165,7 @@ def test_choices_need_no_ratings_and_may_follow_typed_practice(table):
     [
         (lambda t: t.drop(columns="phase"), "no column 'phase'"),
         (lambda t: t.assign(a=t["target"][::2], b=t["target"][1::2]), r"options=a\+b"),
+        (lambda t: t.assign(response=None), "no final test in this experiment has"),
         (lambda t: t.drop(columns="target"), "no column 'target'"),
         (lambda t: t.assign(correct=t["target"]), r"row \d+ .*must be 1 or 0"),
         (lambda t: labelled(t).replace("Baseline", "X"), "none_labels"),

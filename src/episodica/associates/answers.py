@@ -37,6 +37,13 @@ def score_typed(table: pd.DataFrame, settings: DataSettings) -> Scores:
     # Practice may be silent, and then an empty cell is no wrong answer.
     recorded = tests["choice"].notna().groupby(phase).transform("any")
     scored = given.notna().groupby(phase).transform("any")
+    final = tests["stage"] == "final"
+    refuse(
+        tests,
+        final & ~(final & (recorded | scored)).groupby(tests["experiment"]).transform("any"),
+        "no final test in this experiment has options, a typed answer or a score.",
+        "Name the column that does, as in --columns response=NAME. A key or a button's index needs the options too.",
+    )
     answers = tests[recorded & given.isna()]
     refuse(
         answers, answers["target"].isna(), "target is empty.", "Give the right answer, or a score in a column correct."

@@ -12,7 +12,7 @@ import pandas as pd
 
 from episodica.associates.jspsych import identify
 from episodica.associates.labels import plain_label
-from episodica.associates.trials import NO_ANSWER, PERSON
+from episodica.associates.trials import NO_ANSWER, PERSON, option_columns
 from episodica.errors import InputError
 
 _TELLING_ANSWERS, _TELLING_TIMES = 5, 10
@@ -51,7 +51,7 @@ class _Record:
 
 def without_copies(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[tuple[str, str, str, str]], list[str]]:
     """Return the rows without whole or partial copies, the people who are only such copies, and a note on the files."""
-    if rows["file"].nunique() < 2 or rows["choice"].isna().all():
+    if rows["file"].nunique() < 2 or rows.reindex(columns=["choice", "correct"]).isna().all(axis=None):
         return rows, [], []
     records = _records(rows)
     kept, copies = _told_apart(records, ())
@@ -102,6 +102,11 @@ def _records(rows: pd.DataFrame) -> list[_Record]:
     answer = pd.util.hash_pandas_object(answers, index=False)
     usual = answers["rating"].groupby([*owner, answers["phase"]]).transform("median")
     wrong = answers["choice"].notna() & (answers["choice"] != answers["target"])
+    free = rows[option_columns(rows)].isna().all(axis=1)
+    # Many people type "don't know" again and again, so only a wrong answer that is given once is peculiar.
+    wrong &= ~free | (answer.groupby([*owner, answers["choice"]]).transform("size") == 1)
+    if "correct" in rows and (scored := free & rows["choice"].isna().groupby(rows["file"]).transform("all")).any():
+        answer += pd.util.hash_pandas_object(rows["correct"].str.lower(), index=False) * scored.astype("uint64")
     table = rows.reindex(columns=["trial", "rt"]).assign(
         answer=answer + answer.groupby([*owner, answer]).cumcount().astype("uint64"),
         unusual=wrong | ((answers["rating"] - usual).abs() > 0),
