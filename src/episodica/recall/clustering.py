@@ -1,6 +1,7 @@
 """Temporal and category factors (Polyn, Norman and Kahana 2009), and their z scores against random recall."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from episodica.recall.settings import ScoringSettings
 
 _NO_LIMIT = 2**15 - 1  # on the distance between positions; that between categories is cut to 1
 _AT_ONCE = 128  # random sequences that are scored side by side, in the lanes of the processor's vectors
-_PAIRED_LAYOUTS = np.array([[ord(block) - ord("A") for block in layout for _ in range(2)] for layout in LAYOUTS])
+_PAIRED_LAYOUTS = [tuple(ord(block) - ord("A") for block in layout for _ in range(2)) for layout in LAYOUTS]
 
 _Layouts = tuple[IndexArray, IndexArray, IndexArray]
 _Judged = tuple[IndexArray, IndexArray, FloatArray]  # the words' turns, the moves that count, and their weights
@@ -157,9 +158,9 @@ def _groups(list_of_word: IndexArray, label: IndexArray) -> tuple[IndexArray, In
 
 def _layouts(subject: Sequences) -> _Layouts:
     """Return all layouts end to end, and for each list the offset of the first that fits it and how many do."""
-    own = np.split(subject.category, subject.list_bounds[1:-1])
-    pool = [layout for layout in own if layout[0] >= 0]
-    if {tuple(layout) for layout in pool} <= {tuple(layout) for layout in _PAIRED_LAYOUTS}:
+    categories = subject.category.tolist()
+    pool = [tuple(categories[a:b]) for a, b in pairwise(subject.list_bounds.tolist()) if categories[a] >= 0]
+    if set(pool) <= set(_PAIRED_LAYOUTS):
         pool = list(_PAIRED_LAYOUTS)
     pool.sort(key=len)
     lengths, wanted = np.array([len(layout) for layout in pool]), np.diff(subject.list_bounds)
@@ -209,17 +210,18 @@ def _shuffled_null(
     rng: np.random.Generator,
 ) -> FloatArray:
     members, group_start = groups
-    null, values = np.empty(draws), values.astype(np.int16)
+    null, values = np.empty(draws), values.astype(np.int16)[members]
     block = np.zeros((len(values), _AT_ONCE), np.int16)
-    later = np.flatnonzero(np.arange(len(members)) > group_start)
+    reach = (np.arange(len(members)) - group_start + 1).astype(np.float64)
+    later, rows = np.flatnonzero(reach > 1).astype(np.uintp), members.astype(np.uintp)  # unsigned indices are faster
     for start in range(0, draws, _AT_ONCE):
         n = min(_AT_ONCE, draws - start)
         for draw in range(n):
-            for i in later:
-                here, there = members[i], members[i - int(rng.random() * (i - group_start[i] + 1))]
+            for here in later:
+                there = here - np.uintp(np.intp(rng.random() * reach[here]))
                 values[here], values[there] = values[there], values[here]
             for word in range(len(values)):
-                block[word, draw] = values[word]
+                block[rows[word], draw] = values[word]
         null[start : start + n] = _factors(block, limit, *judged)[:n]
     return null
 
@@ -238,6 +240,6 @@ def _redrawn_null(
                     first, length = list_bounds[i], list_bounds[i + 1] - list_bounds[i]
                     layout = offset[i] + length * int(rng.random() * n_layouts[i])
                     for word in range(length):
-                        block[first + word, draw] = layouts[layout + word]
+                        block[np.uintp(first + word), draw] = layouts[np.uintp(layout + word)]
         null[start : start + n] = _factors(block, 1, *judged)[:n]
     return null

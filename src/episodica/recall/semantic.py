@@ -34,16 +34,17 @@ class Meanings:
     @classmethod
     def of(cls, scored: Scored, embedding: Embedding) -> Self:
         code, words = pd.factorize(np.asarray(scored.words["item"], object), size_hint=2000)
-        found = [embedding.vectors.get(plain_name(word), np.zeros(1)) for word in words]
-        known = np.array([vector.any() for vector in found])
+        nothing = np.zeros_like(next(iter(embedding.vectors.values()), [0.0]))
+        vectors = np.array([embedding.vectors.get(plain_name(word), nothing) for word in words], float)
+        lengths = np.sqrt(np.einsum("wd,wd->w", vectors, vectors))
+        known = lengths > 0
         if known.sum() < 2:
             raise InputError(
                 f"the embeddings have a vector for {known.sum()} of the {len(words):,} studied words, such as "
                 f'"{words[0]}". Give vectors for these words, in their language.'
             )
-        vectors = np.array([found[at] for at in np.flatnonzero(known)], float)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return cls(vectors, np.where(known, known.cumsum() - 1, -1)[code], sorted(words[~known]))
+        row = np.where(known, known.cumsum() - 1, -1)[code]
+        return cls(vectors[known] / lengths[known, None], row, sorted(words[~known]))
 
 
 def semantic_clustering(

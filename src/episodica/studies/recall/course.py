@@ -26,6 +26,7 @@ def draw_course(page: Page, name: str, groups: Mapping[str, Tables]) -> None:
     caption = "Means over subjects with 95% intervals, where at least a quarter of the subjects have a value."
     shape = {"nrows": rows, "ncols": columns, "squeeze": False}
     with page.figure(name, caption, size=(3 * columns, 2.6 * rows + 0.3), **shape) as (figure, axes):
+        figure.get_layout_engine().set(hspace=0.08)
         for ax, curve in zip(axes.flat, shown, strict=False):
             by, title, x_label, y_label = _PANELS[curve]
             for colour, (group, tables) in zip(PALETTE, groups.items(), strict=False):
