@@ -40,32 +40,36 @@ def _everything(events: pd.DataFrame, vectors: Path) -> Row:
     return Row("Scoring and all measures, 1000 people × 50 lists of 12", cpu_seconds(ours, repeats=1), method=method)
 
 
-def _semantic(events: pd.DataFrame, vectors: Path) -> Row:
+def _semantic(events: pd.DataFrame, vectors: Path) -> list[Row]:
     index, words = pd.factorize(events["item"])
-    embedding = load_embedding(str(vectors), words)
+    embedding, scored = load_embedding(str(vectors), words), score(events)
 
     def ours():
-        scored = score(events)
         return semantic_clustering(scored, Meanings.of(scored, embedding), ScoringSettings())[0]
 
     work = f"Semantic factor, {PEER_PEOPLE} synthetic people × 50 lists"
+    factor, scoring = cpu_seconds(ours, repeats=9), cpu_seconds(lambda: score(events), repeats=9)
     if not importlib.util.find_spec("psifr"):
-        return Row(work, cpu_seconds(ours))
+        return [Row(work, factor)]
     from psifr import fr
     from scipy.spatial.distance import cdist
 
     table = events.assign(list=events.groupby(["subject", "session", "list"]).ngroup(), item_index=index)
-    table, found = table[["subject", "list", "trial_type", "position", "item", "item_index"]], []
+    table = table[["subject", "list", "trial_type", "position", "item", "item_index"]]
+    points, found = pd.read_csv(vectors, index_col=0).loc[words], {}
 
-    def peer():
-        points = pd.read_csv(vectors, index_col=0).loc[words]
-        merged = fr.merge_free_recall(table, study_keys=["item_index"])
-        found.append(fr.distance_rank(merged, "item_index", cdist(points, points, "cosine")))
+    def merge():
+        found["merged"] = fr.merge_free_recall(table, study_keys=["item_index"])
 
-    method = "From the long table: scoring, distances, then the factor. Ours also counts the semantic CRP."
-    row = Row(work, cpu_seconds(ours), "psifr", cpu_seconds(peer, repeats=1), method=method)
-    np.testing.assert_allclose(ours()[found[0]["subject"]], found[0]["rank"], atol=1e-8)
-    return row
+    def rank():
+        found["ranks"] = fr.distance_rank(found["merged"], "item_index", cdist(points, points, "cosine"))
+
+    merging, ranking = cpu_seconds(merge), cpu_seconds(rank)
+    np.testing.assert_allclose(ours()[found["ranks"]["subject"]], found["ranks"]["rank"], atol=1e-8)
+    return [
+        Row(work, factor, "psifr", ranking, method="From scored recall and vectors. Ours also counts the CRP."),
+        Row("The same, with scoring", factor + scoring, "psifr", ranking + merging, method="From the long table."),
+    ]
 
 
 def measure() -> list[Row]:
@@ -75,7 +79,7 @@ def measure() -> list[Row]:
         words, vectors = pd.Index(events["item"].unique(), name="word"), Path(folder, "vectors.csv")
         pd.DataFrame(rng.normal(size=(len(words), 300)), words).add_prefix("d").to_csv(vectors)
         some = events[events["subject"].isin(events["subject"].unique()[:PEER_PEOPLE])]
-        return [_everything(events, vectors), _semantic(some, vectors)]
+        return [_everything(events, vectors), *_semantic(some, vectors)]
 
 
 if __name__ == "__main__":

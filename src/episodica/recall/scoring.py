@@ -57,10 +57,9 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
         folded = _without_leading_zeros(folded, np.unique(spelling[study]))
     item = pd.factorize(folded)[0][spelling]
     in_list, in_session = list_id * len(folded) + item, sitting * len(folded) + item
-    counted = ~pd.Index(in_list[study]).duplicated(settings.studied_twice)
-    word_row = _look_up(in_list[study][counted], np.flatnonzero(counted), in_list[recall])
-    first_seen = ~pd.Index(in_session[study]).duplicated()
-    home_list = _look_up(in_session[study][first_seen], list_id[study][first_seen], in_session[recall])
+    credited, word_row = _word_rows(in_list[study], in_list[recall], settings.studied_twice)
+    counted = credited == np.arange(len(study))
+    home_list = np.append(list_id[study], -1)[_word_rows(in_session[study], in_session[recall], "first")[1]]
     correct = (word_row >= 0) & ~pd.Index(word_row).duplicated()
     outcome = np.select([correct, word_row >= 0, (home_list >= 0) & (home_list < list_id[recall])], [0, 1, 2], 3)
     recall_row = np.full(len(study), -1)
@@ -97,8 +96,12 @@ def _natural_codes(labels: pd.Series) -> IndexArray:
     return np.argsort(sorted(range(len(keys)), key=keys.__getitem__)).astype(np.intp)[codes]
 
 
-def _look_up(keys: IndexArray, values: IndexArray, wanted: IndexArray) -> IndexArray:
-    return np.append(values, -1)[pd.Index(keys).get_indexer(wanted)]
+def _word_rows(studied: IndexArray, said: IndexArray, which: str) -> tuple[IndexArray, IndexArray]:
+    """Return for each key, studied and said, the row of `studied` that has it "first" or "last", or -1."""
+    code, keys = pd.factorize(np.concatenate([studied, said]))
+    rows, found = np.arange(len(studied))[:: -1 if which == "first" else 1], np.full(len(keys), -1)
+    found[code[rows]] = rows  # of several, the one assigned last stays
+    return found[code[: len(studied)]], found[code[len(studied) :]]
 
 
 def unusable_recalls(scored: Scored, vocalisations: pd.DataFrame, settings: TrialSettings) -> pd.Series:
