@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from episodica.arrays import Float32Array, FloatArray
 
 _TARGET_BATCH = 64  # keeps the residuals of all penalties in the processor's cache
+_TIE = 1e-11  # of a target's variance
 _MOST_SHRINKAGE = 0.99
 
 
@@ -41,7 +42,9 @@ def fit_ridge(design: FloatArray, targets: FloatArray, folds: NDArray[np.intp], 
     for fold in np.unique(folds):
         held_out = folds == fold
         error += _validation_error(x[held_out], y[held_out], gram, moment, len(x), penalties)
-    penalty = penalties[error.argmin(axis=0)]
+    # If no fold's class occurs outside it, all penalties predict alike, and rounding must not choose among them.
+    best = error <= error.min(axis=0) + _TIE * (y**2).mean(axis=0)
+    penalty = np.where(best, penalties[:, None], 0).max(axis=0)
 
     spectrum, axes = np.linalg.eigh(gram)
     weights = basis @ axes @ (axes.T @ moment / (spectrum[:, None] + penalty))

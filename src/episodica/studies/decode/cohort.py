@@ -12,6 +12,7 @@ from episodica.decoding.design import find_column
 from episodica.errors import InputError, unknown_name
 from episodica.ieeg.contacts import NoCoordinatesError, read_contacts
 from episodica.ieeg.recording import Recording, best_recording
+from episodica.ieeg.settings import PowerSettings
 from episodica.recall.events import RecallData, read_bids
 from episodica.recall.exclusions import Exclusion
 from episodica.recall.settings import ReadingSettings
@@ -57,8 +58,9 @@ def read_cohort(
         notes.append("No contacts are in MNI space, so all channels form one region; --regions chooses others.")
     if not settings.by_atlas or settings.features == "voltage":
         highest = min((own.rate or np.inf for own in _recordings(data.sessions)), default=np.inf) / 2
-        usable = [frequency for frequency in settings.power.frequencies if frequency < highest]
-        if "frequencies" not in settings.power.model_fields_set and 0 < len(usable) < len(settings.power.frequencies):
+        usual = PowerSettings().frequencies
+        usable = [frequency for frequency in usual if frequency < highest]
+        if settings.power.frequencies == usual and 0 < len(usable) < len(usual):
             settings = settings.replace(power=settings.power.replace(frequencies=usable))
             if settings.features != "voltage":
                 notes.append(

@@ -129,11 +129,12 @@ def add_control_courses(page: Page, courses: pd.DataFrame, colours: Colours) -> 
     }
     for control, rows in select(courses[courses["network"].isin(colours)], folds="list").groupby("control"):
         models, levels = [model for model in DECODED if model in set(rows["model"])], np.unique(rows["level"])
+        networks = [network for network in colours if network in set(rows["network"])]
         names = [f"{level} pairs" for level in levels] if control == "sites" else ["all sites", "without epileptic"]
-        layout: dict[str, Any] = {"nrows": len(models), "ncols": len(colours), "sharey": "row", "sharex": True}
+        layout: dict[str, Any] = {"nrows": len(models), "ncols": len(networks), "sharey": "row", "sharex": True}
         name, size = "coverage" if control == "sites" else "epileptic", (9, 2.2 * len(models) + 0.7)
         with page.figure(name, captions[str(control)], size=size, squeeze=False, **layout) as (figure, axes):
-            for ax, (model, network) in zip(axes.flat, product(models, colours), strict=True):
+            for ax, (model, network) in zip(axes.flat, product(models, networks), strict=True):
                 own = select(rows, model=model, network=network)
                 for level, label, colour in zip(levels, names, cycle(PALETTE[2:]), strict=False):
                     line_with_sem(ax, own[own["level"] == level].groupby("time_ms")["auc"], colour, label=label)

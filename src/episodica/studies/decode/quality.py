@@ -8,6 +8,7 @@ import pandas as pd
 from episodica.ieeg.artefacts import KINDS
 from episodica.ieeg.settings import ArtefactSettings
 from episodica.report.page import BLACK, PALETTE, Page
+from episodica.runs import Run
 
 _RECORDING = ["subject", "session"]
 _KIND_COLUMNS = [kind.replace(" ", "_") for kind in KINDS]
@@ -30,12 +31,15 @@ def artefact_methods(settings: ArtefactSettings) -> str:
     )
 
 
-def add_quality(page: Page, quality: pd.DataFrame, max_rows: int = 15) -> None:
+def add_quality(page: Page, quality: pd.DataFrame) -> None:
     """Add a row for each recording, the worst first. `quality` has a row for each channel and phase of each."""
     if quality.empty:
         return
     page.section("Signal quality", "quality.html shows each recording, and quality.csv each channel.")
-    channels = _channels(quality)
+    _add_recordings(page, _channels(quality), 15)
+
+
+def _add_recordings(page: Page, channels: pd.DataFrame, max_rows: int) -> None:
     table = channels.groupby(_RECORDING, sort=False).agg(
         channels=("channel", "size"),
         channels_left_out=("left_out", "sum"),
@@ -44,12 +48,15 @@ def add_quality(page: Page, quality: pd.DataFrame, max_rows: int = 15) -> None:
     )
     share = 100 * table[_KIND_COLUMNS].sum(axis=1) / (table["channels"] * table["epochs"])
     table = table.assign(percent_affected=share).sort_values("percent_affected", ascending=False, kind="stable")
+    table = table.drop(columns=[kind for kind in _KIND_COLUMNS if not table[kind].any()])
     caption = "Artefacts are counted once for each channel in each epoch."
     page.table(table.reset_index(), caption, max_rows=max_rows, digits=1)
 
 
-def quality_page(quality: pd.DataFrame, settings: ArtefactSettings) -> dict[str, str]:
-    """Return quality.html and its figures, by file name."""
+def write_quality_page(run: Run, quality: pd.DataFrame, settings: ArtefactSettings) -> None:
+    """Write quality.html and its figures, if the run has a folder."""
+    if not run.out or quality.empty:
+        return
     channels = _channels(quality)
     recordings = list(channels.groupby(_RECORDING, sort=False))
     finding = (
@@ -57,7 +64,7 @@ def quality_page(quality: pd.DataFrame, settings: ArtefactSettings) -> dict[str,
         "left out for their artefacts. exclusions.csv counts the epochs that were."
     )
     page = Page("Signal quality", finding, artefact_methods(settings))
-    add_quality(page, quality, len(recordings))
+    _add_recordings(page, channels, len(recordings))
     caption = (
         "Bars: the share of each channel's epochs with an artefact. Dots: its median peak. A cross marks a channel "
         "that was left out."
@@ -69,8 +76,8 @@ def quality_page(quality: pd.DataFrame, settings: ArtefactSettings) -> dict[str,
             for ax, ((subject, session), own) in zip(axes[:, 0], some, strict=True):
                 _draw(ax, own, f"{subject}, session {session}" if session else str(subject))
             figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(KINDS))
-    files = page.files()
-    return {"quality.html": files.pop("report.html")} | files
+    for name, text in page.files(run.record.contents("complete")).items():
+        run.write(name.replace("report.html", "quality.html"), text)
 
 
 def _channels(quality: pd.DataFrame) -> pd.DataFrame:
@@ -92,5 +99,5 @@ def _draw(ax: Any, channels: pd.DataFrame, title: str) -> None:
     ax.set(title=title, ylabel="Epochs (%)", ylim=(0, max(10, 1.05 * below.max())), xlim=(-0.5, len(place) - 0.5))
     peaks, gone = ax.twinx(), channels["left_out"].to_numpy(bool)
     for rows, marker in [(~gone, "."), (gone, "x")]:
-        peaks.plot(place[rows], channels["typical_peak"][rows], marker, color=BLACK, clip_on=False)
-    peaks.set(ylabel="Peak (µV)", ylim=(0, 1.1 * np.nan_to_num(channels["typical_peak"].max()) or 1))
+        peaks.plot(place[rows], channels["typical_peak"][rows], marker, color=BLACK)
+    peaks.set(ylabel="Median peak", ylim=(0, 1.1 * np.nan_to_num(channels["typical_peak"].max()) or 1))

@@ -226,7 +226,7 @@ def screen_trials(sitting: Sitting, word_faults: _Faults, recall_faults: _Faults
         log.exclude_each(sitting.label, what, reasons)
         return reasons == ""
 
-    words = sitting.words[usable("words", word_faults)]
+    words = sitting.words[usable("words" if "list_id" in sitting.words else "trials", word_faults)]
     recall_faults |= {"its studied word was left out": ~sitting.recalls["word_row"].isin(words.index).to_numpy()}
     return replace(sitting, words=words, recalls=sitting.recalls[usable("recalls", recall_faults)])
 

@@ -31,7 +31,7 @@ from episodica.studies.decode.finding import decode_finding
 from episodica.studies.decode.illustrations import category_map, example_recalls
 from episodica.studies.decode.page import add_recordings, decode_page, signal_methods
 from episodica.studies.decode.patient import analyse_patient
-from episodica.studies.decode.quality import quality_page
+from episodica.studies.decode.quality import write_quality_page
 from episodica.studies.decode.session import Patient, clock_notes, find_patients
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.target_results import finish_targets
@@ -72,9 +72,10 @@ def work(run: Run, settings: DecodeSettings, path: Path | str) -> Results:
     tables["exclusions"] = exclusion_table([*exclusions, *tables["exclusions"].itertuples(index=False)])
     notes += [*data.notes, *clock_notes(tables.pop("clocks")["seconds_apart"].tolist(), settings)]
     tables["subjects"] = _subjects(patients, tables, settings)
-    if run.out and len(tables["quality"]):
-        for name, text in quality_page(tables["quality"], settings.artefacts).items():
-            run.write(name, text)
+    if settings.by_atlas and not tables["subjects"]["included"].any():
+        unplaced = tables["subjects"]["exclusion_reason"].str.contains("pairs in|coordinates").any()
+        notes += ["For regions other than the networks, give --regions."] * bool(unplaced)
+    write_quality_page(run, tables["quality"], settings.artefacts)
 
     if settings.target is not None:
         left_out, shown = tables.pop("exclusions"), partial(add_recordings, tables=tables, settings=settings)
