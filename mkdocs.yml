@@ -65,6 +65,7 @@ nav:
       - fit.md
       - models.md
       - recall.md
+      - recall-layouts.md
       - decode.md
   - Run:
       - files.md

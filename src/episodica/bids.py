@@ -47,6 +47,11 @@ def natural_key(label: object) -> tuple[list[str | tuple[int, str]], str]:
     return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)], str(label)
 
 
+def is_events_file(path: Path) -> bool:
+    """Tell whether a file is named as BIDS names a table of events."""
+    return path.name.startswith("sub-") and path.name.lower().endswith(_EVENT_ENDINGS)
+
+
 def entities(path: Path) -> dict[str, str]:
     """Return the key-value parts of a file's name, as in {"sub": "01", "acq": "bipolar"}."""
     return dict(part.split("-", 1) for part in path.name.split("_")[:-1] if "-" in part)

@@ -1,15 +1,18 @@
 """Reading free recall from the events files of a BIDS folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from episodica.bids import Session, companions, read_json
 from episodica.errors import InputError, unknown_name
+from episodica.recall.cell_words import phrases_among, recalled_words
 from episodica.recall.clocks import time_responses
+from episodica.recall.event_types import PLAIN_TYPES, type_names
 from episodica.recall.exclusions import Exclusion, counted, without
 from episodica.recall.labels import fold_categories, mark_sounds
 from episodica.recall.own_columns import own_columns, set_apart
@@ -20,9 +23,9 @@ from episodica.tables.cells import plain_name
 
 _TYPES = {
     "word": "study",
-    "recstart": "cue",
+    "recstart": "start",
     "recword": "recall",
-    "recwordvv": "vocalisation",
+    "recwordvv": "sound",
     "practiceword": "practice",
 }
 _COLUMNS = (
@@ -34,6 +37,8 @@ _COLUMNS = (
     *(Column(name, "number", required=False, allow_missing=True) for name in ("onset", "sample", "response_time")),
     *(Column(name, required=False, allow_missing=True) for name in ("category", "stim_file")),
 )
+_RESPONSE = Column("response", allow_missing=True)
+_OUR_KINDS = {"start": "cue", "sound": "vocalisation", "probe": ""}
 _OUR_NAMES = {"item_name": "item", "serialpos": "position"}
 _BIDS_NAMES = {ours: theirs for theirs, ours in _OUR_NAMES.items()}
 _PER_SECOND = {
@@ -42,23 +47,30 @@ _PER_SECOND = {
     **dict.fromkeys(["us", "μs", "microsecond"], 1_000_000),
 }
 LIST_ZERO = "list 0 is taken for practice"
-_NO_LIST = -99  # this or less, such as -999, stands for a gap
+NO_LIST = -99  # this or less, such as -999, stands for a gap
 _SESSION = LIST_KEY[:2]
 _Tables = dict[tuple[str, str], pd.DataFrame]
+
+
+class NoEventsError(InputError):
+    """No session has events of the kind that was sought."""
 
 
 def read_sessions(
     sessions: Sequence[Session], settings: ReadingSettings, exclusions: list[Exclusion]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the events of all usable lists, and notes on what was mended. What is left out goes to `exclusions`."""
-    tables = _read_files(sessions, settings.columns, exclusions)
+    tables = _read_files(sessions, settings, exclusions)
     events = _real_lists(_in_order(_tidy(tables)), settings.first_list, exclusions)
+    # Where the types are the lab's own, a recall row without a word is a test at which nothing was said.
+    silent = ~events.pop("penn") & events["item"].isna() & (events["trial_type"] == "recall")
+    events["trial_type"] = events["trial_type"].mask(silent, "silence")
     blank = events["item"].isna() & (events["trial_type"] == "study")
     events = without(events, blank, "words", "the item is empty", exclusions)
     events["item"] = events["item"].fillna("")  # a response that nobody could make out is an intrusion
     events["trial_type"] = mark_sounds(events)
     events = _tested_lists(_last_attempts(events, exclusions), exclusions)
-    events, notes = _placed_in_lists(events)
+    events, notes = _placed_in_lists(events[events["trial_type"] != "silence"])
 
     twice = events.duplicated([*LIST_KEY, "trial_type", "position"])
     confused = (events["trial_type"] == "study") & (twice | (events["position"] > MAX_POSITION))
@@ -66,38 +78,50 @@ def read_sessions(
     events = without(events, _by(confused, events, LIST_KEY).transform("any"), "lists", reason, exclusions)
     left = events.groupby(_SESSION).size().index
     exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
-    return _without_copies(events, exclusions), notes
+    return without_copies(events, exclusions), notes
 
 
-def _read_files(sessions: Sequence[Session], columns: Mapping[str, str], exclusions: list[Exclusion]) -> _Tables:
-    rename = {_BIDS_NAMES.get(name, name): header for name, header in columns.items()}
-    for name in sorted(rename.keys() - (known := {column.name for column in _COLUMNS})):
-        raise unknown_name("column of BIDS events", name, sorted(known))
+def read_each(
+    sessions: Sequence[Session], read: Callable[[Session], pd.DataFrame], exclusions: list[Exclusion]
+) -> _Tables:
+    """Return what `read` makes of each session that it can read, and count the others."""
     tables = {}
     for session in sessions:
         try:
-            tables[session.subject, session.label] = _read_session(session, rename)
+            if session.events is None:
+                raise InputError("there is no events file")
+            tables[session.subject, session.label] = read(session)
         except InputError as error:
             reason = " ".join(str(error).replace(str(session.events), "the events file").split())
             exclusions.append(Exclusion(session.subject, session.label, "session", 1, reason))
     if not tables:
-        raise InputError(
-            f"{sessions[0].root} has no free-recall events. Sought: rows whose trial_type is WORD, REC_START or "
-            "REC_WORD, with the columns list (or trial) and item_name, in *_events.tsv or *_beh.tsv.\n"
+        raise NoEventsError(
             f"Found: {len(sessions)} session(s), with {sum(len(s.recordings) for s in sessions)} recording(s). "
             f"In the first, {exclusions[0].reason.rstrip('.')}."
         )
     return tables
 
 
+def _read_files(sessions: Sequence[Session], settings: ReadingSettings, exclusions: list[Exclusion]) -> _Tables:
+    rename = {_BIDS_NAMES.get(name, name): header for name, header in settings.columns.items()}
+    for name in sorted(rename.keys() - (known := {column.name for column in (*_COLUMNS, _RESPONSE)})):
+        raise unknown_name("column of BIDS events", name, sorted(known))
+    try:
+        return read_each(sessions, lambda session: _read_session(session, rename, settings.event_types), exclusions)
+    except NoEventsError as error:
+        raise NoEventsError(
+            f"{sessions[0].root} has no free-recall events. Sought: rows whose trial_type is WORD, REC_START or "
+            f"REC_WORD, with the columns list (or trial) and item_name, in *_events.tsv or *_beh.tsv.\n{error}"
+        ) from None
+
+
 def _tidy(tables: _Tables) -> pd.DataFrame:
     """Join the sessions' rows of the types that we know, under our own names and with every optional column."""
-    names = [*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate"]
+    names = [*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate", "penn"]
     events = set_apart(pd.concat(tables, names=[*_SESSION, "row"]), names).reset_index()
     own = [name for name in own_columns(events) if name not in (*names, "trial")]
     events = events.reindex(columns=[*names, *own]).rename(columns=_OUR_NAMES)
-    events["trial_type"] = _kinds(events)
-    events = events[events["trial_type"].notna()].astype({"list": float, "position": float})
+    events = events[events["trial_type"] != ""].astype({"list": float, "position": float, "trial_type": "str"})
     events["category"] = fold_categories(events)
     language = events.pop("stim_file").astype("str").str.extract(r"_([A-Z]{2})\.txt$", expand=False)
     return events.assign(language=language.fillna(""))
@@ -109,31 +133,72 @@ def sidecars(session: Session) -> list[Path]:
     return companions(session.root, events, f"{events.stem.rpartition('_')[2]}.json") if events else []
 
 
-def _kinds(table: pd.DataFrame) -> pd.Series:
-    return table["trial_type"].map({own: _TYPES.get(plain_name(str(own))) for own in table["trial_type"].unique()})
-
-
 def _by(values: pd.Series, events: pd.DataFrame, key: Sequence[str]) -> "pd.api.typing.SeriesGroupBy":
     return values.groupby([events[name] for name in key], sort=False)
 
 
-def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
-    """Return a session's rows, with the list numbers in `list` and times in seconds."""
-    if session.events is None:
-        raise InputError("there is no events file")
-    remedy = "Or name yours with --columns."
-    table = read_table(session.events, _COLUMNS, rename=rename, keep_labels=True, skip=_SESSION, remedy=remedy)
-    words = [own for own in table["trial_type"].unique() if _TYPES.get(plain_name(str(own))) == "study"]
-    studied = table["trial_type"].isin(words).to_numpy()
+def _read_session(session: Session, rename: Mapping[str, str], given: Mapping[str, str]) -> pd.DataFrame:
+    """Return a session's rows, with our kinds in `trial_type`, the list numbers in `list` and times in seconds."""
+    assert session.events is not None
+    columns, remedy = (*_COLUMNS, *[_RESPONSE] * ("response" in rename)), "Or name yours with --columns."
+    table = read_table(session.events, columns, rename=rename, keep_labels=True, skip=_SESSION, remedy=remedy)
+    codes, types = pd.factorize(table["trial_type"])
+    penn = "word" in map(plain_name, types) and "study" not in given
+    names = type_names(_TYPES if penn else PLAIN_TYPES | _TYPES, given)
+    kinds = [names.get(plain_name(own), "") for own in types]
+    kind = np.array([*(_OUR_KINDS.get(own, own) for own in kinds), ""], object)[codes]
+    studied, said = kind == "study", kind == "recall"
     if not studied.any():
-        raise InputError(f"{session.events} has no row whose trial_type is WORD")
+        raise InputError(f"{session.events} has no row whose trial_type is {given.get('study', 'WORD')}")
     if "item_name" not in table:
         raise InputError("the words are not in item_name. Name the column, as in --columns item=stimulus")
-    if "trial" in table and "list" not in rename and not ("list" in table and (table["list"][studied] >= 0).any()):
+    if "response" in rename:
+        table["item_name"] = table["item_name"].mask(said, table.pop("response"))
+    if not penn:
+        table = _own_design(table, kind, rename)
+        kind = kind[table.pop("at")]
+        studied = kind == "study"
+    elif "trial" in table and "list" not in rename and not ("list" in table and (table["list"][studied] >= 0).any()):
         table["list"] = pd.to_numeric(table["trial"], errors="coerce").round()
     if "list" not in table or table["list"].array[studied].isna().all():
         raise InputError("no WORD row has a number in list or trial. Name the column, as in --columns list=block")
+    table = in_seconds(table, session, rename)
+    if "rate" in table:
+        table["own_rate"] = table["rate"]
+    return table.assign(trial_type=kind, rate=_stated_rate(session), penn=penn)
 
+
+def _own_design(table: pd.DataFrame, kind: NDArray[np.object_], rename: Mapping[str, str]) -> pd.DataFrame:
+    """Number the lists of a lab's own design, and give each response a row. `at` is the row that it came from."""
+    studied, said = kind == "study", kind == "recall"
+    if not said.any() and not (kind == "cue").any():
+        raise InputError("no row is a recall. Name their type, as in --event-types recall=answer")
+    if said.any() and table["item_name"][said].isna().all() and "response" not in rename:
+        raise InputError("no recall has a word. Name their column, as in --columns response=typed")
+    if "list" not in table:
+        # A block may hold several lists, and a trial may be a word, so either must agree with the order of the rows.
+        used = np.flatnonzero(np.isin(kind, ["study", "recall", "cue"]))
+        begins = pd.Series(studied[used] & ~np.append(False, studied[used][:-1]), table.index[used])
+        for name in table.columns.intersection(["trial", "block"]):
+            number = table[name][studied]
+            if 2 * number.nunique() <= len(number):
+                begins |= (number != number.shift()).reindex(begins.index, fill_value=False)
+        table["list"] = begins.cumsum().where(lambda own: own > 0)
+    phrases = phrases_among(table["item_name"][studied].dropna().unique())
+    typed = "response" in rename and table["list"][said].is_unique  # all of a list's responses in one cell
+    cells = [
+        recalled_words(cell, phrases) if typed and is_said and isinstance(cell, str) else [cell]
+        for cell, is_said in zip(table["item_name"], said, strict=True)
+    ]
+    table = table.assign(item_name=cells, at=np.arange(len(table))).explode("item_name")
+    if typed:
+        table = table.drop(columns="response_time", errors="ignore")
+        table.loc[said[table["at"]], table.columns.intersection(["onset"])] = np.nan
+    return table.astype({"item_name": "str"})
+
+
+def in_seconds(table: pd.DataFrame, session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
+    """Convert the clocks of a session's table from the units that its sidecar gives."""
     sidecar = {plain_name(k): v for k, v in read_json(*sidecars(session)).items()}
     for clock in [name for name in ("onset", "response_time") if name in table]:
         described = sidecar.get(plain_name(rename.get(clock, clock)))
@@ -142,9 +207,6 @@ def _read_session(session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
             raise InputError(f'the sidecar gives {clock} the Units "{units}", but only s, ms and us are known')
         if per_second != 1:
             table[clock] /= per_second
-    if "rate" in table:
-        table["own_rate"] = table["rate"]
-    table["rate"] = _stated_rate(session)
     return table
 
 
@@ -175,15 +237,19 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
     """Number the rows that have no list by the word before them, and leave out practice."""
     kind = events["trial_type"]
     shown, cue = kind.isin(["study", "practice"]), kind == "cue"
-    number = events["list"].where(events["list"] > _NO_LIST).mask(kind == "practice", -1)
+    number = events["list"].where(events["list"] > NO_LIST).mask(kind == "practice", -1)
     # Infinity keeps the number of one list from running on through the words of the next, if those have none.
     current = _by(number.fillna(np.inf).where(shown), events, _SESSION).ffill().replace(np.inf, np.nan)
     cues_since = cue.groupby(shown.cumsum()).cumsum()  # a second cue opens another test, such as final free recall
     number = number.fillna(current.where(cues_since <= 1))
     other_test = cue & (cues_since > 1) & (number != current)
 
-    # Where practice has a row type of its own, a list 0 of ordinary rows is real.
-    first = 1 - in_lists_with(events, "practice", _SESSION) if first_list is None else first_list
+    # Where practice has a row type of its own, or the types are the lab's own, a list 0 of ordinary rows is real.
+    first = (
+        (events["penn"] & ~in_lists_with(events, "practice", _SESSION)).astype(int)
+        if first_list is None
+        else first_list
+    )
     practice = number < first
     uncounted = other_test | (kind.isin(["cue", "vocalisation"]) & (practice | number.isna()))
     events = events.assign(list=number)[~uncounted]
@@ -217,6 +283,7 @@ def _tested_lists(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataF
     events = without(events, ~in_lists_with(events, "study"), "lists", "no WORD rows", exclusions)
     never_cued = ~in_lists_with(events, "cue", _SESSION) & in_lists_with(events, "recall", _SESSION)
     tested = in_lists_with(events, "cue") | in_lists_with(events, "recall") | never_cued
+    tested |= in_lists_with(events, "silence")
     return without(events, ~tested, "lists", "abandoned before recall", exclusions)
 
 
@@ -244,11 +311,10 @@ def _placed_in_lists(events: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return events, [note] if overruled else []
 
 
-def _without_copies(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
+def without_copies(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
     """Drop a session whose lists, recalls and response times are all those of an earlier one."""
-    content = pd.util.hash_pandas_object(
-        events[["list", "trial_type", "position", "item", "response_time"]].round(6), index=False
-    )
+    compared = events.columns.intersection(["list", "trial_type", "position", "item", "response_time"])
+    content = pd.util.hash_pandas_object(events[compared].round(6), index=False)
     digests = content.groupby([events["subject"], events["session"]], sort=False).sum()
     first: dict[tuple[str, int], str] = {}
     for (subject, session), digest in digests.items():

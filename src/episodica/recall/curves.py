@@ -7,12 +7,15 @@ from numpy.typing import ArrayLike
 from episodica.arrays import IndexArray
 from episodica.compiled import compiled
 from episodica.recall.clustering import transitions
+from episodica.recall.probes import probe_counts
 from episodica.recall.scoring import OUTCOMES, Scored
 from episodica.recall.settings import ScoringSettings
 
 
 def subject_counts(scored: Scored) -> pd.DataFrame:
     """Return each subject's numbers of sessions, lists, words and responses of each kind, and the recall rate."""
+    if "cue" in scored.words:
+        return probe_counts(scored.words, scored.recalls)
     words = scored.words.groupby("subject", sort=False)
     table = words.agg(n_sessions=("session", "nunique"), n_lists=("list_id", "nunique"), n_words=("counted", "sum"))
     names = ["n_correct", "n_repeats", "n_prior_list_intrusions", "n_extra_list_intrusions"]

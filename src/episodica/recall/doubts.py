@@ -17,6 +17,8 @@ def doubts(scored: Scored) -> list[str]:
         pd.MultiIndex.from_arrays([rows["subject"], rows["item"].map(folded)]) for rows in (words, recalls)
     )
     own = recalls["word_row"] >= 0
+    if "cue" in words:  # a pass is no sign of a wrong file, and the list's other words are its own
+        own |= recalls["outcome"].isin(["pass", "within_list_intrusion"])
     counts = recalls[_SESSION].assign(said=1, own=own, other=~own & said.isin(studied)).groupby(_SESSION).sum()
     counts = counts.reindex(pd.MultiIndex.from_frame(words[_SESSION].drop_duplicates()), fill_value=0)
 
@@ -35,7 +37,7 @@ def doubts(scored: Scored) -> list[str]:
     if len(silent := counts[counts["said"] == 0]):
         sentences.append(f"There is no recall at all for {_named(silent)}, and those lists count as zero.")
 
-    if (named := words["category"] != "").any():
+    if "cue" not in words and (named := words["category"] != "").any():
         lists = words["category"].groupby(words["list_id"]).agg(["nunique", "size"])
         reasons = {"a word has no category": ~named.groupby(words["list_id"]).all()}
         reasons["all words share a category, or none do"] = ~reasons["a word has no category"] & (

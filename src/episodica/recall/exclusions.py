@@ -8,7 +8,7 @@ import pandas as pd
 
 from episodica.bids import natural_key
 
-_UNITS = {"subject": "subject", "patient": "patient", "session": "session", "lists": "list"}
+_UNITS = {"subject": "subject", "patient": "patient", "session": "session", "lists": "list", "file": "file"}
 _MAX_REASONS, _MAX_REASON_LENGTH = 3, 140
 
 

@@ -14,9 +14,15 @@ _SOUND = re.compile(rf"[^\w?]+|\W*({_NOISE})\W*|[<\[({{*]({_BRACKETED})[>\])}}*]
 def mark_sounds(events: pd.DataFrame) -> pd.Series:
     """Return the trial types, with "vocalisation" for a recall whose item marks a sound and was never studied."""
     kind, item = events["trial_type"], events["item"]
-    marks = [text for text in item[kind == "recall"].dropna().unique() if _SOUND.fullmatch(fold_word(text))]
-    studied = set(map(fold_word, item[kind == "study"].unique())) if marks else set()
-    return kind.mask((kind == "recall") & item.isin([m for m in marks if fold_word(m) not in studied]), "vocalisation")
+    sounds = is_sound(item[kind == "recall"], item[kind == "study"])
+    return kind.mask(sounds.reindex(kind.index, fill_value=False), "vocalisation")
+
+
+def is_sound(responses: pd.Series, studied: pd.Series) -> pd.Series:
+    """Tell which responses mark a sound, and were never studied."""
+    marks = [text for text in responses.dropna().unique() if _SOUND.fullmatch(fold_word(text))]
+    words = set(map(fold_word, studied.unique())) if marks else set()
+    return responses.isin([mark for mark in marks if fold_word(mark) not in words])
 
 
 def fold_categories(events: pd.DataFrame) -> pd.Series | str:
@@ -54,4 +60,8 @@ def count_from_one(events: pd.DataFrame) -> pd.DataFrame:
     if not (zero := studied & (events["position"] == 0)).any():
         return events
     from_zero = zero.groupby([events["subject"], events["session"]]).transform("any")
-    return events if from_zero.all() else events.assign(position=events["position"] + (studied & from_zero))
+    if from_zero.all():
+        return events
+    if "pair_position" in events:
+        events["pair_position"] += from_zero
+    return events.assign(position=events["position"] + (studied & from_zero))

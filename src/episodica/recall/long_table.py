@@ -1,26 +1,26 @@
 """Reading free recall from a table with one row per studied or recalled word."""
 
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from episodica.bids import choose_subjects
 from episodica.errors import InputError
+from episodica.recall.event_types import PLAIN_TYPES, kinds_of, type_names
 from episodica.recall.exclusions import Exclusion, without
+from episodica.recall.headers import Reading, require_filled, unnamed_person
 from episodica.recall.labels import fold_categories, mark_sounds, one_spelling
 from episodica.recall.own_columns import set_apart
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with, score
-from episodica.recall.settings import ReadingSettings
-from episodica.tables import Column, read_table, row_error, source_name
+from episodica.tables import Column, read_table, row_error
 
-_TRIAL_TYPES = dict.fromkeys(["study", "encoding", "presentation", "word"], "study") | dict.fromkeys(
-    ["recall", "retrieval", "response", "rec_word"], "recall"
-)
+_MOST_SECONDS = 300
 TABLE_COLUMNS = (
     Column("subject", aliases=("participant", "subject_id", "participant_id", "subj", "sub", "patient")),
     Column("session", aliases=("ses", "day"), required=False),
     Column("list", "integer", aliases=("list_number", "list_no", "list_id", "trial")),
-    Column("trial_type", "text", aliases=("phase", "type", "event"), choices=_TRIAL_TYPES),
+    Column("trial_type", "text", aliases=("phase", "type", "event"), choices=PLAIN_TYPES),
     Column("position", "integer", aliases=("pos", "order"), minimum=0, maximum=MAX_POSITION),
     Column("item", aliases=("word", "item_name"), allow_missing=True),
     Column("category", aliases=("cat",), required=False, allow_missing=True),
@@ -28,21 +28,25 @@ TABLE_COLUMNS = (
 )
 
 
-def read_long_table(
-    source: Path | pd.DataFrame, settings: ReadingSettings, exclusions: list[Exclusion]
-) -> pd.DataFrame:
-    """Return the checked events, and count in `exclusions` what is left out."""
-    name = source_name(source)
+def read_long_table(reading: Reading) -> pd.DataFrame:
+    """Return the checked events, and count what is left out."""
+    name, settings = reading.name, reading.settings
+    changes: dict[str, dict[str, Any]] = {"subject": {"required": reading.person is None}}
+    if settings.event_types:
+        changes["trial_type"] = {"kind": "word", "choices": (), "allow_missing": True}
+        changes |= {own: {"allow_missing": True} for own in ("list", "position")}  # as on rows of other types
+    columns = [replace(column, **changes.get(column.name, {})) for column in TABLE_COLUMNS]
     remedy = "Or name yours with the setting columns, as in --columns subject=ID."
-    table = read_table(source, TABLE_COLUMNS, rename=settings.columns, keep_labels=True, remedy=remedy)
+    table = read_table(reading.source, columns, rename=settings.columns, keep_labels=True, remedy=remedy)
     table = set_apart(table, [column.name for column in TABLE_COLUMNS])
-    table = table.assign(subject=table["subject"].str.removeprefix("sub-"), session=table.get("session", ""))
-    for label in ("subject", "session"):
-        table[label] = one_spelling(table, label)
-    table["category"] = fold_categories(table)
-    table = table[table["subject"].isin(choose_subjects(settings.subjects, table["subject"].unique()))]
-    if settings.first_list is not None:
-        table = without(table, table["list"] < settings.first_list, "lists", "practice", exclusions)
+    if settings.event_types:
+        kind = kinds_of(table["trial_type"], type_names(PLAIN_TYPES, settings.event_types))
+        table = table.assign(trial_type=kind)[kind.isin(["study", "recall"])]
+        require_filled(table, ["list", "position"], name)
+        if not (kind == "recall").any():
+            raise InputError(f"{name} has no row of the type that --event-types gives for recall.")
+        table = table.astype({"list": "int64", "position": "int64", "trial_type": "str"})
+    table = _chosen(table if "subject" in table else table.assign(subject=unnamed_person(reading)), reading)
 
     studied = table["trial_type"] == "study"
     if not studied.any():
@@ -62,12 +66,44 @@ def read_long_table(
     if (stray := ~in_lists_with(table, "study")).any():
         _refuse_unmatched_labels(table, name)
     _refuse_study_positions(table[~stray], name)
-    everyone = table["subject"].drop_duplicates()
+    return _usable(table, stray, reading)
+
+
+def usable_events(events: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Return the events that another layout has made, treated as those of a long table are."""
+    if events.empty:
+        raise InputError(f"{reading.name} has no list that was studied and tested.")
+    if "cue" not in events and events["position"].max() > MAX_POSITION:
+        raise InputError(f"{reading.name} has a list of over {MAX_POSITION:,} words or responses, which is the limit.")
+    events = _chosen(events.astype(dict.fromkeys(["subject", "session", "trial_type", "item"], "str")), reading)
+    if not (events["trial_type"] == "study").any():
+        raise InputError(f"{reading.name} has no list that was studied and tested, outside practice.")
+    return _usable(events, ~in_lists_with(events, "study"), reading)
+
+
+def _chosen(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Give labels one spelling, and return the subjects and lists that the settings ask for."""
+    settings = reading.settings
+    table = table.assign(subject=table["subject"].str.removeprefix("sub-"), session=table.get("session", ""))
+    for label in ("subject", "session"):
+        table[label] = one_spelling(table, label)
+    table["category"] = fold_categories(table)
+    table = table[table["subject"].isin(choose_subjects(settings.subjects, table["subject"].unique()))]
+    if settings.first_list is not None:
+        table = without(table, table["list"] < settings.first_list, "lists", "practice", reading.exclusions)
+    return table
+
+
+def _usable(table: pd.DataFrame, stray: pd.Series, reading: Reading) -> pd.DataFrame:
+    everyone, exclusions = table["subject"].drop_duplicates(), reading.exclusions
     table = without(table, stray, "lists", "no study rows", exclusions)
     table = without(table, table["item"].isna(), "recalls", "the item is empty", exclusions)
     table = table.assign(trial_type=mark_sounds(table))
     for subject in everyone[~everyone.isin(table["subject"].unique())]:
         exclusions.append(Exclusion(subject, "", "subject", 1, "no study rows"))
+    if "response_time" in table and table["response_time"].dropna().median() > _MOST_SECONDS:
+        table["response_time"] /= 1000
+        reading.notes.append(f"Response times are taken for milliseconds, since most are over {_MOST_SECONDS}.")
     return table
 
 

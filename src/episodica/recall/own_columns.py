@@ -11,7 +11,7 @@ from episodica.tables.cells import plain_name
 
 RESERVED = frozenset(
     {"subject", "session", "list", "trial_type", "position", "item", "category", "cue", "pair_position", "row"}
-    | {"language", "onset", "sample", "cue_onset", "cue_sample", "response_time", "rate", "period", "early"}
+    | {"language", "onset", "sample", "cue_onset", "cue_sample", "response_time", "rate", "period", "early", "penn"}
     | {"list_id", "counted", "recall_row", "word_row", "outcome", "study_position"}
     | {"recalled", "output_position", "presentations"}
 )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from episodica.arrays import IndexArray
 from episodica.bids import natural_key
+from episodica.recall.probes import by_probe
 from episodica.recall.settings import ScoringSettings, TrialSettings
 from episodica.typed import fold_label, fold_word
 
@@ -66,12 +67,11 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
     recall_row[word_row[correct]] = np.flatnonzero(correct)
 
     words, recalls = (events.take(rows).reset_index(drop=True) for rows in (study, recall))
-    return Scored(
-        words.assign(list_id=list_id[study], counted=counted, recall_row=recall_row),
-        recalls.assign(
-            list_id=list_id[recall], outcome=pd.Categorical.from_codes(outcome, OUTCOMES), word_row=word_row
-        ),
+    words = words.assign(list_id=list_id[study], counted=counted, recall_row=recall_row)
+    recalls = recalls.assign(
+        list_id=list_id[recall], outcome=pd.Categorical.from_codes(outcome, OUTCOMES), word_row=word_row
     )
+    return Scored(*by_probe(words, recalls)) if "pair_position" in events else Scored(words, recalls)
 
 
 def _without_leading_zeros(words: NDArray[np.object_], studied: IndexArray) -> NDArray[np.object_]:

@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from episodica.settings import Seed, Settings
+from episodica.errors import unknown_name
+from episodica.settings import Seed, Settings, SettingsError
+
+_EVENT_TYPES = ("study", "recall", "probe", "start", "practice", "sound")
 
 
 class ReadingSettings(Settings):
@@ -20,6 +23,29 @@ class ReadingSettings(Settings):
     first_list: int | None = Field(None, ge=0, le=1)
     """The number of the first real list; lower ones are practice. By default a table has no practice, and in BIDS it is
     1, or 0 in a session whose practice has a row type of its own."""
+
+    layout: Literal["long", "matrix", "responses", "words", "cells", "cued"] | None = None
+    """How the file is laid out. By default it is inferred, if the file settles it."""
+    key: Path | None = None
+    """A table of the study lists, or of the cues and their targets, for a file that holds only responses."""
+    event_types: dict[str, str] = Field(default_factory=dict)
+    """Your own values of trial_type, as in --event-types study=encode,recall=typed+spoken. Ours are study, recall,
+    probe, start, practice and sound."""
+    list_length: int | None = Field(None, ge=1, le=1000)
+    """The words in each list of a recalls matrix that does not say."""
+
+    @field_validator("event_types")
+    @classmethod
+    def _are_ours(cls, given: dict[str, str]) -> dict[str, str]:
+        for name in given:
+            if name.lower() not in _EVENT_TYPES:
+                raise SettingsError(str(unknown_name("event type", name, _EVENT_TYPES)))
+        return {name.lower(): theirs for name, theirs in given.items()}
+
+    def columns_of(self, table: Literal["data", "key"]) -> dict[str, str]:
+        """Return the user's headers for one table. Those of the key are given as key_list, key_item and so on."""
+        own = {name: header for name, header in self.columns.items() if name.startswith("key_") == (table == "key")}
+        return {name.removeprefix("key_"): header for name, header in own.items()}
 
     @property
     def reading(self) -> "ReadingSettings":

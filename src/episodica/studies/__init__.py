@@ -17,7 +17,7 @@ FAMILIES = {
 }
 """The first words that several commands share."""
 TRIAL_READING = ("columns", "rating_range", "feedback", "overrides", "min_accuracy", "review")
-RECALL_READING = ("columns", "subjects", "task", "first_list")
+RECALL_READING = ("columns", "subjects", "task", "first_list", "event_types", "layout", "key", "list_length")
 """Every study that reads a kind of data has the same options for it."""
 
 

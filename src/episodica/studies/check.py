@@ -64,7 +64,7 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
         readers = " or ".join(f"`episodica {command}`" for command in _checkers(of_data=True))
         raise InputError(
             f"{path} holds no data or results that Episodica knows. If it should, give it to {readers}, which will "
-            "say what they miss."
+            f"say what they miss.\n{_suggestions(path)}".rstrip()
         )
     return "\n\n".join(found)
 
@@ -79,7 +79,7 @@ def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list
     checkers = _checkers(of_data=True).values()
     interested = [checker for checker in checkers if checker.recognises(path)]
     if config is None and not settings:
-        return [checker.describe(path) for checker in interested]
+        return _describe_as_it_is(path, interested)
     # Under the user's own column names, nothing may recognise the file. Then the settings tell whose it is.
     found: list[str] = []
     problems = []
@@ -91,6 +91,24 @@ def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list
     if problems and not found:
         raise min(problems, key=lambda error: isinstance(error, SettingsError) or "there is no column" in str(error))
     return found
+
+
+def _describe_as_it_is(path: Path, interested: list[ModuleType]) -> list[str]:
+    """Return what each study finds. One study's error stands, unless another `reads` all that is there."""
+    found = []
+    for checker in interested:
+        try:
+            found.append(checker.describe(path))
+        except InputError as error:
+            if not any(hasattr(other, "reads") and other.reads(path) for other in interested if other is not checker):
+                guesses = "" if hasattr(checker, "suggest") else _suggestions(path, only_guess=True)
+                raise (InputError(f"{error}\n{guesses}") if guesses else error) from None
+    return found
+
+
+def _suggestions(path: Path, only_guess: bool = False) -> str:
+    helpful = [checker for checker in _checkers(of_data=True).values() if hasattr(checker, "suggest")]
+    return "\n".join(filter(None, [checker.suggest(path, only_guess=only_guess) for checker in helpful]))
 
 
 def _describe_run(folder: Path) -> str:

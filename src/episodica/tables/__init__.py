@@ -1,17 +1,20 @@
 """The one reader and the one writer of tables. `docs/files.md` lists the forms that are read."""
 
 from episodica.tables.cells import Column, row_error
-from episodica.tables.matrix import read_matrix
-from episodica.tables.reading import read_header, read_table
+from episodica.tables.matrix import read_matrix, read_number_rows
+from episodica.tables.reading import MissingColumnError, likely_header, read_header, read_table
 from episodica.tables.sheets import TABLE_SUFFIXES, source_name
 from episodica.tables.writing import format_table, write_table
 
 __all__ = [
     "TABLE_SUFFIXES",
     "Column",
+    "MissingColumnError",
     "format_table",
+    "likely_header",
     "read_header",
     "read_matrix",
+    "read_number_rows",
     "read_table",
     "row_error",
     "source_name",

@@ -16,7 +16,7 @@ from episodica.tables.sheets import QUOTED_NA, Sheet, source_name
 from episodica.tables.writing import unguard
 
 _NEVER_WORDS = frozenset({"", "n/a", "#n/a", "<na>"})
-_GAPS = _NEVER_WORDS | {"na", "nan", "null", "none", "#null!", ".", "-", "–", "—"}
+GAPS = _NEVER_WORDS | {"na", "nan", "null", "none", "#null!", ".", "-", "–", "—"}
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "waar"], 1.0) | dict.fromkeys(
     ["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"], 0.0
 )
@@ -161,7 +161,7 @@ class Converter:
     def _texts(self, column: Column, texts: list[str], refuse: Callable[..., None]) -> NDArray[np.object_]:
         choices = column.choices if isinstance(column.choices, Mapping) else {c: c for c in column.choices}
         by_name = {plain_name(spelling): value for spelling, value in choices.items()}
-        gaps = _NEVER_WORDS if column.kind == "word" and not choices else _GAPS - set(by_name)
+        gaps = _NEVER_WORDS if column.kind == "word" and not choices else GAPS - set(by_name)
         na_gaps = self._na_gaps(column, texts, refuse) if column.kind == "word" else set()
         clean = [_as_typed(text) for text in texts]
         values = [None if c.lower() in gaps or text in na_gaps else c for text, c in zip(texts, clean, strict=True)]
@@ -221,7 +221,7 @@ class Converter:
             if column.kind == "boolean" and word in _BOOLEANS:
                 values[at] = _BOOLEANS[word]
             else:
-                wrong[at] = word not in _GAPS
+                wrong[at] = word not in GAPS
         expected = "1 or 0, true or false, or yes or no" if column.kind == "boolean" else "a number"
         refuse(wrong, lambda text: f'is "{text}", but must be {expected}.')
 

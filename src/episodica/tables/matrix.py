@@ -4,12 +4,13 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 import pandas as pd
 
 from episodica.errors import InputError
 from episodica.tables.body import read_body
-from episodica.tables.cells import Column, parse_number, plain_name
+from episodica.tables.cells import GAPS, Column, parse_number, plain_name
 from episodica.tables.sheets import Sheet, Source, check_size, open_sheets, trimmed
 
 _WORD_HEADERS = ("word", "words", "item", "itemname", "token", "term", "label", "name")
@@ -38,6 +39,45 @@ def read_matrix(path: Source) -> pd.DataFrame:
     table = read_body(best.sheet, best.start, best.header, {best.word: Column("word")} | wanted)
     assert table is not None
     return pd.DataFrame(table.iloc[:, 1:].to_numpy(), index=pd.Index(table["word"], name="word"))
+
+
+def read_number_rows(path: Source) -> dict[int, list[float]]:
+    """Return, by their line, the rows of a file that has only numbers below any title. Else return none."""
+    found = [rows for sheet in open_sheets(path) if (rows := _number_rows(sheet))]
+    return max(found, key=lambda rows: sum(map(len, rows.values())), default={})
+
+
+def _number_rows(sheet: Sheet) -> dict[int, list[float]]:
+    def parsed(row: list[str]) -> list[float] | None:
+        cells = trimmed(row)
+        values = [parse_number(cell)[0] for cell in cells]
+        gaps = all(cell.lower() in GAPS for cell, value in zip(cells, values, strict=True) if math.isnan(value))
+        return values if gaps else None
+
+    def is_comment(row: list[str]) -> bool:
+        return "".join(row).lstrip().startswith(("#", "%", "```"))
+
+    top = [None if is_comment(row) else parsed(row) for row in sheet.top]
+    start = next((at for at, values in enumerate(top) if values), None)
+    if start is None or not (first := top[start]):
+        return {}
+    if (counted := [value for value in first if not math.isnan(value)])[1:] and counted == list(range(len(counted))):
+        return {}  # pandas' header of 0, 1, 2
+    above = [trimmed(row) for row in sheet.top[:start] if any(row) and not is_comment(row)]
+    if above and sum(cell[-1:].isdigit() for cell in above[-1]) > 1 and len(above[-1]) >= len(first) - 1:
+        return {}  # a header of numbered columns
+    if above and sheet.delimiter != " " and sum(map(bool, above[-1])) >= max(2, len(first)):
+        return {}
+    if any(values is None and not is_comment(row) for values, row in zip(top[start:], sheet.top[start:], strict=True)):
+        return {}
+    rows = {}
+    for line, row in enumerate(islice(sheet.rows(), start, None), start=start + 1):
+        if (values := [] if is_comment(row) else parsed(row)) is None:
+            raise InputError(f'{sheet.source}, row {line}: "{" ".join(row)[:60]}" is not a row of numbers.')
+        if any(map(str.strip, row)) and values:
+            rows[line] = values
+    check_size(sheet.source, len(rows), max(map(len, rows.values())))
+    return rows
 
 
 def _find_layout(sheet: Sheet) -> _Layout | None:

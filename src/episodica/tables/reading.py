@@ -1,5 +1,6 @@
 """Finding a table's header, and the declared columns in it."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -10,6 +11,10 @@ from episodica.errors import InputError, unknown_name
 from episodica.tables.body import read_body
 from episodica.tables.cells import Column, plain_name
 from episodica.tables.sheets import TOP_ROWS, Sheet, Source, open_sheets, trimmed
+
+
+class MissingColumnError(InputError):
+    """A table lacks a column that is needed, so it may be a table of another kind."""
 
 
 def read_table(
@@ -71,6 +76,24 @@ def read_header(path: Source, columns: Sequence[Column]) -> set[str]:
             if len(found) >= min(4, len(columns)):
                 return found
     return found
+
+
+def likely_header(path: Source, columns: Sequence[Column], rename: Mapping[str, str]) -> list[str]:
+    """Return the cells of the header: the first row that is about as wide as the table, and has most of `columns`."""
+    spellings, best = _spellings(columns, rename), []
+    for sheet in open_sheets(path):
+        rows = [cells for cells in map(trimmed, sheet.top) if any(cells)]
+        filled = [sum(map(bool, cells)) for cells in rows]
+        widths = Counter(len(row) for row in sheet.top if any(row))
+        width = max(widths, key=lambda length: (widths[length], length), default=0)
+        usual = sorted(filled)[len(filled) // 2] if filled else 0
+        # Rows of data hold words such as "study" too, so only those up to the first full one are candidates.
+        full = next((at for at, count in enumerate(filled) if count >= max(usual, min(2, width))), 0)
+        for at, cells in enumerate(rows[: full + 4]):
+            known = len(_names_in(cells, spellings)) * (len(cells) <= width) * (filled[at] >= usual - 1)
+            score = (known if at <= full or known > 2 else 0, sheet.delimiter != " ", at == full, filled[at])
+            best.append((score, cells))
+    return max(best, key=lambda found: found[0])[1] if best else []
 
 
 def _spellings(columns: Sequence[Column], rename: Mapping[str, str]) -> dict[str, tuple[str, int]]:
@@ -138,7 +161,7 @@ def _match(
     absent = [rename.get(c.name, c.name) for c in columns if c.required and c.name not in places]
     if absent:
         found = ", ".join(cell[:30] for cell in header[:25] if cell)
-        raise InputError(
+        raise MissingColumnError(
             f"{source} has no column {', '.join(map(repr, absent))}. Its header seems to be: {found}.\n"
             f"Rename or add the columns, or check that this is the right file. {remedy}".rstrip()
         )

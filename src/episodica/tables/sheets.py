@@ -25,6 +25,7 @@ import pandas as pd
 
 from episodica.errors import InputError
 from episodica.files import decode_text, read_bytes
+from episodica.tables.formats import refuse_other_formats
 from episodica.tables.records import cell_of, is_records, read_records
 
 Source: TypeAlias = Path | str | pd.DataFrame
@@ -95,6 +96,7 @@ def open_sheets(table: Source) -> list[Sheet]:
         raw = _unpacked(source, raw)
     if raw.startswith(b"PK\x03\x04"):
         return _workbook_sheets(source, raw)
+    refuse_other_formats(source, raw)
     if is_records(raw):
         return [_records_sheet(source, decode_text(raw))]
     _check_text_size(source, raw)
@@ -180,6 +182,7 @@ def _workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
         unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(raw)).infolist())
         if unpacked > MAX_BYTES:
             raise _too_large(source)
+        refuse_other_formats(source, raw)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which we do not read
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
         shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]

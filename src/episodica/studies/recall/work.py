@@ -22,6 +22,7 @@ from episodica.recall.spelling import score_spelling
 from episodica.report.recall import recall_finding
 from episodica.runs import Results, Run
 from episodica.studies.recall.comparison import comparison_finding
+from episodica.studies.recall.cued import cued_finding, cued_page, cued_tables
 from episodica.studies.recall.page import recall_page
 from episodica.typed import Judged
 
@@ -34,22 +35,33 @@ def work(run: Run, settings: RecallSettings, path: Path | str | pd.DataFrame) ->
     conditions = Conditions.of(scored, words, settings.by) if settings.by else None
     model = word_model(words, conditions, settings.formula)
     run.reads([*data.inputs, *(file for file in files if file.is_file())])
-    measures = word_measures(scored, settings, meanings, is_timed(scored))
-    tables = recall_tables(scored, settings, run, measures.scores) | measures.curves | list_curves(scored)
+    if cued := data.layout == "cued":
+        tables = cued_tables(scored)
+    else:
+        measures = word_measures(scored, settings, meanings, is_timed(scored))
+        tables = recall_tables(scored, settings, run, measures.scores) | measures.curves | list_curves(scored)
     if conditions:
         tables |= condition_tables(scored, conditions, settings, meanings, run)
         tables |= condition_tests(tables["conditions"], conditions.columns)
     tables |= {"words": words.reset_index(drop=True), "review": judged.review} | model
     tables["exclusions"] = exclusion_table(data.exclusions)
-    notes = [_spelling_note(judged, settings), _vector_note(meanings), time_problem(scored), *doubts(scored)]
-    finding = recall_finding(tables, [*filter(None, notes), *data.notes])
+    notes = [
+        _spelling_note(judged, settings),
+        _vector_note(meanings),
+        "" if cued else time_problem(scored),
+        *doubts(scored),
+    ]
+    finding = (cued_finding if cued else recall_finding)(tables, [*filter(None, notes), *data.notes])
     finding = "\n\n".join(filter(None, [comparison_finding(tables, conditions.note if conditions else ""), finding]))
-    return run.finish(tables, summary=finding, page=partial(recall_page, tables, settings.model_dump(), finding))
+    page = partial(cued_page if cued else recall_page, tables, settings.model_dump(), finding)
+    return run.finish(tables, summary=finding, page=page)
 
 
 def _meanings(scored: Scored, settings: RecallSettings) -> Meanings | None:
     if settings.embeddings is None:
         return None
+    if "cue" in scored.words:
+        raise InputError("--embeddings measures the order of free recall, but these data are cued recall.")
     if str(settings.embeddings).lower() == ONE_HOT:
         raise InputError(f"{ONE_HOT} vectors put all words equally far apart. Give a file of word vectors, or a model.")
     return Meanings.of(scored, load_embedding(str(settings.embeddings), scored.words["item"].unique()))

@@ -25,7 +25,7 @@ from episodica.studies.subjects import memory_for, stack, t_tests
 
 def work(run: Run, settings: SimulateRecallSettings, people: Path | str | pd.DataFrame | None) -> Results:
     scoring, conditions = settings.scoring, settings.conditions
-    data = None if people is None else read_recall(people, scoring)
+    data = None if people is None else read_recall(people, scoring, cued=False)
     inputs = data.inputs if data else ()
     run.reads(inputs)
     tasks = {simulated_name(number): (settings, number) for number in range(settings.runs)}
