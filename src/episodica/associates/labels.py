@@ -80,7 +80,10 @@ def with_conditions(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame
     """
     practice, item = table["stage"] == "practice", table.groupby(ITEM, sort=False).ngroup()
     label = conditions_of(table["condition"], settings)
-    of_item = label.where(~practice).groupby(item).transform("first")
+    # "study" on every row of the study phase, or "test" on every final row, names the kind of trial and not the item's.
+    in_stage = label.fillna("").groupby([table["experiment"], table["stage"]])
+    says_nothing = (in_stage.transform("nunique") == 1) & practice.groupby(table["experiment"]).transform("any")
+    of_item = label.where(~practice & ~says_nothing).groupby(item).transform("first")
     unlabelled = practice & table["condition"].isna()
     label = label.mask(unlabelled, conditions_of(table["phase"], settings).fillna(of_item))
     placeholder = practice & (label == "none") & table["choice"].isna()
