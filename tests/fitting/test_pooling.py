@@ -108,7 +108,7 @@ def test_groups_and_conditions_are_compared():
     }
     tables = fitted(people, vary={"p": "delay"}, pool=True, pool_by="group")
     p = tables["group_differences"].set_index(["group", "parameter"])["p"]
-    assert max(p["b - a", "p_a_week"], p["b", "p_soon - p_a_week"]) < 0.06
-    assert min(p["b - a", "p_soon"], p["a", "p_soon - p_a_week"]) > 0.7
+    assert max(p["b - a", "p_a_week"], p["b", "p_a_week - p_soon"]) < 0.06
+    assert min(p["b - a", "p_soon"], p["a", "p_a_week - p_soon"]) > 0.7
     pooled = tables["pooled_fits"].query("group == 'a' and parameter == 'p_soon'")["estimate"]
     assert pooled.is_monotonic_increasing and np.ptp(pooled) < 0.1

@@ -1,6 +1,6 @@
 """A planned experiment, and its trials before anyone has answered them."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -32,16 +32,38 @@ class Design(Settings):
     """Whether the right answer is shown after each practice test."""
     counterbalanced: bool = True
     """Whether the study items rotate over people, or are the same for all."""
+    typed: bool = False
+    """Whether answers are typed, with no options, ratings or pre-test. Not for networks."""
+    unpractised_share: float = Field(0, ge=0, lt=1)
+    """The share of items that are neither studied again nor tested in practice. Not for networks."""
+    delays: tuple[Annotated[float, Field(ge=0)], ...] = Field((), max_length=12)
+    """Delays before the final test, over which each person's items are spread. Not for networks."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not 0 < self.study_items < self.items:
+        if not 0 < self.study_items < self.items - self.unpractised_items:
             raise SettingsError("leaves no study item or no test item.", ["study_share"])
         return self
 
     @property
     def study_items(self) -> int:
         return round(self.items * self.study_share)
+
+    @property
+    def unpractised_items(self) -> int:
+        return round(self.items * self.unpractised_share)
+
+    def places(self, person: int) -> "np.ndarray":
+        """Return each item's place in the `person`-th participant's order, which begins with the study items."""
+        import numpy as np
+
+        return (np.arange(self.items) - person * self.study_items * self.counterbalanced) % self.items
+
+    def check_for_networks(self) -> None:
+        """Refuse what only the learning models can simulate."""
+        for name in ("typed", "unpractised_share", "delays"):
+            if getattr(self, name):
+                raise SettingsError("is for synth associates and recover. A network cannot take it.", ["design", name])
 
     @property
     def trials_per_person(self) -> int:
@@ -65,8 +87,7 @@ def schedule(design: Design, person: int, rng: "np.random.Generator") -> "pd.Dat
     width = len(str(design.items))
     cues = np.array([f"cue{item + 1:0{width}d}" for item in range(design.items)], dtype=object)
     words = np.array([[f"word{cue[3:]}{chr(ord('a') + n)}" for n in range(design.options)] for cue in cues], object)
-    first_studied = person * design.study_items if design.counterbalanced else 0
-    studied = (np.arange(design.items) - first_studied) % design.items < design.study_items
+    studied = design.places(person) < design.study_items
 
     rounds = [PRETEST, *[PRACTICE] * design.practice_rounds, *FINAL[: design.final_tests]]
     phase = np.repeat(rounds, design.items)

@@ -6,6 +6,12 @@ For one cue, over its options j (Chen et al. 2025, as in their code, which divid
     P[j]  = s[j] / sum(s),  s[j] = offered[j] / (1 + exp(-k * (w[j] - b)))
     w[j] += update(...)     for each practice trial in turn; prediction = P on a test, the target on a study trial
 
+The recall readout is ours. It has two options, right and wrong, and leaves the target's sigmoid undivided::
+
+    P[right] = guess + (1 - guess - SLIP) / (1 + exp(-k * (w[target] - b)))
+
+So is forgetting: a final test reads w * (1 - forgetting) ** delay, where the study's longest delay is 1.
+
 Cues are one-hot, so each has its own weights and all are computed side by side. Every quantity is one row of
 `Machine.rows`, laid out option by option, so that each loop below is a plain vector loop.
 """
@@ -23,6 +29,8 @@ from episodica.compiled import compiled
 TARGET, CHOSEN, REWARD, TEST, CONFIDENCE, OFFERED, LEARNS, TRIAL_ROWS = range(8)
 # A program reads those five, the two variables that change with learning, then the parameters.
 PREDICTION, WEIGHT, FIRST_PARAMETER = 5, 6, 7
+SLIP = 0.01
+"""The chance of a wrong answer to a known item in the recall readout, and of a right typed one to an unknown item."""
 
 # Without reference counting, which otherwise costs as much as the arithmetic. These functions allocate nothing.
 _inner = compiled(uses=[formula.__file__], error_model="numpy", fastmath={"contract"}, _nrt=False)
@@ -32,7 +40,8 @@ class Machine(NamedTuple):
     """One model bound to one person's items. Parameters are the model's rates, then k, then b."""
 
     rows: np.ndarray
-    """(row, option * item): the program's rows, each practice trial's, the evidence, then one mask per final test."""
+    """(row, option * item): the program's rows, each practice trial's, the evidence, and one mask per final test.
+    A model that forgets also has each final test's delay."""
     probabilities: np.ndarray
     """(final test, option * item), written by `run`."""
     totals: np.ndarray
@@ -47,6 +56,10 @@ class Machine(NamedTuple):
     predicts: bool
     saturation: float
     """1 for the normalised sigmoid, 0 for its softmax limit."""
+    recall: bool
+    """Whether the readout is that of recall. The masks then hold the chance of a right guess."""
+    forgetting_parameter: int
+    """Or -1 for no forgetting."""
 
 
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
@@ -68,11 +81,17 @@ def _exp(x: float) -> float:
 
 
 @_inner
-def _read_out(machine: Machine, offered: np.ndarray, k: float, b: float, out: np.ndarray) -> None:
-    weight, totals, saturation = machine.rows[WEIGHT], machine.totals, machine.saturation
+def _read_out(machine: Machine, weight: np.ndarray, offered: np.ndarray, k: float, b: float, out: np.ndarray) -> None:
+    totals, saturation, n_items = machine.totals, machine.saturation, machine.totals.size
+    if machine.recall:
+        wrong = out[n_items:]
+        for i in range(n_items):
+            out[i] = offered[i] + (1.0 - offered[i] - SLIP) / (1.0 + _exp(k * (b - weight[i])))
+        for i in range(n_items):
+            wrong[i] = 1.0 - out[i]
+        return
     for i in range(out.size):
         out[i] = offered[i] / (saturation + _exp(k * (b - weight[i])))
-    n_items = totals.size
     for i in range(n_items):
         totals[i] = 0.0
     for start in range(0, out.size, n_items):
@@ -160,7 +179,7 @@ def run(machine: Machine, parameters: np.ndarray, learn: bool) -> None:
     for trial in range(machine.n_trials if learn else 0):
         first = machine.first_trial_row + trial * TRIAL_ROWS
         if machine.predicts:
-            _read_out(machine, rows[first + OFFERED], k, b, prediction)
+            _read_out(machine, weight, rows[first + OFFERED], k, b, prediction)
             target, test = rows[first + TARGET], rows[first + TEST]
             for i in range(n):
                 prediction[i] = test[i] * prediction[i] + (1.0 - test[i]) * target[i]
@@ -172,8 +191,15 @@ def run(machine: Machine, parameters: np.ndarray, learn: bool) -> None:
             step = change[i]
             weight[i] += step if learns[i] != 0.0 else 0.0
 
-    for final in range(len(machine.probabilities)):
-        _read_out(machine, rows[evidence_row + 1 + final], k, b, machine.probabilities[final])
+    n_finals = len(machine.probabilities)
+    for final in range(n_finals):
+        left = weight
+        if machine.forgetting_parameter >= 0:
+            left, delay = prediction, rows[evidence_row + 1 + n_finals + final]  # that row is free by now
+            rate = np.log(1.0 - parameters[machine.forgetting_parameter])
+            for i in range(n):
+                left[i] = weight[i] * _exp(rate * delay[i])
+        _read_out(machine, left, rows[evidence_row + 1 + final], k, b, machine.probabilities[final])
 
 
 @_inner

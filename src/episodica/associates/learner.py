@@ -1,7 +1,8 @@
 """The learning rules as fitted models, and one of them applied to one person."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,48 +12,68 @@ import pandas as pd
 from episodica.associates import forward
 from episodica.associates.formula import Program
 from episodica.associates.models import Model
-from episodica.associates.person import ENCODERS, Person, StudyConfidence
-from episodica.associates.settings import LearningModelSettings
+from episodica.associates.person import ENCODERS, Person, StudyConfidence, draw_options
 from episodica.fitting import FittedModel, Parameter, estimates
-from episodica.fitting.constraints import constrain
 from episodica.fitting.contract import Likelihood
 
 _KNOWN: dict[str, dict[str, Any]] = {
     "alpha": {"typical": (0.4, 0.85)},
+    "forgetting": {"typical": (0.1, 0.6)},
     "k": {"typical": (2, 7), "stretch": 2, "switches_off": True},  # at 0 every choice is a guess
     "b": {"typical": (0.5, 10), "stretch": 10, "levels_off": True},
 }
-"""The typical ranges are near the fits of Chen et al. (2025)."""
+"""But for forgetting's, the typical ranges are near the fits of Chen et al. (2025)."""
+_RECALL = {"k": Parameter(0, 20, (4, 10), stretch=2, switches_off=True), "b": Parameter(-0.5, 2, (0.2, 0.7))}
+"""In recall, b is the weight at which half of the answers are right, so it lies among the weights."""
 
 
-class RuleModel(FittedModel):
-    """A learning rule under the contract. Its data are a `Person`, and its units their cues."""
+class PairModel(FittedModel):
+    """A model whose data are a `Person`, and its units their cues. With `recall`, answers are only right or wrong."""
 
-    def __init__(self, rule: Model, study_confidence: StudyConfidence = "mean_test") -> None:
-        self.rule, self.name, self.description = rule, rule.name, rule.description
-        self.parameters = {name: Parameter(*ends, **_KNOWN.get(name, {})) for name, ends in rule.parameters.items()}
-        self._encode, self._program = ENCODERS[study_confidence], rule.program()
+    def __init__(self, study_confidence: StudyConfidence, recall: bool) -> None:
+        self.study_confidence, self.recall = study_confidence, recall
+
+    @abstractmethod
+    def probabilities(self, data: Person, parameters: Mapping[str, float]) -> np.ndarray:
+        """Return each option's probability, shape (final-test trial, option), with the target first."""
 
     @property
     def prepare(self) -> Callable[[pd.DataFrame], Person]:  # type: ignore[override]
-        return self._encode
+        return ENCODERS[self.study_confidence, self.recall]
 
     def units(self, data: Person) -> list[str]:
         return data.cues
 
+    def simulate(self, data: Person, parameters: Mapping[str, float], rng: np.random.Generator) -> Person:
+        return data.answering(self.probabilities(data, parameters), rng)
+
+    def tabulate(self, data: Person, table: pd.DataFrame) -> pd.DataFrame:
+        return data.tabulate(table)
+
+    def accuracy(self, data: Person, parameters: Mapping[str, float]) -> np.ndarray:
+        """Return each item's expected score over its final tests; NaN for an item that has none."""
+        return data.item_means(self.probabilities(data, parameters)[:, 0])
+
+
+class RuleModel(PairModel):
+    """A learning rule under the contract."""
+
+    def __init__(self, rule: Model, study_confidence: StudyConfidence = "mean_test", *, recall: bool = False) -> None:
+        super().__init__(study_confidence, recall)
+        self.rule, self.name, self.description, self._program = rule, rule.name, rule.description, rule.program()
+        own = {name: Parameter(*ends, **_KNOWN.get(name, {})) for name, ends in rule.parameters.items()}
+        for name, usual in _RECALL.items() if recall else ():
+            own[name] = Parameter(*rule.bounds.get(name, usual[:2]), *usual[2:])
+        self.parameters = own
+
     def likelihood(self, data: Person, units: np.ndarray) -> Likelihood:
         return partial(forward.log_likelihood, self.machine(data), data.picks(units))
 
-    def simulate(self, data: Person, parameters: Mapping[str, float], rng: np.random.Generator) -> Person:
-        finals = data.finals.copy()
-        finals[:, 2] = np.where(finals[:, 2] >= 0, Learner(self.rule, data).simulate(parameters, rng), -1)
-        return replace(data, finals=finals)
-
-    def tabulate(self, data: Person, table: pd.DataFrame) -> pd.DataFrame:
-        choice = table["choice"].to_numpy(object, copy=True)
-        for item, _, chosen, place in data.finals[data.finals[:, 2] >= 0].tolist():
-            choice[place] = data.words[item][chosen]
-        return table.assign(choice=pd.array(choice, "str"))
+    def probabilities(self, data: Person, parameters: Mapping[str, float], *, learn: bool = True) -> np.ndarray:
+        machine = self.machine(data)
+        forward.run(machine, np.array(self.vector(parameters)), learn)
+        item, option_set = data.finals.T[:2]
+        return machine.probabilities.reshape(-1, *data.rows.shape[1:])[option_set, :, data.history[item]]
 
     def complete(self, parameters: Mapping[str, float]) -> dict[str, float]:
         vector = self.vector(parameters)
@@ -64,16 +85,19 @@ class RuleModel(FittedModel):
             for op, result, left, right in program.code:
                 forward.apply(op, rows[result], rows[left], rows[right])
             values[name] = float(rows[program.result, 0])
-        if self.rule.readout == "softmax":
+        if self.rule.readout == "softmax" and not self.recall:
             del values["b"]
         return values
 
     def machine(self, person: Person) -> forward.Machine:
         """Return the forward model of a person, with scratch arrays of its own."""
         rule, program = self.rule, self._program
-        n_rows, n_options, n_histories = person.rows.shape
+        own = person.learning_from_retrieval() if rule.retrieved else person.rows
+        if rule.forgets:
+            own = np.concatenate([own, np.repeat(person.delays[:, None], own.shape[1], axis=1)])
+        n_rows, n_options, n_histories = own.shape
         rows = _rows(program, n_rows, n_options * n_histories)
-        rows[program.n_rows :] = person.rows.reshape(n_rows, -1)
+        rows[program.n_rows :] = own.reshape(n_rows, -1)
         return forward.Machine(
             rows=rows,
             probabilities=np.zeros((person.n_option_sets, rows.shape[1])),
@@ -86,6 +110,8 @@ class RuleModel(FittedModel):
             initial_value=0.0 if rule.initial == "alpha" else float(rule.initial),
             predicts=forward.PREDICTION in [program.result, *(row for line in program.code for row in line[2:])],
             saturation=float(rule.readout == "sigmoid"),
+            recall=self.recall,
+            forgetting_parameter=rule.rates.index("forgetting") if rule.forgets else -1,
         )
 
 
@@ -96,15 +122,11 @@ def _rows(program: Program, further: int, width: int) -> np.ndarray:
     return rows
 
 
-def as_fitted(model: Model | FittedModel, study_confidence: StudyConfidence = "mean_test") -> FittedModel:
+def as_fitted(
+    model: Model | FittedModel, study_confidence: StudyConfidence = "mean_test", *, recall: bool = False
+) -> FittedModel:
     """Return a model of a study's settings under the contract."""
-    return RuleModel(model, study_confidence) if isinstance(model, Model) else model
-
-
-def fitted_models(settings: LearningModelSettings) -> list[FittedModel]:
-    """Return the settings' models under the contract, with their parameters fixed or freed."""
-    models = [as_fitted(model, settings.study_confidence) for model in settings.chosen_models()]
-    return constrain(models, settings.fixed, settings.free)
+    return RuleModel(model, study_confidence, recall=recall) if isinstance(model, Model) else model
 
 
 @dataclass(frozen=True)
@@ -118,7 +140,7 @@ class Learner:
     """`model` facing `person`'s trials. Not for sharing between threads, since it keeps scratch arrays."""
 
     def __init__(self, model: Model, person: Person) -> None:
-        self.model, self.person, self._fitted = model, person, RuleModel(model)
+        self.model, self.person, self._fitted = model, person, RuleModel(model, recall=person.recall)
 
     @cached_property
     def _machine(self) -> forward.Machine:
@@ -134,17 +156,11 @@ class Learner:
 
         Without `learn` they come from the initial weights alone: the paper's baseline.
         """
-        forward.run(self._machine, np.array(self._fitted.vector(parameters)), learn)
-        item, option_set = self.person.finals.T[:2]
-        by_set = self._machine.probabilities.reshape(-1, *self.person.rows.shape[1:])
-        return by_set[option_set, :, self.person.history[item]]
+        return self._fitted.probabilities(self.person, parameters, learn=learn)
 
     def accuracy(self, parameters: Mapping[str, float], *, learn: bool = True) -> np.ndarray:
         """Return each item's expected score over its final tests; NaN for an item that has none."""
-        item, n_items = self.person.finals[:, 0], len(self.person.cues)
-        tests = np.bincount(item, minlength=n_items)
-        total = np.bincount(item, self.probabilities(parameters, learn=learn)[:, 0], n_items)
-        return total / np.where(tests > 0, tests, np.nan)
+        return self.person.item_means(self.probabilities(parameters, learn=learn)[:, 0])
 
     def contrasts(self, item_weights: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Return the weighted sum of the items' expected scores at each row of `points` (rates, k, b)."""
@@ -157,8 +173,7 @@ class Learner:
 
     def simulate(self, parameters: Mapping[str, float], rng: np.random.Generator) -> np.ndarray:
         """Return an option number for each final-test trial, drawn from the model."""
-        cumulative = self.probabilities(parameters).cumsum(axis=1)
-        return (rng.random((len(cumulative), 1)) * cumulative[:, -1:] >= cumulative).sum(axis=1)
+        return draw_options(self.probabilities(parameters), rng)
 
     def fit(self, picks: np.ndarray | None = None, *, seed: int = 0, effort: int = 1) -> Fit:
         """Return the maximum-likelihood fit. `effort` multiplies the scanned points and the climbs."""

@@ -65,7 +65,11 @@ class Model(Settings):
     derived: dict[str, str] = {}
     """Parameters that are formulas of the free ones."""
     readout: Literal["sigmoid", "softmax"] = "sigmoid"
-    """The paper's normalised sigmoid, or its limit for large b, which has no b."""
+    """The paper's normalised sigmoid, or its limit for large b, which has no b. Recall has its own readout."""
+    retrieved: bool = False
+    """Whether, on a test without feedback, what was retrieved stands in for the answer shown. Our extension."""
+    forgets: bool = False
+    """Whether the weights lose the share `forgetting` by the longest delay. Our extension."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -78,21 +82,26 @@ class Model(Settings):
         for formula in self.derived.values():
             translate(formula, self.rates, {})
         used = {name for formula in [self.update, *self.derived.values()] for name in names_in(formula)}
-        for name in self.bounds.keys() - used - {"alpha", *READOUT_BOUNDS}:
+        for name in self.bounds.keys() - used - {"alpha", *READOUT_BOUNDS, *self._forgetting}:
             raise SettingsError(f'"{name}" has bounds, but the update does not use it.', ["bounds"])
         self.program()
         return self
 
     @property
+    def _forgetting(self) -> dict[str, tuple[float, float]]:
+        return {"forgetting": (0.0, 0.99)} if self.forgets else {}
+
+    @property
     def rates(self) -> tuple[str, ...]:
         """The parameters that a formula may read."""
         alpha = ["alpha"] if self.initial == "alpha" else []
-        return tuple(name for name in dict.fromkeys([*alpha, *self.bounds]) if name not in READOUT_BOUNDS)
+        names = dict.fromkeys([*alpha, *self.bounds, *self._forgetting])
+        return tuple(name for name in names if name not in READOUT_BOUNDS)
 
     @property
     def parameters(self) -> dict[str, tuple[float, float]]:
         """Every parameter's bounds, in the forward model's order. Equal bounds fix a parameter."""
-        bounds = {"alpha": (0.0, 1.0)} | READOUT_BOUNDS | self.bounds
+        bounds = {"alpha": (0.0, 1.0)} | READOUT_BOUNDS | self._forgetting | self.bounds
         if self.readout == "softmax":
             bounds["b"] = (0.0, 0.0)
         return {name: bounds[name] for name in (*self.rates, *READOUT_BOUNDS)}
@@ -177,6 +186,9 @@ MODELS = {
     for name, (description, update, fields) in _BUILT_IN.items()
 }
 DEFAULT_MODELS = (*map(str, range(1, 11)), "10p")
+EXTENSIONS = {"retrieved": ("retrieved", "from what was retrieved"), "forgetting": ("forgets", "with forgetting")}
+"""Endings of a model's name, as in 8-retrieved-forgetting: the field that each sets, and its description."""
+BASELINES = {"means": "each condition's mean", "outcome-means": "means by condition and practice success"}
 
 
 AnyModel = Model | FittedModel
@@ -188,6 +200,15 @@ def find_model(model: AnyModel | str | int, custom: tuple[AnyModel, ...] = ()) -
         return model
     known = MODELS | {own.name: own for own in custom}
     name = str(model).strip()
+    base, _, ending = name.rpartition("-")
+    if name not in known and base and (ending := ending.lower()) in EXTENSIONS:
+        rule, (field, about) = find_model(base, custom), EXTENSIONS[ending]
+        if not isinstance(rule, Model):
+            raise InputError(f'only a learning rule can take the ending "-{ending}", and {base} is none.')
+        description = ", ".join(filter(None, [rule.description, about]))
+        return rule.replace(name=f"{rule.name}-{ending}", description=description, **{field: True})
+    if name in BASELINES and name not in known:
+        raise InputError(f'leave out "{name}": the baselines are fitted whenever one of our extensions is.')
     if name not in known and name.lower() not in MODELS:
         if name[:1].isdigit():
             raise InputError(f'there is no model "{name}". Choose from: {", ".join(known)}.')

@@ -1,16 +1,21 @@
 """One person's trials as the arrays that the forward model runs on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from episodica.associates.forward import CHOSEN, CONFIDENCE, LEARNS, OFFERED, REWARD, TARGET, TEST, TRIAL_ROWS
+from episodica.associates.forward import CHOSEN, CONFIDENCE, LEARNS, OFFERED, REWARD, SLIP, TARGET, TEST, TRIAL_ROWS
+from episodica.associates.models import BASELINES
 from episodica.associates.trials import option_columns
 
 StudyConfidence = Literal["mean_test", "rated", "zero"]
+DELAY = "relative delay"
+"""The column of each final test's delay, as a share of the study's longest."""
+CELL = "cell of {}"
+"""The columns that number each final test's cell in a baseline."""
 _VECTOR = 8
 
 
@@ -33,6 +38,12 @@ class Person:
     n_trials: int
     finals: np.ndarray
     """(final-test trial, 4): its item, its set of options, the option chosen (-1 if missed), its place in the table."""
+    delays: np.ndarray
+    """(set of options, history): the delay of each final test, from 0 to 1."""
+    recall: bool = False
+    """Whether answers are only right (option 0) or wrong (1), as the recall readout takes them."""
+    cells: dict[str, np.ndarray] = field(default_factory=dict)
+    """Each final-test trial's cell, by the baseline's name."""
 
     @property
     def n_option_sets(self) -> int:
@@ -46,6 +57,38 @@ class Person:
         answered = chosen >= 0 if items is None else (chosen >= 0) & items[item]
         return ((option_set * n_options + chosen) * n_histories + self.history[item])[answered]
 
+    def item_means(self, values: np.ndarray) -> np.ndarray:
+        """Return each item's mean of a value per final-test trial; NaN for an item that has none."""
+        item, n_items = self.finals[:, 0], len(self.cues)
+        tests = np.bincount(item, minlength=n_items)
+        return np.bincount(item, values, n_items) / np.where(tests > 0, tests, np.nan)
+
+    def offered(self) -> np.ndarray:
+        """Return which options were on offer, shape (final-test trial, option)."""
+        return self.rows[-self.n_option_sets :][self.finals[:, 1], :, self.history[self.finals[:, 0]]] > 0
+
+    def answering(self, probabilities: np.ndarray, rng: np.random.Generator) -> "Person":
+        """Return the person with final choices drawn from `probabilities`. Missed trials stay missed."""
+        finals = self.finals.copy()
+        finals[:, 2] = np.where(finals[:, 2] >= 0, draw_options(probabilities, rng), -1)
+        return replace(self, finals=finals)
+
+    def tabulate(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the `table` that was encoded, with this person's final choices. A failed recall is left empty."""
+        choice, correct = table["choice"].to_numpy(object, copy=True), table["correct"].to_numpy(float, copy=True)
+        for item, _, chosen, place in self.finals[self.finals[:, 2] >= 0].tolist():
+            choice[place], correct[place] = self.words[item][chosen], chosen == 0
+        return table.assign(choice=pd.array(choice, "str"), correct=correct)
+
+    def learning_from_retrieval(self) -> np.ndarray:
+        """Return `rows` as if each test without feedback had shown the answer that was given, if there was one."""
+        rows = self.rows.copy()
+        for trial in rows[: self.n_trials * TRIAL_ROWS].reshape(self.n_trials, TRIAL_ROWS, *rows.shape[1:]):
+            unaided = ~trial[LEARNS].any(axis=0) & trial[CHOSEN].any(axis=0)
+            for row, value in ((TARGET, trial[CHOSEN]), (REWARD, 1.0), (LEARNS, trial[OFFERED])):
+                trial[row] = np.where(unaided, value, trial[row])
+        return rows
+
     def with_picks(self, picks: np.ndarray | None) -> "Person":
         """Return a person whose final choices are `picks`, if given. Items with one history stand for one another."""
         if picks is None:
@@ -55,25 +98,32 @@ class Person:
         return replace(self, finals=np.column_stack([item, option_set, chosen, np.full(len(item), -1)]))
 
 
-def encode(trials: pd.DataFrame, study_confidence: StudyConfidence = "mean_test") -> Person:
+def draw_options(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return an option number for each row of `probabilities`."""
+    cumulative = probabilities.cumsum(axis=1)
+    return (rng.random((len(cumulative), 1)) * cumulative[:, -1:] >= cumulative).sum(axis=1)
+
+
+def encode(trials: pd.DataFrame, study_confidence: StudyConfidence = "mean_test", *, recall: bool = False) -> Person:
     """Return the arrays for one person's rows of a table from `read_trials` or `prepare_trials`.
 
-    An item's evidence is the confidence-weighted sum of its pre-test choice and its first practice choice.
+    An item's evidence is the confidence-weighted sum of its pre-test choice and its first practice choice. For the
+    `recall` readout, the latter is the person's mean for an item whose practice did not begin with a test.
     """
     stage, cue = trials["stage"].to_numpy(object), trials["cue"].to_numpy(object)
     words = np.column_stack([trials[name].to_numpy(object) for name in ("target", "choice", *option_columns(trials))])
     practice, final = stage == "practice", stage == "final"
     study = practice & (trials["condition"].to_numpy(object) == "study")
-    answered = pd.notna(words[:, 1])
+    correct = trials["correct"].to_numpy(float)
+    answered = ~np.isnan(correct) if recall else pd.notna(words[:, 1])
     confidence = _confidence(trials["confidence"].to_numpy(float), stage, study, answered, study_confidence)
 
     item, cues = pd.factorize(cue, sort=True)
-    numbers, by_number = _number_words(words, item, final)
-    chosen, n_options = numbers[:, 1], numbers.max() + 1
-    offered = np.zeros((len(trials), n_options + 1))  # gaps go to a spare last column
-    np.put_along_axis(offered, numbers, 1, axis=1)
-    offered = offered[:, :-1]
+    chosen, offered, by_number = _right_or_wrong(words, item, correct) if recall else _options(words, item, final)
+    n_options = offered.shape[1]
     picked = chosen[:, None] == np.arange(n_options)
+    if recall:
+        picked[:, 1] &= pd.notna(words[:, 1])  # an empty answer is wrong, but nothing was retrieved
 
     turn = _count_within(item[practice])
     n_trials = int(turn.max(initial=-1)) + 1
@@ -85,32 +135,67 @@ def encode(trials: pd.DataFrame, study_confidence: StudyConfidence = "mean_test"
     step[:, TEST] = ~study[practice, None]
     step[:, CONFIDENCE] = confidence[practice, None]
     step[:, OFFERED] = offered[practice]
-    # A test without feedback reveals nothing, so no rule applies to it.
+    # A test without feedback reveals nothing, so no rule applies to it unless it learns from what was retrieved.
     step[:, LEARNS] = offered[practice] * (study | (trials["feedback"].to_numpy(float) == 1))[practice, None]
     steps[item[practice], turn] = step
 
     evidence = np.zeros((len(cues), 1, n_options))
-    before_learning = np.r_[np.flatnonzero(stage == "pretest"), np.flatnonzero(practice)[turn == 0]]
+    first_practice = np.flatnonzero(practice)[turn == 0]
+    if recall:
+        rated = study & (study_confidence == "rated") & trials["confidence"].notna().to_numpy()
+        tested = first_practice[~study[first_practice] & answered[first_practice]]
+        first_practice = np.r_[tested, first_practice[rated[first_practice]]]
+        if len(tested) and study_confidence != "zero":
+            evidence[:, 0, 0] = np.sort(confidence[tested] * correct[tested]).mean()
+            evidence[item[first_practice]] = 0
+    before_learning = np.r_[np.flatnonzero(stage == "pretest"), first_practice]
     np.add.at(evidence[:, 0], item[before_learning], confidence[before_learning, None] * picked[before_learning])
 
     sets: list[dict[bytes, int]] = [{} for _ in cues]
     places = np.flatnonzero(final)
     places = places[np.argsort(item[places], kind="stable")]
-    option_set = np.array([sets[item[r]].setdefault(offered[r].tobytes(), len(sets[item[r]])) for r in places], int)
+    delay = np.nan_to_num(trials[DELAY].to_numpy(float)) if DELAY in trials else np.zeros(len(trials))
+    kind = np.column_stack([offered, delay])
+    option_set = np.array([sets[item[r]].setdefault(kind[r].tobytes(), len(sets[item[r]])) for r in places], int)
     masks = np.zeros((len(cues), option_set.max(initial=0) + 1, n_options))
-    masks[item[places], option_set] = offered[places]
+    delays = np.zeros(masks.shape[:2])
+    masks[item[places], option_set], delays[item[places], option_set] = offered[places], delay[places]
 
     rows = np.concatenate([steps.reshape(len(cues), -1, n_options), evidence, masks], axis=1)
     distinct: dict[bytes, int] = {}
-    history = np.array([distinct.setdefault(one.tobytes(), len(distinct)) for one in rows])
+    described = np.column_stack([rows.reshape(len(cues), -1), delays])
+    history = np.array([distinct.setdefault(one.tobytes(), len(distinct)) for one in described])
     examples = np.unique(history, return_index=True)[1]
     examples = np.resize(examples, -(-len(examples) // _VECTOR) * _VECTOR)  # whole vectors leave no scalar remainder
     finals = np.column_stack([item[places], option_set, chosen[places], places])
-    return Person(cues.tolist(), by_number, history, rows[examples].transpose(1, 2, 0), n_trials, finals)
+    cells = {name: trials[CELL.format(name)].to_numpy()[places] for name in BASELINES if CELL.format(name) in trials}
+    rows = rows[examples].transpose(1, 2, 0)
+    return Person(cues.tolist(), by_number, history, rows, n_trials, finals, delays[examples].T, recall, cells)
 
 
-ENCODERS = {policy: partial(encode, study_confidence=policy) for policy in get_args(StudyConfidence)}
-"""One function for each policy, so that the models of a study share what it makes."""
+ENCODERS = {
+    (policy, recall): partial(encode, study_confidence=policy, recall=recall)
+    for policy in get_args(StudyConfidence)
+    for recall in (False, True)
+}
+"""One function for each policy and readout, so that the models of a study share what it makes."""
+
+
+def _options(words: np.ndarray, item: np.ndarray, final: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[list[str]]]:
+    """Return each trial's chosen option and those on offer, and each item's words by number."""
+    numbers, by_number = _number_words(words, item, final)
+    offered = np.zeros((len(words), numbers.max() + 2))  # gaps go to a spare last column
+    np.put_along_axis(offered, numbers, 1, axis=1)
+    return numbers[:, 1], offered[:, :-1], by_number
+
+
+def _right_or_wrong(words: np.ndarray, item: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+    """Return the same for the recall readout, whose two options are on offer by their chances in a guess."""
+    n_options = pd.notna(words[:, 2:]).sum(axis=1)
+    guess = np.where(n_options > 1, 1 / np.maximum(n_options, 1), SLIP)
+    targets = words[np.unique(item, return_index=True)[1], 0]
+    chosen = np.select([correct == 1, correct == 0], [0, 1], -1)
+    return chosen, np.column_stack([guess, 1 - guess]), [[target, None] for target in targets]
 
 
 def _number_words(words: np.ndarray, item: np.ndarray, final: np.ndarray) -> tuple[np.ndarray, list[list[str]]]:
@@ -135,7 +220,11 @@ def _number_words(words: np.ndarray, item: np.ndarray, final: np.ndarray) -> tup
 def _confidence(
     rated: np.ndarray, stage: np.ndarray, study: np.ndarray, answered: np.ndarray, policy: StudyConfidence
 ) -> np.ndarray:
-    """Return each trial's confidence: 0 without a choice, and the person's mean for a choice without a rating."""
+    """Return each trial's confidence: 0 without a choice, and the person's mean for a choice without a rating.
+
+    A person who gave no ratings counts as fully confident.
+    """
+    rated = np.ones_like(rated) if np.isnan(rated[answered]).all() else rated
     confidence = np.where(answered, rated, 0.0)
     known = answered & ~np.isnan(rated)
     for group in (stage == "pretest", (stage == "practice") & ~study):

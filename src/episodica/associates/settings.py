@@ -1,6 +1,6 @@
 """Every choice in reading and analysing a testing-effect experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -168,13 +168,17 @@ class LearningModelSettings(FittingSettings):
     """Which models to fit, and how."""
 
     models: tuple[ModelChoice, ...] = ()
-    """Models by name or, in Python, as rule functions, `Model` or `FittedModel` values. By default 1 to 10 and 10p."""
+    """Models by name or, in Python, as rule functions, `Model` or `FittedModel` values. By default all that suit."""
     custom_models: tuple[CustomModel, ...] = ()
     """Your own models. They are fitted beside the others."""
     readout: Literal["sigmoid", "softmax"] = "sigmoid"
     """The paper's normalised sigmoid, or for every model its softmax limit, which drops the unrecoverable b."""
     study_confidence: Literal["mean_test", "rated", "zero"] = "mean_test"
     """A study trial's confidence in the models: the person's mean over practice tests, their rating, or none."""
+    delay: str | None = None
+    """The column of each final test's delay, for models that forget. By default one called delay."""
+    delays: dict[str, Annotated[float, Field(ge=0)]] = {}
+    """How long each label in that column stands for, in any one unit, where the labels do not say."""
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:
@@ -187,14 +191,18 @@ class LearningModelSettings(FittingSettings):
     def default_models(self) -> tuple[str, ...]:
         return DEFAULT_MODELS
 
-    def chosen_models(self) -> list[AnyModel]:
-        """Return the models to fit, each once."""
+    def model_columns(self) -> tuple[str, ...]:
+        """Return the user's columns that the models read."""
+        return (self.delay or "delay", *self.vary.values(), *(self.pool_by or ()))
+
+    def chosen_models(self, defaults: Sequence[str] = ()) -> list[AnyModel]:
+        """Return the models to fit, each once. `defaults` are those that suit the data, if not the usual ones."""
         own = tuple(model for model in (*self.models, *self.custom_models) if not isinstance(model, str))
         for model in own:
             if model.name in MODELS and getattr(model, "update", None) != MODELS[model.name].update:
                 raise SettingsError(f'"{model.name}" is the name of a built-in model. Choose another.', ["models"])
         chosen: list[AnyModel] = []
-        for wanted in (*(self.models or self.default_models()), *self.custom_models):
+        for wanted in (*(self.models or defaults or self.default_models()), *self.custom_models):
             model = find_model(wanted, own)
             if self.readout == "softmax" and isinstance(model, Model):
                 model = model.replace(readout="softmax")
@@ -207,7 +215,7 @@ def _identity(model: AnyModel) -> object:
     return dict(model) if isinstance(model, Model) else model
 
 
-def check_ranges(ranges: Mapping[str, tuple[float, float]], models: list[AnyModel]) -> None:
+def check_ranges(ranges: Mapping[str, tuple[float, float]], models: Sequence[AnyModel]) -> None:
     """Refuse a range for a parameter that none of the models has."""
     known = {name for model in models for name in model.free}
     for name in ranges.keys() - known:

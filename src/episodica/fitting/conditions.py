@@ -14,6 +14,7 @@ from episodica.fitting.binding import bound_to, split
 from episodica.fitting.constraints import constrain
 from episodica.fitting.contract import FittedModel, Likelihood, Parameter
 from episodica.settings import SettingsError
+from episodica.stats.levels import levels_of
 
 MOST_CELLS = 12
 log_likelihood: Any = None
@@ -183,7 +184,7 @@ def vary(
             raise SettingsError(
                 f"nobody has two values of {column}. To compare groups of people, use pool and pool_by.", ["vary", name]
             )
-        levels[column] = sorted(set().union(*found))
+        levels[column] = levels_of(pd.Series(list(set().union(*found))))
     if (n_cells := int(np.prod([len(found) for found in levels.values()]))) > MOST_CELLS:
         raise SettingsError(f"makes {n_cells} conditions, and the limit is {MOST_CELLS}.", ["vary"])
     own = [{name: column for name, column in columns.items() if name in names} for names in adjustable]

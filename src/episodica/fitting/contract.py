@@ -61,6 +61,7 @@ class FittedModel(ABC):
         """Return the function from an array of all the parameters to the log-likelihood of the `units` (a mask).
 
         Any Python function will do. If it is ``functools.partial(numba_function, ...)``, the search is compiled too.
+        If it is a sum of one hill for each parameter, an attribute `peak` with their tops takes the search's place.
         It may have an attribute `with_gradient`, a function of ``(gradient, parameters)`` that also fills in the first
         array with the derivatives. That speeds up the search for many parameters.
         """

@@ -14,6 +14,7 @@ from episodica.fitting.contract import FittedModel
 from episodica.fitting.sampling import sample
 from episodica.runs import Run
 from episodica.settings import SettingsError
+from episodica.stats.levels import levels_of
 
 CHAINS, DRAWS = 2, 1000
 SETTLED = 1.1
@@ -102,7 +103,7 @@ def groups_of(people: Mapping[str, pd.DataFrame], columns: Sequence[str]) -> dic
     for group, members in groups.items():
         if len(members) < FEWEST_PEOPLE:
             raise InputError(f'pooling needs {FEWEST_PEOPLE} people in each group, and "{group}" has {len(members)}.')
-    return dict(sorted(groups.items()))
+    return {group: groups[group] for group in levels_of(pd.Series(list(groups)))}
 
 
 def pool_people(

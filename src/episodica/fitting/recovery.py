@@ -1,6 +1,7 @@
 """Simulate from each model and fit the result: can a design tell parameters and models apart?"""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from episodica.fitting.contract import FittedModel, Parameter
 from episodica.fitting.estimates import Fit, fit
 from episodica.fitting.pooling import pool, summarise
 from episodica.fitting.prepared import Prepared
+from episodica.fitting.settings import FittingSettings
+from episodica.runs import Run
 
 Ranges = Mapping[str, tuple[float, float]]
 RESAMPLED_GROUPS = 2000
@@ -78,6 +81,17 @@ def parameter_recovery(parameters: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "parameter", "n", "r", "bias", "rmse"])
 
 
+def trade_offs(parameters: pd.DataFrame) -> pd.DataFrame:
+    """Return the correlation between the errors in each pair of a model's parameters. Near ±1, one mimics the other."""
+    rows = []
+    for model, own in parameters.assign(error=parameters["recovered"] - parameters["true"]).groupby(
+        "model", sort=False
+    ):
+        r = own.pivot(index="run", columns="parameter", values="error").corr("spearman")
+        rows += [(model, *pair, r.loc[pair]) for pair in combinations(own["parameter"].unique(), 2)]
+    return pd.DataFrame(rows, columns=["model", "parameter", "other", "r"])
+
+
 def _aic(simulations: pd.DataFrame) -> pd.DataFrame:
     return simulations.pivot(index="run", columns="fitted", values="aic")[simulations["fitted"].unique()]
 
@@ -104,7 +118,6 @@ def simulate_and_pool(
     model: FittedModel,
     tables: Sequence[pd.DataFrame],
     study: int,
-    *,
     ranges: Ranges | None = None,
     seed: int = 0,
     effort: int = 1,
@@ -139,3 +152,27 @@ def pooling_recovery(studies: pd.DataFrame) -> pd.DataFrame:
     return errors.join(
         groups.agg(coverage=("covered", "mean"), width=("width", "mean"), n=("study", "size"))
     ).reset_index()
+
+
+def pooling_tables(
+    run: Run,
+    models: Sequence[FittedModel],
+    people: Sequence[pd.DataFrame],
+    studies: int,
+    size: int,
+    settings: FittingSettings,
+    ranges: Ranges | None = None,
+) -> dict[str, pd.DataFrame]:
+    """Return `pooling` and its single `pooled_studies`, in each of which `size` of the `people` are taken in turn."""
+    groups = [[people[(study * size + n) % len(people)] for n in range(size)] for study in range(studies)]
+    tasks = {
+        (model.name, study): (model, group, study, ranges, settings.seed, settings.effort)
+        for model in models
+        for study, group in enumerate(groups, start=1)
+        if model.free
+    }
+    if not tasks:
+        return {}
+    done = run.map(simulate_and_pool, tasks, seconds=0.05 * size * settings.effort, label="pooling")
+    rows = pd.DataFrame([row for found in done.values() for row in found])
+    return {"pooling": pooling_recovery(rows), "pooled_studies": rows}

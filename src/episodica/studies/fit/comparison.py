@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from episodica.associates.models import AnyModel
+from episodica.associates.learner import as_fitted
+from episodica.associates.models import BASELINES, AnyModel
 from episodica.associates.trials import PERSON
 from episodica.fitting.comparison import akaike_weights, compare, side_by_side
 from episodica.stats.anova import anova
@@ -47,6 +48,21 @@ def compare_models(fits: pd.DataFrame) -> pd.DataFrame:
     """Return the comparison within each experiment and model set."""
     tables = [pd.DataFrame(labels | dict(compare(own, members).items())) for labels, own, members in _model_sets(fits)]
     return pd.concat(tables, ignore_index=True)
+
+
+def against_baselines(fits: pd.DataFrame) -> pd.DataFrame:
+    """Return how much better than each baseline each model predicts held-out items, with a paired t test."""
+    rows = []
+    for experiment, own in fits.groupby("experiment"):
+        held_out = side_by_side(own, "cv_loglik")
+        for baseline in BASELINES:
+            for name in held_out.columns.drop(baseline):
+                gains = held_out[name] - held_out[baseline]
+                test, n = one_sample_t(gains), len(gains)
+                total = (gains.sum(), n * test.ci_low, n * test.ci_high, test.p, int((gains > 0).sum()), n)
+                rows.append((experiment, name, baseline, *total))
+    columns = ["experiment", "model", "baseline", "cv_gain", "ci_low", "ci_high", "p", "n_better", "n"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def weight_anova(fits: pd.DataFrame, *, corrected: bool = True) -> pd.DataFrame:
@@ -95,7 +111,7 @@ def predictive_checks(effects: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def rate_regressions(
-    samples: dict[str, tuple[pd.DataFrame, pd.Series]], models: list[AnyModel], *, wald: bool = False
+    samples: dict[str, tuple[pd.DataFrame, pd.Series]], models: Sequence[AnyModel], *, wald: bool = False
 ) -> pd.DataFrame:
     """Regress people's testing effects on their z-scored learning rates.
 
@@ -107,7 +123,7 @@ def rate_regressions(
         joined = parameters.merge(effect.rename("testing effect").dropna().reset_index(), on=PERSON)
         for model in models:
             for experiment, own in joined[joined["model"] == model.name].groupby("experiment"):
-                for rate in learning_rates(model):
+                for rate in learning_rates(as_fitted(model)):
                     x, y = own[rate].to_numpy(), own["testing effect"].to_numpy()
                     if len(x) >= 4 and x.std() >= 1e-6 and y.std() > 0:
                         labels = {"experiment": experiment, "model": model.name, "parameter": rate, "items": items}

@@ -51,6 +51,27 @@ def comparison(axes: Any, table: pd.DataFrame, labels: list[str], observed: tupl
     effect.set(xlabel="Test minus study (points)", title="Predicted effect")
 
 
+def gains(axes: Any, table: pd.DataFrame) -> None:
+    """Draw each model's gain over a baseline, with its interval."""
+    y = np.arange(len(table))[::-1]
+    axes.hlines(y, table["ci_low"], table["ci_high"], color=BLUE)
+    axes.plot(table["cv_gain"], y, "o", color=BLUE)
+    axes.axvline(0, color=BLACK, linewidth=0.8)
+    axes.set(yticks=y, yticklabels=[name[:30] for name in table.index], ylim=(-0.6, len(table) - 0.4))
+    axes.set_xlabel("Gain over this baseline")
+
+
+def expected(axes: Any, means: pd.DataFrame, models: list[str]) -> None:
+    """Draw each condition's observed mean as a bar, and the models' as marks."""
+    conditions = [name for name in ("none", "study", "test") if name in set(means["condition"])]
+    x, means = np.arange(len(conditions)), means.set_index(["source", "condition"])
+    observed = 100 * means.loc["observed"].reindex(conditions)
+    axes.bar(x, observed["mean"], yerr=observed["se"].fillna(0), color="#d9dde2", ecolor=GREY, label="Observed")
+    for name, shift, marker in zip(models, (-0.25, 0.1, 0.25), "osv", strict=False):
+        axes.plot(x + shift, 100 * means.loc[name].reindex(conditions)["mean"], marker, label=name[:30])
+    axes.set(xticks=x, xticklabels=conditions, ylim=(0, 104))
+
+
 def regression(axes: Any, x: pd.Series, y: pd.Series) -> None:
     """Draw points and their least-squares line."""
     axes.scatter(x, y, s=14, color=BLUE, alpha=0.7 if len(x) < 300 else 0.25, linewidths=0)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.associates.learner import Learner, fitted_models
-from episodica.associates.models import AnyModel, Model
+from episodica.associates.learner import Learner, PairModel, RuleModel
+from episodica.associates.lineup import Lineup
 from episodica.associates.person import ENCODERS
+from episodica.associates.schema import typed
 from episodica.errors import InputError
 from episodica.fitting import FittedModel
+from episodica.fitting.conditions import ByCondition
 from episodica.fitting.estimates import Fit, fit
 from episodica.fitting.people import fit_rows
 from episodica.fitting.prepared import Prepared
@@ -22,38 +24,35 @@ _B_SHARES = (0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1)
 _LEVELS_BY_RATES = {1: 11, 2: 6, 3: 3}
 
 
-def fit_person(settings: FitSettings, trials: pd.DataFrame, masks: dict[str, np.ndarray]) -> dict[str, Any]:
+def fit_person(settings: FitSettings, lineup: Lineup, trials: pd.DataFrame, masks: dict[str, np.ndarray]) -> Any:
     """Fit each model, and return per model a row for fits.csv and the items' expected scores.
 
     `masks` has a value per item: `filtered` (it passes the item filter), `half` (it is in the half whose fit is set
     against the other half's testing effect) and `contrast` (its weight in the person's testing effect).
     """
     prepared = Prepared(lambda: trials)
-    person = prepared.by(ENCODERS[settings.study_confidence])
+    person = prepared.by(ENCODERS[settings.study_confidence, lineup.recall])
     items, other_items = np.ones(len(person.cues), bool), masks["filtered"]
     if settings.fit_items == "filtered":
         items, other_items = other_items, items
     search = {"seed": settings.seed, "effort": settings.effort}
+    extras: dict[str, Any] = {"folds": settings.folds * (settings.full or lineup.extended), "intervals": settings.full}
     results: dict[str, Any] = {"fits": [], "final": [], "baseline": [], "half": [], "intervals": [], "effects": {}}
-    extras: dict[str, Any] = {"folds": settings.folds * settings.full, "intervals": settings.full}
-    for chosen, model in zip(settings.chosen_models(), fitted_models(settings), strict=True):
+    for model in lineup.models:
         data = prepared.by(model.prepare)
         order = _places(model, data, person.cues)
         best, row, limits = fit_rows(model, data, items[order], **search, **extras)
         row = _with_counts(row, len(person.picks(items)), paper_count=bool(settings.preset))
         results["intervals"] += limits
-        if isinstance(chosen, Model):
-            learner = Learner(chosen, person)
-            results["final"].append(learner.accuracy(best.parameters))
-            results["baseline"].append(learner.accuracy(best.parameters, learn=False))
+        results["final"].append(_expected_scores(model, prepared, best, person.cues, settings.seed))
+        baseline = np.full(len(items), np.nan)
+        if isinstance(model, RuleModel):
+            learner = Learner(model.rule, person)
+            baseline = learner.accuracy(best.parameters, learn=False)
             if settings.full:
                 results["effects"][model.name] = learner.contrasts(masks["contrast"], effect_grid(model))
-        else:
-            results["final"].append(
-                _simulated_scores(model, prepared, best, settings.seed).reindex(person.cues).to_numpy()
-            )
-            results["baseline"].append(np.full(len(items), np.nan))
-        if learning_rates(chosen):
+        results["baseline"].append(baseline)
+        if learning_rates(model):
             half = fit(model, data, (items & masks["half"])[order], **search)
             results["half"].append({"model": model.name, **half.parameters})
         if settings.full:
@@ -70,12 +69,17 @@ def _places(model: FittedModel, data: Any, cues: list[str]) -> np.ndarray:
     return np.array([place[unit] for unit in units], int)
 
 
-def _simulated_scores(model: FittedModel, person: Prepared, best: Fit, seed: int) -> pd.Series:
+def _expected_scores(model: FittedModel, person: Prepared, best: Fit, cues: list[str], seed: int) -> np.ndarray:
+    if isinstance(model, PairModel):
+        return model.accuracy(person.by(model.prepare), best.parameters)
+    if isinstance(model, ByCondition) and isinstance(model.model, PairModel):
+        return model.by_unit(model.model.accuracy, person.by(model.prepare), best.parameters)
     # The fit is part of the seed, so that different people's errors of simulation cancel.
     rng = np.random.default_rng([seed, *repr(best.loglik).encode()])
     trials = pd.concat(person.simulated(model, best.parameters, rng).table() for _ in range(SIMULATIONS))
-    final = trials[(trials["stage"] == "final") & trials["choice"].notna()]
-    return (final["choice"] == final["target"]).groupby(final["cue"]).mean()
+    final = trials[(trials["stage"] == "final") & (trials["choice"].notna() | typed(trials))]
+    right = final["correct"].where(typed(final), final["choice"] == final["target"]).astype(float)
+    return right.groupby(final["cue"]).mean().reindex(cues).to_numpy()
 
 
 def _with_counts(row: dict[str, Any], n_choices: int, *, paper_count: bool) -> dict[str, Any]:
@@ -85,12 +89,12 @@ def _with_counts(row: dict[str, Any], n_choices: int, *, paper_count: bool) -> d
     return counts | row | {"n_params": n_params, "aic": 2 * n_params - 2 * row["loglik"]}
 
 
-def learning_rates(model: AnyModel) -> list[str]:
-    """Return the parameters of learning in practice that differ between people. Only a rule says which they are."""
-    if not isinstance(model, Model):
+def learning_rates(model: FittedModel) -> list[str]:
+    """Return the parameters of learning in practice that differ between people, for Chen et al.'s regression."""
+    if not isinstance(model, RuleModel) or model.recall:
         return []
-    own = [name for name in model.rates if name in model.free and name != "alpha"]
-    return list(dict.fromkeys([*(["beta"] if "alpha" in model.free else []), *(model.derived or own)]))
+    own = [name for name in model.rule.rates if name in model.free and name not in ("alpha", "forgetting")]
+    return list(dict.fromkeys([*(["beta"] if "alpha" in model.free else []), *(model.rule.derived or own)]))
 
 
 def effect_grid(model: FittedModel) -> np.ndarray:

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from episodica.associates.models import MODELS
+from episodica.associates.models import BASELINES, MODELS
 from episodica.report.associates import CONFIDENCE_LABEL, cells, of_experiment, ranking
 from episodica.report.page import GREY, Page, Tables, format_p
+from episodica.stats.levels import levels_of
 from episodica.stats.paired import one_sample_t
 from episodica.studies.fit import figures as draw
 from episodica.studies.fit.panels import ACCURACY, means_of, panel_grid, short
@@ -20,7 +21,8 @@ class ModelSection:
     def __init__(self, page: Page, tables: Tables, experiment: str, settings: FitSettings, suffix: str) -> None:
         self.page, self.tables, self.experiment, self.settings, self.suffix = page, tables, experiment, settings, suffix
         self.ranking = ranking(tables, experiment)
-        self.models = {model.name: model for model in settings.chosen_models()}
+        self.models: dict[Any, Any] = {row.model: row for row in self.table("models").fillna("").itertuples()}
+        self.gains = self.table("baselines")
         self.best = self.ranking.loc[self.ranking["mean_waic"].idxmax(), "model"]
         effects = self.table("testing_effects")
         self.observed = effects[effects["source"] == "observed"].set_index("participant")["effect"]
@@ -33,21 +35,53 @@ class ModelSection:
 
     def featured(self, *usual: str) -> list[str]:
         """Return the models for a figure: those that the paper shows there, the best, and the user's own."""
-        own = [name for name in self.models if name not in MODELS]
+        own = [name for name in self.models if name not in MODELS and name not in BASELINES]
         return [name for name in self.models if name in (*usual, self.best, *own[:4])]
 
     def add(self) -> None:
         self.page.section(
             f"Which learning model fits Experiment {self.experiment}?",
-            "A model can fit the choices well and still miss the testing effect, so its fit and its predicted effect "
+            "A model can fit the answers well and still miss the testing effect, so its fit and its predicted effect "
             f"stand side by side. wAIC depends on the models compared, here {self.ranking['model_set'].iloc[0]}.",
         )
+        if len(self.gains):
+            self.extensions()
         self.comparison()
-        self.predictions()
+        if next(iter(self.models.values())).answers == "options" and self.table("items")["confidence_level"].count():
+            self.predictions()
         self.rates()
         self.individuals()
         if self.settings.full:
             self.robustness()
+
+    def extensions(self) -> None:
+        self.page.note(
+            "The recall readout, learning from what was retrieved, and forgetting are our own extensions. They are not "
+            "Chen et al.'s, and have not been published."
+        )
+        names = [name for name in self.models if name not in BASELINES]
+        caption = (
+            "Held-out log-likelihood above each baseline, summed over people, with 95% intervals. The learning models "
+            "know which practice tests succeeded, which alone says much about an item. So only the second panel shows "
+            "whether their rules add anything."
+        )
+        size = (8.5, 1.2 + 0.25 * len(names))
+        with self.page.figure(f"baselines{self.suffix}", caption, size=size, ncols=2, sharey=True) as (_, panels):
+            for panel, (baseline, about) in zip(panels, BASELINES.items(), strict=True):
+                draw.gains(panel, self.gains[self.gains["baseline"] == baseline].set_index("model").loc[names])
+                panel.set_title(about.capitalize(), fontsize=9)
+        shown = self.gains[self.gains["model"].isin(names)].drop(columns="experiment")
+        shown = shown.rename(columns={"cv_gain": "gain", "n_better": "better for", "n": "of people"})
+        self.page.table(shown, "The same, with paired t tests over people.", digits=1, max_rows=60)
+
+        means = self.table("predicted_means").fillna({"level": ""})
+        levels = levels_of(means["level"])[:8]
+        best = self.ranking[self.ranking["model"].isin(names)].nlargest(3, "cv_loglik")["model"]
+        caption = "Observed accuracy (mean ± SE over people), and that expected by the models that predict best."
+        titles = [short(level) for level in levels]
+        with self.panels("expected", caption, titles, "Practice", ACCURACY[1], height=2.6) as panels:
+            for panel, level in zip(panels, levels, strict=True):
+                draw.expected(panel, means[means["level"] == level], list(best))
 
     def comparison(self) -> None:
         table = self.ranking
@@ -140,7 +174,7 @@ class ModelSection:
                 draw.individual_weights(figure, axes, weights.rename(columns=short))
         rows = []
         for name, own in fits.groupby("model", sort=False):
-            free = self.models[str(name)].free
+            free = self.models[name].free.split()
             spreads = (f"{one} {own[one].mean():.2f} ({own[one].std():.2f})".replace(" (nan)", "") for one in free)
             flags = {kind: own[kind].dropna().str.split().explode().value_counts() for kind in ("at_bound", "flat")}
             counts = {kind: ", ".join(f"{one} {n[one]}" for one in free if one in n) for kind, n in flags.items()}

@@ -6,6 +6,7 @@ import pandas as pd
 
 from episodica.report.associates import CONFIDENCE_LABEL, cells, ranking
 from episodica.report.citations import CHEN, SELECTION
+from episodica.report.fitted import pooled_section
 from episodica.report.page import GREY, Page, Tables
 from episodica.studies.fit import figures as draw
 from episodica.studies.fit.condition_page import condition_section
@@ -44,6 +45,7 @@ def fit_page(tables: Tables, settings: FitSettings) -> Page:
     for number, experiment in enumerate(experiments, start=1):
         if not ranking(tables, experiment).empty:
             ModelSection(page, tables, experiment, settings, suffix=f"-{number}" * (len(experiments) > 1)).add()
+    pooled_section(page, tables, settings.effort)
     _statistics(page, tables, settings)
     _exclusions(page, tables["participants"], experiments)
     return page

@@ -40,7 +40,7 @@ class FitSettings(DataSettings, LearningModelSettings):
 
     def wanted_columns(self) -> tuple[str, ...]:
         named = parse_formula(self.formula).columns if self.formula else []
-        return (*super().wanted_columns(), *self.by, *named, *self.formula_rows)
+        return (*super().wanted_columns(), *self.by, *named, *self.formula_rows, *self.model_columns())
 
     @property
     def adds_item_effects(self) -> bool:

@@ -17,6 +17,6 @@ STUDY = Study(
     ),
     options=("models", "runs", "design.items", "design.options", "sample_sizes"),
     reading=TRIAL_READING,
-    extendable=("runs", "sample_sizes", "smallest_effect"),
+    extendable=("runs", "sample_sizes", "smallest_effect", "studies"),
     measures=("effect",),
 )

@@ -5,14 +5,14 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from episodica.associates.learner import fitted_models
+from episodica.fitting import FittedModel
 from episodica.fitting.recovery import RESAMPLED_GROUPS
 from episodica.report.associates import FILTERS, points
 from episodica.report.citations import CHEN
 from episodica.report.page import BLUE, GREY, PALETTE, Page, Tables
 from episodica.studies.recover.settings import RecoverSettings
 
-GOOD_RECOVERY, GOOD_POWER = 0.75, 0.8
+GOOD_RECOVERY, GOOD_POWER, TRADE_OFF = 0.75, 0.8, 0.5
 
 
 def _reach(curve: pd.DataFrame, column: str) -> str:
@@ -30,6 +30,10 @@ def finding(tables: Tables, settings: RecoverSettings) -> str:
             f"{row.parameter} r = {row.r:.2f}{'' if row.r > GOOD_RECOVERY else ' (poor)'}" for row in own.itertuples()
         )
         line = f"Model {model}: recovery of {', '.join(parts)}."
+        pairs = tables["trade_offs"].query("model == @model and abs(r) > @TRADE_OFF")
+        if len(pairs):
+            listed = ", ".join(f"{row.parameter} and {row.other} (r = {row.r:.2f})" for row in pairs.itertuples())
+            line += f" Errors go together in {listed}."
         if len(confusion) > 1:
             line += f" It fits {confusion[model, model]:.0%} of its own simulated people best."
         if curve["power"].notna().any():
@@ -39,17 +43,39 @@ def finding(tables: Tables, settings: RecoverSettings) -> str:
                 f"for one of {100 * settings.smallest_effect:g} points."
             )
         lines.append(line)
+        if "pooling" in tables and len(pooled := tables["pooling"].query("model == @model")):
+            parts = (
+                f"{row.parameter} from {row.rmse_independent:.2g} to {row.rmse_pooled:.2g} ({row.coverage:.0%})"
+                for row in pooled.itertuples()
+            )
+            lines[-1] += f" Pooling takes the error (and its intervals cover the group mean) in {', '.join(parts)}."
     return "\n".join(lines)
 
 
-def recover_page(tables: Tables, settings: RecoverSettings, summary: str, n_real: int) -> Page:
+def recover_page(
+    tables: Tables, settings: RecoverSettings, models: list[FittedModel], summary: str, n_real: int
+) -> Page:
     """Return the report. `n_real` counts the real people whose early trials were used."""
-    page = Page("Recovery and power", summary.replace("\n", "\n\n"), _methods(settings, n_real), [CHEN])
+    page = Page("Recovery and power", summary.replace("\n", "\n\n"), _methods(settings, models, n_real), [CHEN])
     page.note(
         "The final choices here are simulated, and a model's own testing effect can be far larger than people's. "
         "Plan with the smallest effect that you care about (the setting smallest_effect)."
     )
     _parameters(page, tables["parameters"], tables["parameter_recovery"])
+    if len(tables["trade_offs"]):
+        caption = "Rank correlation between two parameters' errors. Near ±1, they cannot be told apart."
+        page.table(tables["trade_offs"], caption, max_rows=80)
+    if "pooling" in tables:
+        page.section(
+            "Does pooling help?",
+            f"Each model answered {settings.studies} studies of {settings.group_size} people, whose parameters were "
+            "drawn uniformly from the ranges given or else the typical ones.",
+        )
+        page.table(
+            tables["pooling"],
+            "The root-mean-square error of people's values, how often the 95% interval held the planted group mean, "
+            "and its mean width.",
+        )
     names = list(tables["power"]["generated_by"].unique())
     if len(names) > 1:
         _confusion(page, tables["model_recovery"], names)
@@ -126,9 +152,9 @@ def _power(page: Page, power: pd.DataFrame, smallest: float, *, several: bool) -
     page.table(power.round(3), "The testing effect is a proportion, and d is its mean over its SD between people.")
 
 
-def _methods(settings: RecoverSettings, n_real: int) -> str:
+def _methods(settings: RecoverSettings, models: list[FittedModel], n_real: int) -> str:
     design = settings.design
-    bounds = [pair for model in fitted_models(settings) for pair in model.bounds.items()]
+    bounds = [pair for model in models for pair in model.bounds.items()]
     typical = {name: one.typical for name, one in bounds if one.typical and one.low < one.high}
     ranges = settings.parameters if n_real else typical | settings.parameters
     listed = ", ".join(f"{name} from {low:g} to {high:g}" for name, (low, high) in ranges.items())
@@ -136,9 +162,12 @@ def _methods(settings: RecoverSettings, n_real: int) -> str:
         source = f"the pre-test and practice trials of {n_real} real people, taken in turn"
         population = "each person's own fitted parameters" + (f", but with {listed}" if listed else "")
     else:
+        answers = "typed answers" if design.typed else f"{design.options} options"
+        delays = ", ".join(f"{delay:g}" for delay in design.delays) or "none"
         source = (
-            f"synthetic pre-test and practice trials ({design.items} items, {design.study_items} of them studied; "
-            f"{design.options} options; practice rounds: {design.practice_rounds}; final tests: {design.final_tests})"
+            f"synthetic early trials ({design.items} items, {design.study_items} of them studied and "
+            f"{design.unpractised_items} unpractised; {answers}; feedback: {'yes' if design.feedback else 'no'}; "
+            f"practice rounds: {design.practice_rounds}; final tests: {design.final_tests}; delays: {delays})"
         )
         population = f"parameters drawn uniformly ({listed}; any other within its bounds)"
     return (
@@ -147,5 +176,6 @@ def _methods(settings: RecoverSettings, n_real: int) -> str:
         f"within their bounds. Model recovery and power used {population}. The testing effect used "
         f"{FILTERS[settings.item_filter]}, with nobody excluded. Power is that of a two-sided paired t test at .05 for "
         f"the simulated effect size. Model choice was assessed on {RESAMPLED_GROUPS:,} groups resampled from the "
-        "simulated people."
+        "simulated people. The recall readout and the endings -retrieved and -forgetting, where used, are our own "
+        "extensions."
     )

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from episodica.associates.design import Design
-from episodica.associates.settings import DataSettings, ItemFilter, LearningModelSettings, check_ranges
+from episodica.associates.settings import DataSettings, ItemFilter, LearningModelSettings
 from episodica.settings import SettingsError
 
 
@@ -22,6 +22,10 @@ class RecoverSettings(DataSettings, LearningModelSettings):
     """Group sizes at which to give power."""
     smallest_effect: float = Field(0.05, gt=0, le=1)
     """The smallest testing effect of interest, as a proportion. Power is also given for this."""
+    studies: int = Field(20, ge=2, le=10_000)
+    """With `pool`, how many whole studies to simulate for each model."""
+    group_size: int = Field(30, ge=3, le=1000)
+    """With `pool`, the people in each of those studies."""
     item_filter: ItemFilter = "pretest_wrong"
     """The items in the testing effect."""
 
@@ -30,10 +34,10 @@ class RecoverSettings(DataSettings, LearningModelSettings):
         self.design.check_size(self.runs, "runs")
         if not self.sample_sizes or not all(2 <= size <= 100_000 for size in self.sample_sizes):
             raise SettingsError("should be numbers from 2 to 100,000.", ["sample_sizes"])
-        if not self.design.feedback:
-            raise SettingsError("must be true: the models describe learning from feedback.", ["design", "feedback"])
-        check_ranges(self.parameters, self.chosen_models())
         return self
+
+    def wanted_columns(self) -> tuple[str, ...]:
+        return (*super().wanted_columns(), *self.model_columns())
 
     def default_models(self) -> tuple[str, ...]:
         return ("4", "5", "7", "8")

@@ -33,6 +33,7 @@ class SimulateAssociatesSettings(DataSettings, LearningModelSettings):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
+        self.design.check_for_networks()
         if self.runs * self.design.trials_per_person > MAX_TRIALS:
             raise SettingsError(f"makes more than the limit of {MAX_TRIALS:,} trials.", ["runs"])
         return self

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from episodica.associates.design import Design
 from episodica.associates.models import find_model
 from episodica.associates.settings import ModelChoice, check_ranges
-from episodica.settings import Seed, Settings
+from episodica.settings import Seed, Settings, SettingsError
 
 
 class SynthAssociatesSettings(Settings):
@@ -31,5 +31,10 @@ class SynthAssociatesSettings(Settings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self.design.check_size(self.subjects, "subjects")
-        check_ranges(self.parameters, [find_model(self.model)])
+        model, design = find_model(self.model), self.design
+        check_ranges(self.parameters, [model])
+        if getattr(model, "forgets", False) and not any(design.delays):
+            raise SettingsError("a model that forgets needs delays, as in [0, 7].", ["design", "delays"])
+        if self.format == "jspsych" and (design.typed or design.unpractised_share or design.delays):
+            raise SettingsError("must be table for typed answers, unpractised items or delays.", ["format"])
         return self
