@@ -87,6 +87,13 @@ def test_a_mixed_design_is_tested_and_leads_the_report(events, tmp_path):
     assert page.index("Recall by speed and group") < page.index("What was recalled")
 
 
+def test_a_report_with_as_many_rows_as_factors():
+    rows = [("s", 1, "study", 1, "A", "x", 1), ("s", 2, "study", 1, "B", "y", 2)]
+    events = pd.DataFrame(rows, columns=["subject", "list", "trial_type", "position", "item", "<b>", "n"])
+    page = run_recall(events, by="<b>,n", **QUICK).report_files["report.html"]
+    assert "Recall by &lt;b&gt; and n" in page
+
+
 def test_a_formula_takes_numbers_as_numbers(events):
     events = events.assign(**{"Serial place": events["position"].astype(str)})
     model = run_recall(events, **QUICK | {"formula": "recalled ~ serial_place + (1 | subject)"})["word_model"]

@@ -46,7 +46,7 @@ def _sentence(effect: Any, means: pd.DataFrame) -> str:
         test = f"{size}, F({round(effect.df, 1):g}, {round(effect.df_error, 1):g}) = {effect.F:.2f}"
     else:
         size = f"{100 * effect.estimate:+.1f} points, 95% CI [{100 * effect.ci_low:.1f}, {100 * effect.ci_high:.1f}]"
-        size = size if interaction else f"{' minus '.join(means['level'][::-1])} is {size}"
+        size = size if interaction or len(means) != 2 else f"{' minus '.join(means['level'][::-1])} is {size}"
         test = f"{size}, d = {effect.d:.2f}, t({round(effect.df_error, 1):g}) = {effect.t:.2f}"
     return f"{verdict}{rates}, {_DESIGNS[effect.design]}: {test}, {format_p(effect.p)}."
 
@@ -136,6 +136,6 @@ def _groups(table: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, 
     if not columns:
         yield "", table
         return
-    ordered = [pd.Categorical(table[name], levels_of(table[name])) for name in columns]
+    ordered = [table[name].astype(pd.CategoricalDtype(levels_of(table[name]))) for name in columns]
     for levels, rows in table.groupby(ordered, observed=True):
         yield ", ".join(map(label, levels)), rows
