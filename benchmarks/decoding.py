@@ -15,7 +15,10 @@ from timing import Row, cpu_seconds
 
 import episodica
 from episodica.decoding.auc import decode_auc, draw_sites
+from episodica.decoding.data import Trials
 from episodica.decoding.ridge import fit_ridge
+from episodica.decoding.settings import AnalysisSettings
+from episodica.decoding.targets import analyse_trials
 from episodica.ieeg.settings import PowerSettings
 from episodica.ieeg.spectral import binned_log_power
 from episodica.recall.clustering import factors, sequences
@@ -100,6 +103,31 @@ def _auc(rng, n_classes):
     )
 
 
+def _over_time(rng, generalise):
+    voltage, table = rng.normal(size=(300, 64, 200)), pd.DataFrame({"label": rng.integers(2, size=300)})
+    table["block"] = np.arange(300) // 60
+    settings = AnalysisSettings(permutations=0, generalisation_times=200 * generalise)
+    trained = 4 if generalise else 200
+
+    def ours():
+        analyse_trials(Trials(voltage.swapaxes(1, 2), table, np.arange(200)), "label", settings)
+
+    def peer():
+        from mne.decoding import GeneralizingEstimator, SlidingEstimator
+        from sklearn.linear_model import RidgeClassifier
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        kind, labels = GeneralizingEstimator if generalise else SlidingEstimator, table["label"].to_numpy()
+        for held_out in table["block"].to_numpy() == np.arange(5)[:, None]:
+            decoder = kind(make_pipeline(StandardScaler(), RidgeClassifier()), scoring="roc_auc", verbose=False)
+            decoder.fit(voltage[~held_out][..., :trained], labels[~held_out]).score(voltage[held_out], labels[held_out])
+
+    work = f"{'Generalisation over' if generalise else 'Decoding at each'} time, 300 trials × 64 channels × 200 times"
+    method = "5 folds, a ridge classifier, AUC, no permutations." + " MNE trained at 4 times, × 50." * generalise
+    return _compare(work, ours, "mne.decoding", "MNE", peer, scale=200 / trained, method=method)
+
+
 def _tfce(rng):
     from mne.stats import permutation_cluster_1samp_test
 
@@ -154,7 +182,8 @@ def _whole_patient():
 def measure() -> list[Row]:
     rng = np.random.default_rng(0)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        return [_power(rng), _ridge(rng), _auc(rng, 25), _auc(rng, 12), _tfce(rng), _factors(), _whole_patient()]
+        rows = [_power(rng), _ridge(rng), _auc(rng, 25), _auc(rng, 12), _over_time(rng, False), _over_time(rng, True)]
+        return [*rows, _tfce(rng), _factors(), _whole_patient()]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How often one person's tests of a target reject, with and without a planted effect. docs/targets.md has the results.
+"""How often the tests of a target reject, with and without a planted effect. docs/targets.md has the results.
 
 Run as `python benchmarks/decoding_error_rates.py PEOPLE [EPOCHS_FILE]`. With a file, its signal is the background.
 """
@@ -11,16 +11,18 @@ from scipy.signal import lfilter
 
 from episodica.decoding.analysis import Activity, decode_subject
 from episodica.decoding.data import Retrieval, Trials
-from episodica.decoding.settings import AnalysisSettings, ModelSettings
+from episodica.decoding.settings import AnalysisSettings, GroupSettings, ModelSettings
 from episodica.decoding.speech import Speech
+from episodica.decoding.target_group import target_group_tests
 from episodica.decoding.targets import analyse_trials
 from episodica.decoding.trials import Words, standardise
 from episodica.ieeg.artefacts import find_artefacts
 from episodica.recall.scoring import score
 from episodica.recall.synthetic import Rememberer, simulate_session
 
-SETTINGS = AnalysisSettings(permutations=99, generalisation_times=0)
+SETTINGS = AnalysisSettings(permutations=99)
 PRESET = ModelSettings(penalties=3, inner_folds=2, permutations=19, draws=1, sites_per_draw=2, site_counts=())
+GROUP = 10
 TIMES_MS, SAMPLES = np.arange(5) * 100.0, 80
 WHEN = np.repeat([0, 0, 1, 1, 0], SAMPLES // len(TIMES_MS))  # effects are at 200 and 300 ms
 
@@ -74,19 +76,17 @@ def person(rng, said, background=noise, *, category=0.0, position=0.0, memory=0.
 
 
 def at_study(trials, target, seed):
+    """Return each test's least p, and the tables."""
     tables = analyse_trials(trials[0], target, SETTINGS, seed=seed)
-    return {
-        f"{target}, whole window": tables["encoding"]["p_permutation"][0],
-        f"{target}, any time": tables["timecourse"]["p_permutation"].min(),
-    }
+    overall, course = (tables[name]["p_permutation"].min() for name in ("encoding", "timecourse"))
+    return {f"{target}, whole window": overall, f"{target}, any time": course}, tables
 
 
-def at_recall(trials, seed):
-    found = {}
-    for target in ("category", "position"):
-        tables = analyse_trials(trials[0], target, SETTINGS, retrieval=trials[1], seed=seed)
-        found[f"{target}, before recall"] = tables["timecourse"].query("phase != 'study'")["p_permutation"].min()
-    return found | {"similarity": tables["similarity"]["p_permutation"][0]}
+def at_recall(trials, target, seed):
+    tables = analyse_trials(trials[0], target, SETTINGS, retrieval=trials[1], seed=seed)
+    tables |= {name: tables[name].query("phase != 'study'") for name in ("timecourse", "generalisation")}
+    course, alike = (tables[name]["p_permutation"].min() for name in ("timecourse", "similarity"))
+    return {f"{target}, before recall": course, "similarity": alike}, tables | {"encoding": tables["encoding"][:0]}
 
 
 def preset(trials, seed):
@@ -110,9 +110,36 @@ def p_values(seed, background, planted):
     confounded = person(rng, said, background, position=0.5, category=0.2 * planted, memory=0.3 * planted)
     drifting = person(rng, said, background, position=0.3 * planted)
     encoded = person(rng, said, background, position=0.5, category=0.5, item=0.5, reinstated=planted)
-    at_words = [(confounded, "category"), (confounded, "recalled"), (drifting, "position")]
-    found = {name: p for trials, target in at_words for name, p in at_study(trials, target, seed).items()}
-    return found | at_recall(encoded, seed) | preset(encoded, seed)
+    analyses = {
+        "category at study": at_study(confounded, "category", seed),
+        "recalled at study": at_study(confounded, "recalled", seed),
+        "position at study": at_study(drifting, "position", seed),
+        "category at recall": at_recall(encoded, "category", seed),
+        "position at recall": at_recall(encoded, "position", seed),
+    }
+    found = {name: p for own, _ in analyses.values() for name, p in own.items()}
+    return found | preset(encoded, seed), {name: tables for name, (_, tables) in analyses.items()}
+
+
+def across_people(people, rng):
+    """Return each test's least p, one-sided, in a group drawn from these people's tables."""
+    chosen, found = rng.choice(len(people), GROUP, replace=False), {}
+    for analysis in people[0]:
+        tables = {
+            name: pd.concat({str(who): people[who][analysis][name] for who in chosen}, names=["subject"]).reset_index(0)
+            for name in ("encoding", "timecourse", "generalisation", "similarity")
+        }
+        tests = target_group_tests(tables, GroupSettings(tfce_permutations=500, tfce_tail="greater"))
+        both = pd.concat([tests["group"], tests["generalisation_group"].assign(test="generalisation")])
+        least = both.groupby(["test", "phase"])["p"].min()
+        found |= {f"{GROUP} people: {analysis}, {test}, {phase}": p for (test, phase), p in least.items()}
+    return found
+
+
+def rejected(count, background, planted):
+    alone, tables = zip(*(p_values(seed, background, planted) for seed in range(count)), strict=True)
+    groups = [across_people(tables, np.random.default_rng(seed)) for seed in range(count * (count >= GROUP))]
+    return pd.concat([pd.DataFrame(own).le(0.05).mean() for own in (alone, groups)])
 
 
 def recorded(path):
@@ -125,9 +152,5 @@ def recorded(path):
 
 if __name__ == "__main__":
     people, signal = int(sys.argv[1]), recorded(sys.argv[2]) if sys.argv[2:] else noise
-    runs = {"null": (people, False), "planted": (max(people // 8, 1), True)}
-    rejected = {
-        name: pd.DataFrame(p_values(seed, signal, planted) for seed in range(count)).le(0.05).mean()
-        for name, (count, planted) in runs.items()
-    }
-    print(pd.DataFrame(rejected).round(3))
+    rates = {"null": rejected(people, signal, False), "planted": rejected(max(people // 8, 1), signal, True)}
+    print(pd.DataFrame(rates).round(3).to_string())

@@ -19,6 +19,7 @@ _POSITIONS = ("position", "serialpos", "serial_position")
 _N_STRETCHES = 10
 _MIN_TRIALS, _MAX_CLASSES = 8, 200
 _MOST_INDICATORS = 30
+_FEWEST_TO_SWAP = 6  # groups; fewer have too few orders
 _MIN_WITHIN_SHARE = 0.25  # of the target's variance, for trials to be compared within their groups
 _SLOW = 0.5  # the correlation of neighbours' targets beyond which rotating them would break their likeness to drift
 
@@ -53,10 +54,18 @@ class Design:
             raise InputError(f'all trials have the same "{grouping}", so none can be held out. Give other --groups.')
         coded = _code(values, len(classes))
         within = bool(centred(coded, group).var(axis=0).sum() >= _MIN_WITHIN_SHARE * coded.var(axis=0).sum())
+        controls = _controls(table, target, group, coded, settings)
+        confounds = np.column_stack([np.ones(len(table)), *controls.values()])
+        if confounds.shape[1] > len(table) / 2:
+            raise InputError(f"{len(table)} trials are too few to control for {' and '.join(controls)}.")
         fold_rng, label_rng = rng.spawn(2)
         if within:
             folds = assign_folds(group, settings.folds, fold_rng)
-            null = _changed_within(values, len(classes), group, settings.permutations, label_rng)
+            if controls and group.max() + 1 >= _FEWEST_TO_SWAP:
+                expected = confounds @ np.linalg.lstsq(confounds, coded)[0]
+                null = _swapped_alike(values, expected, group, settings.permutations, label_rng)
+            else:
+                null = _changed_within(values, len(classes), group, settings.permutations, label_rng)
         else:
             folds = _balanced_folds(values, bool(classes), group, settings.folds, fold_rng)
             if folds.max() < 1:
@@ -65,10 +74,6 @@ class Design:
                     "of each kind. Each value needs at least two groups."
                 )
             null = _swapped_groups(values, group, folds, settings.permutations, label_rng)
-        controls = _controls(table, target, group, coded, settings)
-        confounds = np.column_stack([np.ones(len(table)), *controls.values()])
-        if confounds.shape[1] > len(table) / 2:
-            raise InputError(f"{len(table)} trials are too few to control for {' and '.join(controls)}.")
         return cls(np.vstack([values, *null]), classes, group, grouping, within, folds, tuple(controls), confounds)
 
     @property
@@ -196,6 +201,24 @@ def _changed_within(
         else:
             changed[:, own] = values[own][turned] * rng.choice([-1, 1], size=(count, 1))
     return changed
+
+
+def _swapped_alike(
+    values: FloatArray, expected: FloatArray, groups: IndexArray, count: int, rng: np.random.Generator
+) -> FloatArray:
+    """Return labellings in which groups swap their targets, and the controls predict them as well as before.
+
+    A trial takes the target of the trial in the other group for which the controls expect most nearly the same. For
+    study position, that is the one at its own position. Shape (labelling, trial).
+    """
+    from scipy.spatial import KDTree
+
+    turn = pd.Series(groups).groupby(groups).cumcount().to_numpy()
+    places = np.column_stack([expected / values.std(), 1e-9 * turn])  # ties go to the nearest in order
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    offered = np.array([values[own][KDTree(places[own]).query(places)[1]] for own in members])
+    donors = rng.permuted(np.tile(np.arange(len(members)), (count, 1)), axis=1)
+    return offered[donors[:, groups], np.arange(len(groups))]
 
 
 def _swapped_groups(

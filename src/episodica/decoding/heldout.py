@@ -29,7 +29,8 @@ class Decoded:
     evidence: FloatArray
     """Shape (time, trial, output), in SDs of the training trials' evidence."""
     patterns: FloatArray
-    """Each feature's correlation with the evidence (Haufe et al. 2014), shape (time, feature, output)."""
+    """Each feature's correlation with the evidence (Haufe et al. 2014), times that of the evidence with the target, so
+    that it is small where there is nothing to decode. From the training trials; shape (time, feature, output)."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class _Decoder:
         true = self._labellings(weights, slice(1))
         output = scores @ true
         spread = np.where((sd := output.std(axis=1, keepdims=True)) > 0, sd, np.inf)
-        self.patterns = scores.swapaxes(1, 2) @ (output / spread) / len(training)
+        output, target = output / spread, targets[:, : design.n_outputs]
+        fit = (output * target).mean(axis=1, keepdims=True) / np.maximum(target.std(axis=0), 1e-30)
+        self.patterns = fit * (scores.swapaxes(1, 2) @ output) / len(training)
         self.spread, self._weights, self._true = spread, weights * scale[..., None], true * scale[..., None]
 
     def _labellings(self, parts: Float32Array, batch: slice) -> Float32Array:

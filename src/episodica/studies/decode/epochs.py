@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,15 @@ from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.bids import natural_key
 from episodica.decoding.data import Retrieval, Trials, Voltage, numbered
 from episodica.decoding.design import find_column
-from episodica.decoding.targets import analyse_trials
+from episodica.decoding.targets import ALL, analyse_trials
 from episodica.errors import InputError, require_extra, unknown_name
 from episodica.ieeg.artefacts import find_artefacts, measure
+from episodica.ieeg.names import find_name
 from episodica.ieeg.spectral import binned_log_power, remove_hum
 from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.results import seed_by_name
 from episodica.runs import Results, Run
+from episodica.studies.decode.quality import add_quality, artefact_methods, quality_page
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.target_results import finish_targets
 
@@ -50,18 +54,26 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
             raise unknown_name("subject", subject, sources)
     chosen = [subject.removeprefix("sub-") for subject in settings.subjects] or list(sources)
     files = {subject: sources[subject] for subject in chosen if isinstance(sources[subject], list)}
-    run.reads(part for paths in files.values() for path in paths for part in _with_signal(path))
+    parts = {subject: [part for path in files.get(subject, ()) for part in _with_signal(path)] for subject in chosen}
+    run.reads(chain(*parts.values()), open_to_more=[])
     largest = max((sum(path.stat().st_size for path in paths) for paths in files.values()), default=0)
-    tasks = {subject: (subject, sources[subject], settings, len(chosen) == 1) for subject in chosen}
+    for_anyone = settings.replace(subjects=(), cache=None)
+    tasks = {
+        subject: (subject, sources[subject], for_anyone, len(chosen) == 1, [*map(run.checksum, parts[subject])])
+        for subject in chosen
+    }
     alone = 0.0 if len(tasks) == 1 else None  # one task gains nothing from a worker
     done = run.map(_analyse, tasks, memory=_MEMORY_PER_BYTE * largest, seconds=alone, label="subjects")
     exclusions = [Exclusion(name, *row) for name, own in done.items() for row in own["log"].itertuples(index=False)]
-    quality = [own["quality"] for own in done.values() if "quality" in own]
-    extra = {"quality": pd.concat(quality, ignore_index=True)} if quality else {}
-    methods = _methods(settings) if quality else ""
-    return finish_targets(
-        run, settings, done, exclusions=exclusion_table(exclusions), extra=extra, signal_methods=methods
-    )
+    finish = partial(finish_targets, run, settings, done, exclusions=exclusion_table(exclusions))
+    if not any("quality" in own for own in done.values()):
+        return finish()
+    quality = pd.concat([own["quality"] for own in done.values() if "quality" in own], ignore_index=True)
+    if run.out:
+        for name, text in quality_page(quality, settings.artefacts).items():
+            run.write(name, text)
+    shown = partial(add_quality, quality=quality)
+    return finish(extra={"quality": quality}, sections=shown, signal_methods=_methods(settings))
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -134,7 +146,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _from_mne(epochs: Any) -> dict[str, Any]:
-    """Return the voltage, with what else MNE knows of it."""
+    """Return the voltage in µV, with what else MNE knows of it."""
     import mne
 
     with mne.use_log_level("error"):
@@ -151,7 +163,11 @@ def _from_mne(epochs: Any) -> dict[str, Any]:
         table = table.assign(**{str(name): own for name, own in epochs.metadata.reset_index(drop=True).items()})
     places = np.array([epochs.info["chs"][index]["loc"][:3] for index in good]) * 1000
     places[~places.any(axis=1)] = np.nan
-    values, channels = epochs.get_data(good).astype(np.float32), [epochs.ch_names[index] for index in good]
+    values, channels = (epochs.get_data(good) * 1e6).astype(np.float32), [epochs.ch_names[index] for index in good]
+    if np.isnan(places).all() and set(epochs.get_channel_types(good)) == {"eeg"}:
+        cap = mne.channels.make_standard_montage("colin27_1005").get_positions()["ch_pos"]
+        usual = {name.casefold(): 1000 * place for name, place in cap.items()}
+        places = np.array([usual.get(name.casefold(), [np.nan] * 3) for name in channels])
     return {
         "voltage": Voltage(values, table, epochs.times * 1000, channels, places),
         "n_bad": len(picks) - len(good),
@@ -160,8 +176,13 @@ def _from_mne(epochs: Any) -> dict[str, Any]:
     }
 
 
-def _analyse(subject: str, source: Source, settings: DecodeSettings, alone: bool) -> dict[str, pd.DataFrame]:
-    """Return a subject's tables. One of several who cannot be analysed has only the log, with the reason."""
+def _analyse(
+    subject: str, source: Source, settings: DecodeSettings, alone: bool, checksums: list[str]
+) -> dict[str, pd.DataFrame]:
+    """Return a subject's tables. One of several who cannot be analysed has only the log, with the reason.
+
+    The `checksums` of the files are in the task's key, so that subjects can be added to a result folder.
+    """
     log: Log = []
     tables: dict[str, pd.DataFrame] = {}
     try:
@@ -172,19 +193,32 @@ def _analyse(subject: str, source: Source, settings: DecodeSettings, alone: bool
         study = replace(study, table=study.table.assign(**renamed))
         if settings.target is None:
             raise InputError(f"say what to decode with --target. The columns are: {', '.join(map(str, study.table))}.")
-        chosen = {"groups": settings.groups, "regions": _regions(study, settings), "retrieval": retrieval}
+        chosen = {"groups": settings.groups, "regions": _regions(study, settings, log), "retrieval": retrieval}
         seed = seed_by_name(settings.seed, subject)
         tables |= analyse_trials(study, settings.target, settings.analyses, seed=seed, **chosen)
         log += [("", *row) for row in tables.pop("left_out").itertuples(index=False)]
     except InputError as error:
-        if alone:
+        if alone or settings.target is None:
             raise
         log.append(("", "subject", 1, str(error)))
     return tables | {"log": pd.DataFrame([row for row in log if row[2]], columns=Exclusion._fields[1:])}
 
 
-def _regions(study: Trials, settings: DecodeSettings) -> dict[str, IndexArray] | None:
-    return None
+def _regions(study: Trials, settings: DecodeSettings, log: Log) -> dict[str, IndexArray] | None:
+    if settings.regions not in ("auto", ALL):
+        raise InputError(
+            f"epochs have no electrode table, so the regions cannot be {settings.regions}. List each region's "
+            "channels in the setting region_channels."
+        )
+    regions = {}
+    for region, channels in settings.region_channels.items():
+        found = {channel: find_name(channel, study.sites) for channel in channels}
+        missing = [channel for channel, site in found.items() if not site]
+        log.append(("", "listed channels", len(missing), f"not among the usable channels: {', '.join(missing)}"))
+        regions[region] = np.flatnonzero(np.isin(study.sites, list(found.values())))
+    if regions and not any(map(len, regions.values())):
+        raise InputError(f"region_channels lists none of the usable channels, such as {', '.join(study.sites[:5])}.")
+    return regions or None
 
 
 def _prepared(subject: str, source: Source, settings: DecodeSettings, log: Log) -> tuple[Trials, pd.DataFrame]:
@@ -282,7 +316,7 @@ def _power(
 
 
 def _methods(settings: DecodeSettings) -> str:
-    screened = "Artefacts were found and left out by a rule that sees no labels. " * settings.artefacts.reject
+    screened = f"{artefact_methods(settings.artefacts)} "
     if settings.features != "power":
         return f"{screened}The features were each channel's voltage at each sample, with no smoothing."
     return (

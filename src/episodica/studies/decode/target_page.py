@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from episodica.decoding.targets import ALL
 from episodica.report.citations import HAUFE, TFCE
 from episodica.report.decoding import Colours, line_with_sem, mark_spans, network_colours, select
 from episodica.report.page import BLACK, GREY, Page, Tables
@@ -43,8 +44,8 @@ def target_page(tables: Tables, settings: DecodeSettings, finding: str, signal_m
         _add_generalisation(page, tables, list(best[:_MOST_MATRICES]), settings.group.alpha)
     page.section(
         "Where the effect is",
-        "A pattern is each feature's correlation with the decoder's output. Unlike a weight, it is near 0 at a site "
-        "that only helps to cancel noise. It means something only where the AUC is above chance.",
+        "An activation pattern shows how closely each feature follows the target. Unlike a decoder's weight, it is "
+        "near 0 at a site that only helps to cancel noise. It means something only where the AUC is above chance.",
     )
     _add_patterns(page, tables, best[0])
     if len(tables["similarity"]):
@@ -70,7 +71,7 @@ def _add_timecourse(page: Page, table: pd.DataFrame, tests: pd.DataFrame, colour
                 marks = own.assign(p=own["p_holm"].where(own["above"]), t=1)
                 mark_spans(ax, marks, alpha, 0.025 + 0.035 * level, half_step, colour)
             ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
-            ax.set(title=PHASES[phase], xlabel="Time (ms)")
+            ax.set(title=PHASES[phase] * (len(phases) > 1), xlabel="Time (ms)")
         low, high = axes[0, 0].get_ylim()
         axes[0, 0].set(ylabel="AUC", ylim=(low - 0.05 * len(colours) * (high - low), high))
         if len(colours) > 1:
@@ -98,7 +99,7 @@ def _add_generalisation(page: Page, tables: Tables, regions: list[str], alpha: f
                 p = select(tested, region=region, phase=phase).pivot(index="train_ms", columns="test_ms", values="p")
                 if min(p.shape) > 1 and (p < alpha).any(axis=None):
                     ax.contour(p.columns, p.index, p < alpha, [0.5], colors=BLACK, linewidths=0.8)
-                title = f"{region}\n" * (len(regions) > 1) + PHASES[phase]
+                title = f"{region}\n" * (len(regions) > 1) + PHASES[phase] * (len(phases) > 1)
                 ax.set(title=title, xlabel="Tested at (ms)", ylabel="Trained at (ms)")
         figure.colorbar(image, ax=axes, label="AUC", shrink=0.9 / len(regions))
 
@@ -122,7 +123,7 @@ def _add_patterns(page: Page, tables: Tables, region: str) -> None:
 
     classes = tables["design"]["classes"].iloc[0].split(", ")
     meaning = {1: "Red rises with the target.", 2: f"Red is higher for {classes[-1]}."}.get(len(classes))
-    caption = f"The pattern in {region}, at its {len(grid)} strongest sites{whose}. "
+    caption = f"The pattern at the {len(grid)} strongest sites{f' of {region}' * (region != ALL)}{whose}. "
     caption += meaning or "With several classes it is the root mean square over them."
     when = "at its strongest feature" if across == "feature" else f"at {peak['time_ms'].max():.0f} ms"
     caption += f" The map shows each site {when}, from above." * bool(len(placed))

@@ -65,7 +65,8 @@ def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str
     )
     for phase, name in PHASES.items():
         if len(rows := tests[(tests["phase"] == phase) & (tests["test"] != "similarity")]):
-            paragraphs.append(f"{name}: {' '.join(_by_region(rows, tables if phase == STUDY else None))}")
+            heading = f"{name}. " * (tests["phase"].nunique() > 1)
+            paragraphs.append(heading + " ".join(_by_region(rows, tables if phase == STUDY else None)))
     if len(alike := select(tests, test="similarity").nlargest(_MOST_REGIONS, "estimate")):
         leads = [f"{row.estimate:.3f} in {_place(row.region)}{_p(row.p_holm)}" for row in alike.itertuples()]
         paragraphs.append(f"Similarity to the item's own study, less that to others (Fisher's z): {'; '.join(leads)}.")
@@ -82,7 +83,7 @@ def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str
 
 def _by_region(tests: pd.DataFrame, tables: Tables | None) -> Iterator[str]:
     ranked = tests.groupby("region")["estimate"].max().sort_values(ascending=False, kind="stable").index
-    for number, region in enumerate(ranked[:_MOST_REGIONS]):
+    for region in ranked[:_MOST_REGIONS]:
         course, parts = select(tests, region=region, test="timecourse"), []
         if len(course):
             peak = course.loc[course["estimate"].idxmax()]
@@ -94,7 +95,7 @@ def _by_region(tests: pd.DataFrame, tables: Tables | None) -> Iterator[str]:
         for row in select(tests, region=region, test="overall").itertuples():
             parts.append(f"{'the AUC ' * (not parts)}is {row.estimate:.3f} over the whole window{_p(row.p_holm)}")
         listed = ". It ".join(parts)
-        yield f"{'In' if number else 'in'} {_place(region)}, {listed}."
+        yield f"In {_place(region)}, {listed}."
         if tables and len(tables["design"]) == 1 and select(tests, region=region)["above"].any():
             pattern = peak_pattern(tables, region)
             strongest = pattern["pattern"].abs().groupby(pattern["site"]).max().nlargest(_MOST_SITES).index
@@ -133,7 +134,6 @@ def target_methods(tables: Tables, settings: DecodeSettings) -> str:
     first, chosen, group = tables["design"].iloc[0], settings.analyses, settings.group
     penalty = f"{chosen.penalty:g}" if chosen.penalty else "set by oracle approximating shrinkage"
     ordered = "the share of pairs of trials that the decoder put in the right order"
-    changed = "renamed and rotated within" if first["compared_within"] == "group" else "swapped among"
     sentences = [
         f"A ridge regression predicted {first['target']} from the z-scored features of each region, with a penalty "
         f"{'of ' * bool(chosen.penalty)}{penalty}. Up to {chosen.folds} folds held out whole groups "
@@ -142,14 +142,15 @@ def target_methods(tables: Tables, settings: DecodeSettings) -> str:
         f"The AUC is {ordered}, among those of one held-out {first['compared_within']}; several classes were each "
         f"taken against the rest. The whole window was {first['from_ms']:.0f} to {first['to_ms']:.0f} ms, averaged in "
         f"{counted(first['window_bins'], 'bin')}.",
-        f"One person's p values are one-sided. They come from {chosen.permutations} refits with the labels {changed} "
-        "groups, and are corrected over times by the maximum AUC." * bool(chosen.permutations),
+        f"One person's p values are one-sided. They come from {chosen.permutations} refits with the labels changed a "
+        "group at a time, and are corrected over times by the maximum AUC." * bool(chosen.permutations),
         f"Across subjects, the overall AUC had a one-sided {group.encoding_test} test, time courses had threshold-free "
         f"cluster enhancement (Smith and Nichols 2009; {group.tfce_permutations:,} sign flips, "
         f"{group.tfce_tail.replace('greater', 'one-sided')}), and generalisation a one-sided test by the maximum t."
         * bool(len(tables["group"])),
         "The summary's p values were corrected over regions by Holm's method.",
-        "Activation patterns are each feature's correlation with the decoder's output (Haufe et al. 2014).",
+        "Activation patterns are each feature's correlation with the decoder's output (Haufe et al. 2014), times "
+        "that of the output with the target.",
         "A retrieval was decoded by the fold that had not seen its list. In free recall, a label was decoded only for "
         "the first word of its class in a recall period, and a number after regressing out the words said before and "
         "the time in that period." * bool((tables["timecourse"]["phase"] == ACROSS).any()),

@@ -12,6 +12,7 @@ from episodica.report.decoding import DECODED, add_encoding, add_reinstatement, 
 from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLACK, BLUE, GREEN, GREY, VERMILION, Page, Tables
 from episodica.report.recall import add_exclusions, draw_curves
+from episodica.studies.simulate_recall.layers import add_layers
 from episodica.studies.simulate_recall.measures import INTACT, PEOPLE
 from episodica.studies.simulate_recall.text import (
     LABELS,
@@ -38,6 +39,7 @@ def simulate_recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     _behaviour(page, tables)
     if "decoding" in tables:
         _decoding(page, condition(tables, INTACT), settings["group"]["alpha"])
+    add_layers(page, tables)
     if "lesions" in tables:
         _lesions(page, tables, settings)
     exclusions = tables["exclusions"]

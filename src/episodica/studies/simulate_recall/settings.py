@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.procedures import ElectrodeSettings, Lesion, Phase, RecallPeriod
-from episodica.decoding.settings import GroupSettings, ModelSettings
+from episodica.decoding.settings import AnalysisSettings, GroupSettings, ModelSettings
 from episodica.recall.settings import SummarySettings
 from episodica.settings import Runs, Seed, SettingsError
 
@@ -45,6 +45,10 @@ class SimulateRecallSettings(RecallPeriod):
         inner_folds=5, penalties=13, draws=50, permutations=10, smoothing_ms=0, site_counts=()
     )
     """Encoding models and decoding, as in `episodica decode`. Clean signals allow a coarser search and fewer draws."""
+    target: Literal["recalled", "category", "position"] | None = None
+    """Also put the layers through the analyses of `episodica decode --target`."""
+    analyses: AnalysisSettings = AnalysisSettings()
+    """How that target is decoded."""
     group: GroupSettings = GroupSettings()
     """Tests of decoding across subjects."""
 
@@ -91,6 +95,8 @@ class SimulateRecallSettings(RecallPeriod):
 
         if (total := self.runs * len(self.conditions) * self.lists) > MAX_LISTS:
             raise SettingsError(f"this would be {total:,} lists, and the limit is {MAX_LISTS:,}.")
+        if self.target and not self.layers:
+            raise SettingsError("needs layers to decode it from.", ["target"])
         if len(set(self.layers)) < len(self.layers):
             raise SettingsError("names a layer twice.", ["layers"])
         Electrodes(self.circuit.circuit_spec().network, self.layers, self.electrodes, SeedSequence(0))

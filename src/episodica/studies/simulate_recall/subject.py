@@ -17,6 +17,7 @@ from episodica.recall.lists import make_lists
 from episodica.recall.scoring import score, unusable_recalls
 from episodica.recall.settings import TrialSettings
 from episodica.recall.synthetic import RECALL_SECONDS
+from episodica.studies.simulate_recall.layers import analyse_layers
 from episodica.studies.simulate_recall.settings import SimulateRecallSettings
 from episodica.studies.subjects import subject_seed
 
@@ -76,6 +77,8 @@ def simulate_subject(settings: SimulateRecallSettings, run: int) -> dict[str, Ta
         tables = {"recall": _events(studied, perform(subject, stage.replace(lesion=lesion)), settings.attempts)}
         if settings.layers:
             decoded = _decode(subject.signals, tables["recall"], words, times_ms, settings, decoding_seed)
+            if settings.target:
+                decoded |= analyse_layers(subject.signals, tables["recall"], times_ms, settings, decoding_seed)
             tables |= {key: table.assign(subject=name)[["subject", *table]] for key, table in decoded.items()}
         conditions[condition] = tables
     return conditions

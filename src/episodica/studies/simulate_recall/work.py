@@ -15,6 +15,7 @@ from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.results import recall_tables
 from episodica.recall.scoring import score
 from episodica.runs import Results, Run
+from episodica.studies.simulate_recall.layers import layer_tests
 from episodica.studies.simulate_recall.measures import BEHAVIOUR, INTACT, PEOPLE
 from episodica.studies.simulate_recall.page import simulate_recall_page
 from episodica.studies.simulate_recall.settings import SimulateRecallSettings
@@ -36,6 +37,7 @@ def work(run: Run, settings: SimulateRecallSettings, people: Path | str | pd.Dat
     events = {name: own.pop("recall") for name, own in groups.items()}
     for name, own in groups.items():
         own |= recall_tables(score(events[name], scoring), scoring, run) | _decoding_tables(own, settings)
+        own |= layer_tests(own, settings)
     if data:
         groups[PEOPLE] = recall_tables(score(data.events, scoring), scoring, run)
         groups[PEOPLE]["exclusions"] = exclusion_table(data.exclusions)
