@@ -23,7 +23,7 @@ from episodica.ieeg.spectral import binned_log_power, remove_hum
 from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.results import seed_by_name
 from episodica.runs import Results, Run
-from episodica.studies.decode.quality import add_quality, artefact_methods, quality_page
+from episodica.studies.decode.quality import add_quality, artefact_methods, write_quality_page
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.target_results import finish_targets
 
@@ -69,9 +69,7 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     if not any("quality" in own for own in done.values()):
         return finish()
     quality = pd.concat([own["quality"] for own in done.values() if "quality" in own], ignore_index=True)
-    if run.out:
-        for name, text in quality_page(quality, settings.artefacts).items():
-            run.write(name, text)
+    write_quality_page(run, quality, settings.artefacts)
     shown = partial(add_quality, quality=quality)
     return finish(extra={"quality": quality}, sections=shown, signal_methods=_methods(settings))
 
