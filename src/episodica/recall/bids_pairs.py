@@ -81,8 +81,8 @@ def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:
     skip = [*_SESSION, "sample", "stim_file", "penn"]
     table = read_table(session.events, _COLUMNS, rename=settings.columns, keep_labels=True, skip=skip, remedy=remedy)
     table = set_apart(in_seconds(table, session, settings.columns), _NAMES)
-    kind = kinds_of(table["trial_type"], type_names(_TYPES, settings.event_types))
     penn = not settings.event_types and any(plain_name(own) in _PENN_TYPES for own in table["trial_type"].dropna())
+    kind = kinds_of(table["trial_type"], _PENN_TYPES if penn else type_names(_TYPES, settings.event_types))
     if not (kind == "probe").any() and not penn:
         kind = kind.replace("recall", "probe")  # one row holds both the cue and the response
     if not (kind == "probe").any():
@@ -91,12 +91,17 @@ def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:
         raise InputError("no row has a response. Name the column, as in --columns response=typed")
     words = dict.fromkeys(["cue", "target", "response", "study_1", "study_2"], "str")
     numbers = dict.fromkeys(["list", "position", "onset", "response_time"], float)
-    table = table.assign(list=table.get("list", 1), trial_type=kind, penn=penn)[kind.notna()]
+    numbered = "list" in table
+    table = table.assign(trial_type=kind, penn=penn)[kind.notna()]
     table = table.reindex(columns=list(dict.fromkeys([*table.columns, *_NAMES]))).astype(words | numbers)
     if table["onset"].notna().all():
         table = table.sort_values("onset", kind="stable")
 
     studied, first, second = table["trial_type"] == "study", table.pop("study_1"), table.pop("study_2")
+    if not numbered:
+        table["list"] = (studied & ~studied.shift(fill_value=True)).cumsum() + 1.0
+    if table["position"][studied].isna().all():
+        table["position"] = studied.groupby(table["list"]).cumsum().where(studied)
     cue = first.where(studied).fillna(table["cue"])
     other = second.where(fold_words(cue) == fold_words(first), first.where(fold_words(cue) == fold_words(second)))
     # Where responses have rows of their own, those on other rows are only copies.
@@ -111,17 +116,22 @@ def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:
 
 
 def _last_attempts(rows: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
-    """Leave out a test that was broken off before its list was studied again, and a probe that is logged twice."""
+    """Leave out a test that was broken off before its list was begun again, and a probe that is logged twice."""
     lists = [rows[name] for name in LIST_KEY]
     studied, probed = (rows["trial_type"] == kind for kind in ("study", "probe"))
     attempt = (studied & ~studied.groupby(lists).shift(fill_value=True)).groupby(lists).cumsum()
-    n_probes = probed.groupby([*lists, attempt]).transform("sum")
+    attempts = [*lists, attempt]
     last = attempt == attempt.groupby(lists).transform("max")
-    whole = n_probes.where(last).groupby(lists).transform("max")
+
+    def of_last(values: pd.Series) -> pd.Series:
+        return values.where(last).groupby(lists).transform("max")
+
+    n_probes, start = (
+        probed.groupby(attempts).transform("sum"),
+        rows["position"].where(studied).groupby(attempts).transform("first"),
+    )
+    broken = (start == of_last(start)) & (n_probes < of_last(n_probes))
     cues = pd.Series(fold_words(rows["cue"]), rows.index)
-    again = (studied & last).groupby([*lists, rows["position"].fillna(-1)]).transform("any")
-    begun_again = (again | ~studied).groupby([*lists, attempt]).transform("all") & rows["position"].notna()
-    broken = ~last & (n_probes < whole) & begun_again.groupby([*lists, attempt]).transform("any")
     echo = probed & probed.groupby(lists).shift(fill_value=False) & (cues == cues.groupby(lists).shift())
     return without(rows[~(echo & rows["response"].isna())], broken, "lists", "broken off and begun again", exclusions)
 

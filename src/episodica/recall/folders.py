@@ -90,8 +90,8 @@ def read_folder(folder: Path, reading: Reading) -> tuple[pd.DataFrame, str, list
         )
 
     events = _joined(read, reading)
-    for path, error in failed.items():
-        reason = " ".join(str(error).partition("\n")[0].replace(str(path), "it").split())
+    for path, problem in failed.items():
+        reason = " ".join(str(problem).partition("\n")[0].replace(str(path), "it").split())
         reading.exclusions.append(Exclusion(path.relative_to(folder).as_posix(), "", "file", 1, reason))
     wanted = choose_subjects(reading.settings.subjects, events["subject"].unique())
     if reading.settings.subjects:

@@ -98,7 +98,8 @@ def _with_silent_lists(lists: pd.DataFrame, key: pd.DataFrame, shared: list[str]
         spelling = {fold_label(own): own for own in lists["subject"].unique()}
         silent["subject"] = [spelling.get(fold_label(own), own) for own in silent["subject"]]
         of_person = _constant(lists.drop(columns=["session", "list", "link"]), ["subject"])
-        return pd.concat([lists, silent.merge(of_person, how="left")], ignore_index=True)
+        lists = pd.concat([lists, silent.merge(of_person, how="left")], ignore_index=True)
+        return lists.sort_values("link", key=lambda links: pd.Series(pd.Index(key["link"].unique()).get_indexer(links)))
     had = pd.crosstab(lists["subject"], lists["link"]) > 0
     lacking = (~had.loc[:, had.mean() > 0.5]).sum(axis="columns")
     reason = "no row among the responses; give it an empty one if nothing was recalled"

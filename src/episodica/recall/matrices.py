@@ -114,7 +114,7 @@ def read_struct(reading: Reading) -> pd.DataFrame:
     }
     of_word = dict(zip(set_apart(pd.DataFrame(columns=list(of_word)), []).columns, of_word.values(), strict=False))
     of_word |= {name: known[name] for name in ("item", "category") if name in known}
-    of_recall = {name: known[name] for name in ("response", "response_time") if name in known}
+    of_recall: dict[str, NDArray[Any]] = {name: known[name] for name in ("response", "response_time") if name in known}
     return _events(reading, with_people(lists, reading), recalls, of_word, of_recall, length, zeros_pad=True)
 
 
@@ -156,10 +156,11 @@ def _struct_fields(reading: Reading) -> tuple[dict[str, NDArray[Any]], dict[str,
 
 def _is_transposed(recalls: NDArray[Any], subject: NDArray[Any] | None, items: NDArray[Any] | None) -> bool:
     """Tell whether the lists are the columns, as MATLAB's h5write and Julia store them."""
-    if subject is not None and subject.size > 1:
-        square = recalls.shape[0] == recalls.shape[1]
-        return subject.shape == (1, subject.size) if square else subject.size == recalls.shape[1]
-    return items is not None and items.ndim == 2 and len(items) != len(recalls) and items.shape[1] == recalls.shape[1]
+    if subject is not None and subject.size > 1 and recalls.shape[0] != recalls.shape[1]:
+        return subject.size == recalls.shape[1]
+    if items is not None and items.ndim == 2 and items.shape != recalls.shape:
+        return items.shape[1] == recalls.shape[1]
+    return subject is not None and subject.size > 1 and subject.shape == (1, subject.size)
 
 
 def _labels(array: NDArray[Any]) -> NDArray[np.object_]:

@@ -82,8 +82,11 @@ def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list
         return _describe_as_it_is(path, interested)
     # Under the user's own column names, nothing may recognise the file. Then the settings tell whose it is.
     found: list[str] = []
-    problems = []
-    for checker in interested or checkers:
+    problems: list[InputError] = []
+    for checker in [*interested, *(other for other in checkers if other not in interested)]:
+        answered = found or not all(isinstance(problem, SettingsError) for problem in problems)
+        if interested and answered and checker not in interested:
+            break
         try:
             found += filter(None, [checker.describe(path, config, **settings)])
         except InputError as error:

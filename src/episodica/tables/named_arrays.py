@@ -12,6 +12,8 @@ from episodica.errors import InputError
 from episodica.files import read_bytes
 from episodica.tables.sheets import MAX_BYTES, MAX_CELLS
 
+_MOST_SECONDS = 120
+
 
 class Arrays(NamedTuple):
     """Arrays of floats or of text, by their dotted names, such as ``data.recalls``."""
@@ -53,9 +55,16 @@ def _text(cell: Any) -> str:
 
 
 def _matlab(raw: bytes) -> Iterator[tuple[str, NDArray[Any] | None]]:
+    from loky import BrokenProcessPool, get_reusable_executor
     from scipy.io import loadmat
 
-    left = list(loadmat(io.BytesIO(raw)).items())
+    # Some damaged files crash SciPy's reader, or keep it busy, so it has a process of its own.
+    reader = get_reusable_executor(1)
+    try:
+        left = list(reader.submit(loadmat, io.BytesIO(raw)).result(_MOST_SECONDS).items())
+    except (BrokenProcessPool, TimeoutError):
+        reader.shutdown(kill_workers=True)
+        raise ValueError("its arrays cannot be unpacked") from None
     while left:
         name, value = left.pop(0)
         if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
