@@ -182,6 +182,14 @@ def test_railing_and_spikes_are_left_out_counted_and_shown(bids, original, tmp_p
     assert "1 of 12 channels" in (tmp_path / "out/quality.html").read_text()
 
 
+def test_own_event_types_and_columns(bids, original):
+    names = {"WORD": "encode", "REC_START": "go", "REC_WORD": "said", "REC_WORD_VV": "noise"}
+    edit(bids, "events", lambda e: e.replace({"trial_type": names}).rename(columns={"item_name": "stimulus"}))
+    types = {"study": "encode", "start": "go", "recall": "said", "sound": "noise"}
+    results = decode(bids, event_types=types, columns={"item": "stimulus"})
+    assert_frame_equal(results["reinstatement"], original[1]["reinstatement"])
+
+
 def test_subsequent_memory_keeps_the_networks(original):
     results = decode(original[0], target="recalled")
     assert results["encoding"][["network", "model", "folds"]].to_numpy().tolist() == [
@@ -226,6 +234,7 @@ def test_any_column_of_any_task_is_decoded_from_scalp_eeg(tmp_path):
     assert course.drop(course.loc[280:420].index).mean() == pytest.approx(0.5, abs=0.04)
     assert results["encoding"].loc[0, ["network", "n_trials", "n_sites"]].tolist() == ["all", 80, 3]
     assert "Frequencies stop at 56 Hz" in episodica.run_decode(tmp_path, power={"cycles": 4}, **settings).summary
+    assert "80 picture, 80 answer" in decode(tmp_path, target="kind", **{"power.frequencies": [8]}).summary
     with pytest.raises(InputError, match="--target"):
         decode(tmp_path)
 

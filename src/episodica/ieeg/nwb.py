@@ -49,6 +49,7 @@ class Nwb:
                 f"{path.name} has {self._data.shape[1]} channels, and no name for each: give its table of electrodes "
                 "a column label, or list them all, in order, in channels.tsv"
             )
+        self.stretches: FloatArray
         rate, self.stretches = (series.rate, np.zeros((1, 2))) if series.rate else _pace(series.timestamps[:])
         self.rates = np.full(len(self.labels), float(rate))
         self.seconds = len(self._data) / rate

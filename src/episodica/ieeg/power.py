@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,7 +113,7 @@ def course_times(settings: PowerSettings, *, before_speech: bool, voltage: bool)
     return _pooled(centres, 1 if voltage else settings.course_bins)
 
 
-def _pooled(bins: NDArray[np.floating], size: int) -> NDArray[np.floating]:
+def _pooled(bins: NDArray[Any], size: int) -> NDArray[Any]:
     """Average runs of bins. Those left over at the start go, so that the times stay evenly spaced."""
     size = min(size, len(bins))
     return bins[len(bins) % size :].reshape(-1, size, *bins.shape[1:]).mean(axis=1)

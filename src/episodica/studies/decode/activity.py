@@ -116,9 +116,8 @@ def _cleaned(
 ) -> tuple[Sitting, list[Float32Array], list[Float32Array]]:
     """Return a session without its artefacts, and its z-scored activity at study and before recall."""
     study, recall = (Artefacts.among(phase.cells, settings.artefacts, faults) for phase in phases)
-    kept = screen_trials(
-        sitting, *({kind: found.epochs == kind for kind in KINDS} for found in (study, recall)), log=log
-    )
+    word_faults, recall_faults = ({kind: found.epochs == kind for kind in KINDS} for found in (study, recall))
+    kept = screen_trials(sitting, word_faults, recall_faults, log)
     orphaned = ~sitting.recalls.index.isin(kept.recalls.index)
     recall = replace(recall, epochs=np.where(orphaned, "left out", ""))
     clean = []

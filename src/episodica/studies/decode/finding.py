@@ -73,10 +73,10 @@ def _sizes(tables: Tables, settings: DecodeSettings) -> list[str]:
 
     def with_peak(rows: pd.DataFrame) -> str:
         course = rows.groupby("time_ms")["auc"].mean()
-        return f"{course.mean():.2f} in {rows['network'].iloc[0]} (peak {course.max():.2f} at {course.idxmax():g} ms)"
+        return f"{course.mean():.2f} in {_place(rows)} (peak {course.max():.2f} at {course.idxmax():g} ms)"
 
     (start, end), (first, last) = settings.power.encoding_ms, settings.power.recall_ms
-    at_study = by_model(study, lambda rows: f"{rows['auc'].median():.2f} in {rows['network'].iloc[0]}")
+    at_study = by_model(study, lambda rows: f"{rows['auc'].median():.2f} in {_place(rows)}")
     return [
         f"At study ({start} to {end} ms after the word), {'median ' * several}AUC, where chance is 0.5: {at_study}."
         + f" These are the {MOST_REGIONS} best covered regions; the tables have all." * many,
@@ -84,6 +84,11 @@ def _sizes(tables: Tables, settings: DecodeSettings) -> list[str]:
         if len(recall)
         else "Before recall, nothing could be decoded: there were too few usable recalls.",
     ]
+
+
+def _place(rows: pd.DataFrame) -> str:
+    name = str(rows["network"].iloc[0])
+    return "all channels together" if name == "all" else name
 
 
 def _claims(tables: Tables, n: int, settings: DecodeSettings) -> list[str]:
