@@ -64,6 +64,7 @@ nav:
       - trials.md
       - fit.md
       - models.md
+      - statistics.md
       - recall.md
       - recall-layouts.md
       - decode.md

@@ -171,7 +171,7 @@ def _robust_errors(
     added = (modelled - np.diag(np.linalg.inv(information.sum(axis=0)))).clip(0)
     df_added = min(block.member.max() for block, inside in zip(design.random, nested, strict=True) if not inside)
     variance = se**2 + added
-    # The items' fitted effects absorb some of people's noise, so the sum runs low and the model's variance is its floor.
+    # The items' fitted effects absorb some of people's noise, so the sum runs low. The model's is its floor.
     return np.sqrt(np.maximum(variance, modelled)), variance**2 / (se**4 / df + added**2 / df_added)
 
 

@@ -28,7 +28,7 @@ COLUMNS = (
     ),
     *("r2_marginal", "n_obs", "n_participants", "singular", "criterion", "method", "formula", "problem"),
 )
-_MAX_SLOPES = 3
+_MAX_SLOPES, _MAX_ROWS_FOR_SLOPES = 3, 10_000
 
 
 def coefficients(formula: str, data: pd.DataFrame, person: str, *, logistic: bool | None = None) -> pd.DataFrame:
@@ -60,15 +60,16 @@ def factorial_model(
 ) -> pd.DataFrame:
     """Return the `coefficients` of `outcome` by the crossed `factors`, with an intercept per person and per `item`.
 
-    People also get a slope for each factor that varies within them, if that makes at most three slopes and the fit
-    converges. Items get no intercept if none is seen twice.
+    People also get a slope for each factor that varies within them, if that makes at most three slopes, the fit
+    converges and the data are small enough for it to be quick. The robust test holds without them. Items get no
+    intercept if none is seen twice.
     """
     data = data.assign(**{name: pd.Categorical(data[name].astype(object), levels_of(data[name])) for name in factors})
     factors = [name for name in factors if data[name].nunique() > 1]
     within = varying_within(data, person, factors)
     fixed = f"{quoted(outcome)} ~ {' * '.join(map(quoted, factors)) or 1}"
     by_item = f" + (1 | {quoted(item)})" if item and 1 < data[item].nunique() < data[item].count() else ""
-    if 0 < sum(data[name].nunique() - 1 for name in within) <= _MAX_SLOPES:
+    if 0 < sum(data[name].nunique() - 1 for name in within) <= _MAX_SLOPES and len(data) <= _MAX_ROWS_FOR_SLOPES:
         slopes = " + ".join(map(quoted, within))
         table = coefficients(f"{fixed} + (1 + {slopes} | {quoted(person)}){by_item}", data, person)
         if table["problem"].isna().all():
