@@ -84,7 +84,8 @@ def _values(variable: Variable, column: pd.Series) -> pd.Series:
 
 def _columns(terms: list[Term], values: dict[Variable, pd.Series], limit: int) -> pd.DataFrame:
     n_rows = len(next(iter(values.values())))
-    columns, spanned = {}, {frozenset(term) for term in terms}
+    columns: dict[str, np.ndarray] = {}
+    spanned = {frozenset(term) for term in terms}
     for term in terms:
         parts: list[list[tuple[Variable, int | None]]] = []
         for variable in term:

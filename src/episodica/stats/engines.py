@@ -5,7 +5,7 @@ cannot leave random effects uncorrelated, so such models go to mixedlm, as do li
 """
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -80,6 +80,7 @@ def _by_mixedlm(formula: str, data: pd.DataFrame, logistic: bool, reml: bool, sa
     from mixedlm.inference.ddf import satterthwaite_df
     from mixedlm.models.checks import ModelCheckError
 
+    model: Any
     try:
         if logistic:
             model = mixedlm.glmer(formula, data, family=mixedlm.families.Binomial())

@@ -7,7 +7,6 @@ repeated-measures ANOVA with Greenhouse and Geisser's correction.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -112,7 +111,9 @@ class Factorial:
     def _contrasts(self, weights: dict[str, np.ndarray], least: int) -> tuple[np.ndarray, bool]:
         """Return the rows over cells that need only cells with `least` people, and whether nothing was left out."""
         axes = [self.factors.index(factor) for factor in weights]
-        rows = reduce(np.kron, weights.values(), np.ones((1, 1)))
+        rows: np.ndarray = np.ones((1, 1))
+        for part in weights.values():
+            rows = np.kron(rows, part)
         grid = np.moveaxis(np.arange(self._counts.size).reshape(self._counts.shape), axes, range(len(axes)))
         grid = grid.reshape(rows.shape[1], -1)  # the named factors' cells × the other factors' cells
         filled = self._counts.ravel()[grid] >= least

@@ -113,9 +113,10 @@ def _supported(design: Design, drop_redundant: bool) -> Design:
         raise ModelNotFitted(f"the data cannot support the model (there is only one {single[0]})")
     x = design.fixed.to_numpy()
     x = x / np.linalg.norm(x, axis=0).clip(1e-300)
-    products, kept = x.T @ x, []
+    products = x.T @ x
+    kept: list[int] = []
     for at in range(len(products)):
-        if np.linalg.matrix_rank(products[np.ix_([*kept, at], [*kept, at])], tol=1e-11) > len(kept):
+        if np.linalg.matrix_rank(products[[*kept, at]][:, [*kept, at]], tol=1e-11) > len(kept):
             kept.append(at)
     redundant = design.fixed.columns.delete(kept)
     if not kept or (len(redundant) and not drop_redundant):

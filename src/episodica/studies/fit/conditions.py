@@ -94,7 +94,9 @@ def _contrasts(design: Factorial, applies: dict[str, set[str]]) -> Iterator[dict
             whole = design.test(by, {"condition": pair})
             simple = all(len(design.levels[name]) == 2 for name in by)
             compares = " by ".join(" minus ".join(design.levels[name][::-1]) for name in by) * simple
-            unsigned = dict.fromkeys(() if simple else ("estimate", "ci_low", "ci_high", "t", "d"), float("nan"))
+            unsigned: dict[str, Any] = dict.fromkeys(
+                () if simple else ("estimate", "ci_low", "ci_high", "t", "d"), float("nan")
+            )
             found.append((INTERACTION, compares, whole._replace(**unsigned)))
         for level, compares, test in found:
             row = {"contrast": "-".join(pair), "level": level, "factor": " × ".join(by), "compares": compares}

@@ -6,6 +6,7 @@ study with correct, fully confident tests. Only the model with `test` alone give
 """
 
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -207,7 +208,7 @@ def fit_analysis(analysis: Analysis, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _fit(analysis: Analysis, rows: pd.DataFrame) -> MixedFit:
     if analysis.method != "Laplace":
-        test = {} if analysis.wald else {"satterthwaite" if analysis.by_item else "robust": True}
+        test: dict[str, Any] = {} if analysis.wald else {"satterthwaite" if analysis.by_item else "robust": True}
         return fit_mixed(analysis.formula, rows, reml=analysis.method == "REML", **test)
     return fit_mixed(analysis.formula, rows, logistic=True, robust=True)
 
