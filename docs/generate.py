@@ -163,6 +163,8 @@ def settings_page() -> Iterator[str]:
     fields = Fields()
     for study in STUDIES:
         yield from (f"## {study.replace('_', ' ')}", fields.of(find_study(study).settings_class))
+        for other in find_study(study).also:
+            yield from (other.summary, fields.of(other.settings_class))
     yield "## Parts of settings"
     yield from fields.parts("###")
 

@@ -113,18 +113,23 @@ def resolve(cls: type[S], config: Config = None, /, **overrides: Any) -> S:
 
     An override of None is not given. A key with dots, such as ``"sleep.epochs"``, changes one nested setting.
     """
+    values = given_in(config, overrides)
+    try:
+        return cls.model_validate(_over_defaults(cls, values))
+    except SettingsError as error:
+        overridden = {_spelling(key).partition(".")[0] for key, value in overrides.items() if value is not None}
+        if isinstance(config, Path | str) and not overridden & {_spelling(step) for step in error.path[:1]}:
+            raise SettingsError(error.problem, error.path, str(config)) from None
+        raise
+
+
+def given_in(config: Config, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what `config` and then `overrides` give, unchecked."""
     if isinstance(config, Settings):
         values = _given(config)
     else:
         values = read_toml(config) if isinstance(config, Path | str) else dict(config or {})
-    changes = {key: value for key, value in overrides.items() if value is not None}
-    try:
-        return cls.model_validate(_over_defaults(cls, merge(values, changes)))
-    except SettingsError as error:
-        overridden = {_spelling(key).partition(".")[0] for key in changes}
-        if isinstance(config, Path | str) and not overridden & {_spelling(step) for step in error.path[:1]}:
-            raise SettingsError(error.problem, error.path, str(config)) from None
-        raise
+    return merge(values, {key: value for key, value in overrides.items() if value is not None})
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

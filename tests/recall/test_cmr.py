@@ -11,6 +11,7 @@ from episodica.fitting import fit, vary
 from episodica.recall import curves
 from episodica.recall.cmr.model import CMR
 from episodica.recall.cmr.parameters import PARAMETERS
+from episodica.recall.cmr.people import simulated
 from episodica.recall.scoring import score
 
 MODULATED = {"B_enc": "study_signal", "Lcf": "study_signal", "B_rec": "recall_signal", "X2": "even"}
@@ -72,11 +73,7 @@ def test_the_best_known_optima_are_found(reference, people, models, subject):
 
 @pytest.mark.parametrize("variant", ["temporal", "category"])
 def test_simulated_curves_match_the_reference(reference, people, models, vectors, variant):
-    model, table, rng = models[variant], people["R1108J"], np.random.default_rng(0)
-    data = model.prepare(table)
-    scored = score(
-        model.tabulate_passes([model.simulate(data, vectors.loc["typical"], rng) for _ in range(200)], table)
-    )
+    scored = score(simulated(models[variant], people["R1108J"], vectors.loc["typical"], passes=200, seed=0))
     assert (scored.recalls["outcome"] == "correct").all()
     wanted = reference("simulation.csv").query("variant == @variant").set_index(["statistic", "x"]).sort_index()
     found = {
@@ -170,10 +167,10 @@ def test_awkward_lists_follow_the_equations_and_so_does_the_gradient(seed):
 def test_a_simulation_reads_back_from_its_table(seed):
     model, table, values, _ = awkward_case(seed)
     vector, everything = np.array(model.vector(values)), np.ones(4, bool)
-    simulated = model.simulate(model.prepare(table), values, np.random.default_rng(seed))
-    written = model.tabulate(simulated, table)
+    answered = model.simulate(model.prepare(table), values, np.random.default_rng(seed))
+    written = model.tabulate(answered, table)
     assert (score(written).recalls["outcome"] == "correct").all()
-    assert whole(model, written)(vector) == pytest.approx(model.likelihood(simulated, everything)(vector), abs=1e-9)
+    assert whole(model, written)(vector) == pytest.approx(model.likelihood(answered, everything)(vector), abs=1e-9)
 
 
 def test_a_parameter_that_differs_by_condition_keeps_the_gradient():

@@ -39,7 +39,10 @@ class Common:
 
 def study_command(study: Study) -> Callable[..., int]:
     """Return the function that cyclopts turns into the study's command."""
-    settings = [describe(study.settings_class, path) for path in (*study.options, *study.reading)]
+    owners: dict[str, Study] = {}
+    for kind in (study, *study.also):
+        owners |= {path: kind for path in (*kind.options, *kind.reading) if path not in owners}
+    settings = [describe(kind.settings_class, path) for path, kind in owners.items()]
 
     def command(*inputs: Any, common: Common = Common(), **given: Any) -> int:
         from episodica.runs.run import FailedTasksWarning
@@ -54,7 +57,7 @@ def study_command(study: Study) -> Callable[..., int]:
             return show(study.run(*inputs, **own, **chosen))
 
     command.__doc__ = f"{inspect.cleandoc(study.about)}\n\nExample: `episodica {study.command} {study.example}`"
-    options = [option(one, READING if one.path in study.reading else OWN) for one in settings]
+    options = [option(one, READING if one.path in owners[one.path].reading else OWN) for one in settings]
     return with_options(command, [_argument(study.input)] if study.input else [], options)
 
 

@@ -12,7 +12,7 @@ __all__ = ["FAMILIES", "RECALL_READING", "STUDIES", "TRIAL_READING", "Input", "S
 STUDIES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
 """The names of the built-in studies."""
 FAMILIES = {
-    "simulate": "Let the network take a task as a participant.",
+    "simulate": "Let a network or a model take a task as a participant.",
     "synth": "Write synthetic input with a planted truth.",
 }
 """The first words that several commands share."""

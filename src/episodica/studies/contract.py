@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import pkgutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -69,6 +70,10 @@ class Study:
     """The group of settings that takes any keyword which is not a setting itself."""
     synthetic: bool = False
     """Whether it makes data such as people give. Its results say so, and so do those of any study that reads them."""
+    also: Sequence[Study] = ()
+    """Studies with the same command and input, for other kinds of data. The command has their options too."""
+    claims: Callable[..., bool] | str | None = None
+    """In one of those, ``claims(input, given)`` tells from the input and the settings given whether it is to run."""
 
     @property
     def name(self) -> str:
@@ -91,7 +96,16 @@ class Study:
         return _imported(self.settings)
 
     def resolve(self, config: Config = None, /, **overrides: Any) -> Any:
-        """Return the settings from the defaults, then `config`, then `overrides`."""
+        """Return the settings from the defaults, then `config`, then `overrides`. Failing that, those of an `also`."""
+        try:
+            return self._resolve(config, overrides)
+        except InputError:
+            for other in self.also:
+                with suppress(InputError):
+                    return other.resolve(config, **overrides)
+            raise
+
+    def _resolve(self, config: Config, overrides: dict[str, Any]) -> Any:
         from episodica.settings import resolve
 
         if self.others_in:
@@ -128,13 +142,17 @@ class Study:
 
     def _run(self, *arguments: Any) -> Results:
         from episodica.runs import Run
+        from episodica.settings import given_in
 
         *inputs, config, out, workers, scheduler, overrides = arguments
+        for other in self.also:
+            if _imported(other.claims)(*inputs, given_in(config, overrides)):
+                return other._run(*arguments)
         if self.input and self.input.is_config:
             config = self._one_config(inputs.pop(), config, overrides)
         elif self.input and self.input.name in self.settings_class.model_fields:
             overrides[self.input.name] = inputs.pop()
-        settings = self.resolve(config, **overrides)
+        settings = self._resolve(config, overrides)
         declared: dict[str, Any] = {"extendable": self.extendable, "growing": self.growing, "synthetic": self.synthetic}
         with Run(self.name, settings, out=out, workers=workers, scheduler=scheduler, inputs=None, **declared) as run:
             return _imported(self.work)(run, settings, *inputs)

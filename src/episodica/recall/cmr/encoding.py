@@ -13,8 +13,8 @@ from episodica.recall.cmr.parameters import PARAMETERS, slope_name
 from episodica.recall.cmr.signals import signal
 from episodica.recall.scoring import Scored, fold_word
 
-Features = Callable[[pd.DataFrame], FloatArray]
-"""Gives each row of studied words a pattern of length 1, or zeros if it has none."""
+Features = Callable[[pd.DataFrame], tuple[IndexArray, FloatArray]]
+"""Gives each studied word's row among some patterns, and those. A pattern has length 1, or is zeros for none."""
 
 
 def encode(scored: Scored, features: Features | None, parameters: Sequence[str], follows: Mapping[str, str]) -> Lists:
@@ -35,15 +35,16 @@ def encode(scored: Scored, features: Features | None, parameters: Sequence[str],
     of_words, of_recalls = (number, word), (number[row], output)
     turn = padded(np.where(words["counted"], width, -1), of_words, -1)
     turn[number[row], word[row]] = output
-    item = padded(pd.factorize(words["item"].map(fold_word))[0], of_words, -1)
+    spelling, spellings = pd.factorize(words["item"])
+    item = padded(pd.factorize(spellings.map(fold_word))[0][spelling], of_words, -1)
     same = (item[:, :, None] == item[:, None]) & (item >= 0)[:, None]
     credited = (same & (turn >= 0)[:, None]).argmax(axis=2)
     layers = [same]
     if features:
-        patterns = features(words)
+        code, patterns = features(words)
         cosines = np.zeros(same.shape)
         for own, start, n in zip(cosines, first, length, strict=True):
-            own[:n, :n] = patterns[start : start + n] @ patterns[start : start + n].T
+            own[:n, :n] = (shown := patterns[code[start : start + n]]) @ shown.T
         layers.append(np.where(same, 1, cosines))  # a word without features has a unit of its own
 
     names = list(PARAMETERS)

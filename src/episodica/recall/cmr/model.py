@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from episodica.arrays import FloatArray
+from episodica.arrays import FloatArray, IndexArray
 from episodica.errors import InputError, unknown_name
 from episodica.fitting.contract import FittedModel, Likelihood
 from episodica.recall.cmr.context import STEP_SLOPE
@@ -88,24 +88,13 @@ class CMR(FittedModel):
         return Person(data.labels, lists)
 
     def tabulate(self, data: Person, table: pd.DataFrame) -> pd.DataFrame:
-        return self.tabulate_passes([data], table)
-
-    def tabulate_passes(self, passes: Sequence[Person], table: pd.DataFrame) -> pd.DataFrame:
-        """Return several simulations of the same lists as one table, in which the lists' numbers run on."""
-        words = score(table).words[table.columns]
-        length, n_lists = passes[0].lists.length, len(passes[0].labels)
-        n_recalled, recalls, signals = (
-            np.concatenate([getattr(one.lists, part) for one in passes])
-            for part in ("n_recalled", "recalls", "signals")
-        )
-        number, output = np.nonzero(np.arange(recalls.shape[1]) < n_recalled[:, None])
-        rows = (length.cumsum() - length)[number % n_lists] + recalls[number, output]
-        heard = {column: signals[number, output, index] for index, column in self._of_recalls(passes[0].lists).items()}
-        recalled = words.take(rows).assign(trial_type="recall", position=output + 1, **heard)
-        joined = pd.concat([words.take(np.tile(np.arange(len(words)), len(passes))), recalled], ignore_index=True)
-        place = np.r_[np.repeat(np.arange(len(n_recalled)), np.tile(length, len(passes))), number]
-        joined["list"] += place // n_lists * (words["list"].max() - words["list"].min() + 1)
-        return joined.take(np.argsort(place, kind="stable")).reset_index(drop=True)
+        words, lists = score(table).words[table.columns], data.lists
+        number, output = np.nonzero(np.arange(lists.turn.shape[1]) < lists.n_recalled[:, None])
+        heard = {column: lists.signals[number, output, index] for index, column in self._of_recalls(lists).items()}
+        recalled = words.take((lists.length.cumsum() - lists.length)[number] + lists.recalls[number, output])
+        joined = pd.concat([words, recalled.assign(trial_type="recall", position=output + 1, **heard)])
+        in_list = np.r_[np.repeat(np.arange(len(lists.length)), lists.length), number]
+        return joined.take(np.argsort(in_list, kind="stable")).reset_index(drop=True)
 
     def _of_recalls(self, lists: Lists) -> dict[int, str]:
         """Return the columns that belong to recalls, by their place among the signals."""
@@ -113,11 +102,12 @@ class CMR(FittedModel):
         slopes = [(*places[slope_name(name)], column) for name, column in self.follows.items() if name in OF_RECALLS]
         return {index: column for row, index, column in slopes if row == STEP_SLOPE}
 
-    def _word_vectors(self, words: pd.DataFrame) -> FloatArray:
+    def _word_vectors(self, words: pd.DataFrame) -> tuple[IndexArray, FloatArray]:
+        code, items = pd.factorize(words["item"])
         none = 0 * next(iter(self.vectors.values()))
-        return np.array([self.vectors.get(plain_name(word), none) for word in words["item"]])
+        return code, np.array([self.vectors.get(plain_name(word), none) for word in items])
 
 
-def _categories(words: pd.DataFrame) -> FloatArray:
-    category = words["category"].fillna("")
-    return pd.get_dummies(category.where(category != "")).to_numpy(float)
+def _categories(words: pd.DataFrame) -> tuple[IndexArray, FloatArray]:
+    code, names = pd.factorize(words["category"].fillna(""))
+    return code, np.diag(names != "").astype(float)
