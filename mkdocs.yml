@@ -52,6 +52,7 @@ nav:
   - Tutorials:
       - tutorials/simulate.md
       - tutorials/fit.md
+      - tutorials/cmr.md
       - tutorials/decode.md
   - Simulate:
       - experiments.md
@@ -67,6 +68,7 @@ nav:
       - statistics.md
       - recall.md
       - recall-layouts.md
+      - cmr.md
       - decode.md
   - Run:
       - files.md

@@ -30,6 +30,7 @@ API = {
     "episodica.studies.view": ["record_trial", "view_network"],
     "episodica.associates": None,
     "episodica.fitting": None,
+    "episodica.recall.cmr.model": ["CMR"],
     "episodica.decoding.analysis": ["Activity", "decode_subject"],
     "episodica.decoding.speech": ["Speech"],
     "episodica.decoding.trials": ["Words", "standardise"],

@@ -77,6 +77,16 @@ def test_the_fitting_tutorial(run_page, cli):
     assert (names["plan"]["parameter_recovery"].query("parameter == 'b'")["r"] < 0.6).all()
 
 
+def test_the_cmr_tutorial(run_page, cli):
+    for line in "".join(blocks("docs/tutorials/cmr.md", "sh")).splitlines():
+        assert cli(*shlex.split(line)[1:]).status == 0
+    names = run_page("tutorials/cmr.md")
+    assert names["results"]["comparison"].set_index("model")["summed_aic"].idxmin() == "cmr-category"
+    assert abs(names["factor"] - 0.5) < 0.05
+    (test,) = names["tied"]["slope_tests"].itertuples()
+    assert abs(test.slope - 0.15) < 0.06 and test.p < 0.01
+
+
 def test_the_decoding_tutorial(run_page):
     pytest.importorskip("edfio")
     names = run_page("tutorials/decode.md")
@@ -159,7 +169,7 @@ def test_commands_are_valid(check_commands, page):
 
 def test_the_examples_in_help_are_valid(check_commands):
     examples = [f"episodica {study.command} {study.example}" for study in all_studies().values()]
-    assert check_commands("\n".join(examples)) == 16
+    assert check_commands("\n".join(examples)) == 17
 
 
 @pytest.mark.parametrize("line", ["teach --rnus 2", "teach --set size=tiny", "fit", "synth recal"])

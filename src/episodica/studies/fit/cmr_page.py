@@ -140,7 +140,7 @@ def _methods(tables: Tables, settings: FitRecallSettings) -> str:
     text = (
         "Variants of the Context Maintenance and Retrieval model (CMR; Polyn et al., 2009) were fitted to each "
         "subject's sequences of correct recalls and stops by maximum likelihood, with repeats and intrusions deleted "
-        "and each event's probability floored at 1e-5. The search made quasi-Newton climbs from random starts, and then "
+        "and each event's probability floored at 1e-5. The search made quasi-Newton climbs from random starts, then "
         f"from perturbations of the best (seed {settings.seed}). Models were compared by AIC and by random-effects "
         "Bayesian model selection with −AIC/2 as the log evidence (Stephan et al., 2009; Rigoux et al., 2014). Each "
         f"model then recalled each subject's own lists, repeated to at least {SIMULATED_LISTS}. People's curves and "

@@ -14,6 +14,8 @@ from episodica.studies.fit.model_text import model_methods, winner
 from episodica.studies.fit.panels import items_used
 from episodica.studies.fit.settings import FitSettings
 
+TAKEN_FOR = "Read as word pairs."
+
 
 def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
     models = of_experiment(tables, "mixed_models", experiment)
@@ -114,7 +116,7 @@ def caveats(tables: Tables) -> list[str]:
 
 def summary(tables: Tables, settings: FitSettings) -> str:
     """Return the lines that the command prints."""
-    return "\n".join(["\n  ".join(lines) for lines in _findings(tables, settings)] + caveats(tables))
+    return "\n".join(["\n  ".join(lines) for lines in _findings(tables, settings)] + caveats(tables) + [TAKEN_FOR])
 
 
 def _exclusion_methods(tables: Tables, settings: FitSettings) -> str:
