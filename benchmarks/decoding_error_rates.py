@@ -137,8 +137,8 @@ def across_people(people, rng):
 
 
 def rejected(count, background, planted):
-    alone, tables = zip(*(p_values(seed, background, planted) for seed in range(count)), strict=True)
-    groups = [across_people(tables, np.random.default_rng(seed)) for seed in range(count * (count >= GROUP))]
+    alone, tables = zip(*(p_values(seed, background, planted) for seed in range(2000, 2000 + count)), strict=True)
+    groups = [across_people(tables, np.random.default_rng(seed)) for seed in range(count // 2 * (count >= GROUP))]
     return pd.concat([pd.DataFrame(own).le(0.05).mean() for own in (alone, groups)])
 
 

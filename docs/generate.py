@@ -32,6 +32,8 @@ API = {
     "episodica.fitting": None,
     "episodica.recall.cmr.model": ["CMR"],
     "episodica.decoding.analysis": ["Activity", "decode_subject"],
+    "episodica.decoding.data": ["Voltage", "Trials", "Retrieval"],
+    "episodica.decoding.targets": ["analyse_trials"],
     "episodica.decoding.speech": ["Speech"],
     "episodica.decoding.trials": ["Words", "standardise"],
     "episodica.runs": ["Run"],

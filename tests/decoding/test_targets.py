@@ -1,4 +1,4 @@
-"""Any target, decoded from arrays: against scikit-learn, with planted effects, and under nulls. All data are synthetic."""
+"""Any target, decoded from synthetic arrays: against scikit-learn, with planted effects, and under nulls."""
 
 import runpy
 from pathlib import Path
@@ -98,6 +98,16 @@ def test_a_label_of_whole_blocks_is_found():
     assert tables["encoding"].loc[0, "auc"] > 0.9
     assert tables["encoding"].loc[0, "p_permutation"] < 0.02
     assert tables["design"].loc[0, "compared_within"] == "fold"
+
+
+def test_one_region_among_many_survives_the_correction():
+    rng = np.random.default_rng(13)
+    activity, table = rng.normal(size=(200, 1, 20)), pd.DataFrame({"label": rng.integers(2, size=200)})
+    activity[:, 0, 3] += table["label"]
+    regions = {f"site {site}": [site] for site in range(20)}
+    found = analyse_trials(Trials(activity, table, [0]), "label", regions=regions)["encoding"]
+    assert found.loc[found["p_corrected"] < 0.05, "network"].tolist() == ["site 3"]
+    assert (found["p_corrected"] >= found["p_permutation"]).all()
 
 
 def test_a_position_signal_is_not_subsequent_memory(planted):

@@ -107,6 +107,8 @@ def test_bad_input_gets_its_cause(cli, tmp_path):
         done = cli("decode", *arguments)
         assert (done.status, message in " ".join(done.err.split())) == (2, True), done.err
     voltage, table = made_up(0)
+    with pytest.raises(InputError, match="2 people"):
+        episodica.run_decode(Voltage(voltage, table.assign(Subject=table["block"] // 4), TIMES_MS), target="answer")
     with pytest.raises(InputError, match="Voltage"):
         episodica.run_decode(voltage, target="answer")
     with pytest.raises(InputError, match="120 epochs, channels, 80 times"):

@@ -22,8 +22,18 @@ from episodica.stats.permutation import family_p
 STUDY, RETRIEVAL, ACROSS = "study", "retrieval", "study_to_retrieval"
 ALL = "all"
 COLUMNS = {
-    "encoding": analysis.COLUMNS["encoding"],
-    "timecourse": ["region", "target", "time_ms", "auc", "phase", "baseline", "p_permutation", "n_trials"],
+    "encoding": [*analysis.COLUMNS["encoding"], "p_corrected"],
+    "timecourse": [
+        "region",
+        "target",
+        "time_ms",
+        "auc",
+        "phase",
+        "baseline",
+        "p_permutation",
+        "p_corrected",
+        "n_trials",
+    ],
     "generalisation": ["region", "target", "phase", "train_ms", "test_ms", "auc"],
     "patterns": ["region", "target", "time_ms", "site", "feature", "pattern"],
     "sites": ["region", "site", "x", "y", "z"],
@@ -31,8 +41,10 @@ COLUMNS = {
     "similarity_lags": ["region", "lag", "similarity", "n_pairs"],
 }
 _TRIAL_KEYS = ("session", "list", "position", "item", "epoch")
+_FLIPS = 10  # for each permutation; they cost little, and let a p survive correction over many regions
 _NO_VALUE = ("", "n/a", "nan")
-Part = tuple[str, Mapping[str, Any]]
+Part = tuple[str, dict[str, Any]]
+"""A table's name, and the columns of some of its rows."""
 
 
 def analyse_trials(
@@ -63,7 +75,7 @@ def analyse_trials(
     subject = _Subject(study, design, settings, _window(study.times_ms, settings))
     probes, pairs = _usable(subject, retrieval, left_out) if retrieval else (None, None)
 
-    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in COLUMNS}
+    parts: list[Part] = []
     evidence = study.table[list(dict.fromkeys(["trial", *(key for key in _TRIAL_KEYS if key in study.table), target]))]
     for region, members in (regions or {ALL: np.arange(len(study.sites))}).items():
         sites = np.arange(len(study.sites))[np.asarray(members)] if np.size(members) else np.arange(0)
@@ -81,18 +93,19 @@ def analyse_trials(
             found += _at_retrieval(subject, signal, retrieval.trials, sites, probes)
         if retrieval and pairs:
             means = signal[subject.window].mean(axis=0), retrieval.trials.series(sites).mean(axis=0)
-            if alike := similarity(*means, pairs, settings.permutations, settings.max_lag, similarity_rng):
+            if alike := similarity(*means, pairs, _FLIPS * settings.permutations, settings.max_lag, similarity_rng):
                 found += [("similarity", {name: [value] for name, value in alike[0].items()})]
-                found += [("similarity_lags", alike[1])]
+                found += [("similarity_lags", dict(alike[1]))]
             else:
                 left_out.append(("similarity", 1, f"{region} has too few features or retrievals"))
         names = {"region": region, "network": region, "target": target, "model": target, "folds": design.grouping}
-        for name, columns in found:
-            parts[name].append(pd.DataFrame(columns).assign(**names)[COLUMNS[name]])
+        parts += [(name, {**columns, **names}) for name, columns in found]
 
-    tables = {
-        name: pd.concat(own or [pd.DataFrame(columns=COLUMNS[name])], ignore_index=True) for name, own in parts.items()
-    }
+    _correct_over_regions(parts)
+    tables = {}
+    for name, wanted in COLUMNS.items():
+        frames = [pd.DataFrame({column: own[column] for column in wanted}) for table, own in parts if table == name]
+        tables[name] = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=wanted)
     return tables | {
         "evidence": evidence.reset_index(drop=True),
         "design": pd.DataFrame([{"target": target} | subject.described()]),
@@ -177,8 +190,20 @@ def _tested(auc: FloatArray) -> dict[str, Any]:
     """Return the columns for AUC (labelling, time). The p is one-sided, and corrected over the times."""
     auc = auc[np.isfinite(auc[:, 0]) | (np.arange(len(auc)) == 0)]
     if len(auc) == 1:
-        return {"auc": auc[0], "baseline": np.nan, "p_permutation": np.nan}
-    return {"auc": auc[0], "baseline": auc[1:].mean(axis=0), "p_permutation": family_p(auc)}
+        return {"auc": auc[0], "baseline": np.nan, "p_permutation": np.nan, "p_corrected": np.nan}
+    return {"auc": auc[0], "baseline": auc[1:].mean(axis=0), "p_permutation": family_p(auc), "labellings": auc}
+
+
+def _correct_over_regions(parts: list[Part]) -> None:
+    """Add `p_corrected` to each tested part. The regions of a phase share their labellings, so they are one family."""
+    families: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for name, columns in parts:
+        if "labellings" in columns:
+            families.setdefault((name, columns.get("phase", STUDY)), []).append(columns)
+    for family in families.values():
+        corrected = family_p(np.hstack([own["labellings"] for own in family]))
+        for own, p in zip(family, np.split(corrected, len(family)), strict=True):
+            own["p_corrected"] = p
 
 
 def _matrix(phase: str, trained: FloatArray, tested: FloatArray, auc: FloatArray) -> Part:
@@ -208,7 +233,7 @@ def _at_study(subject: _Subject, signal: Float32Array, sites: IndexArray, overal
     names = np.array(study.sites)[sites]
     cells = pd.MultiIndex.from_product([times, names, study.features], names=["time_ms", "site", "feature"])
     pattern = patterns[..., 0] if design.n_outputs == 1 else np.sqrt((patterns**2).mean(axis=2))
-    yield "patterns", cells.to_frame(index=False).assign(pattern=pattern.ravel())
+    yield "patterns", dict(cells.to_frame(index=False), pattern=pattern.ravel())
     yield "sites", {"site": names} | dict(zip("xyz", study.places[sites].T, strict=True))
 
 

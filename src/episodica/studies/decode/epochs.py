@@ -26,6 +26,7 @@ from episodica.runs import Results, Run
 from episodica.studies.decode.quality import add_quality, artefact_methods, write_quality_page
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.target_results import finish_targets
+from episodica.tables.cells import plain_name
 
 _EPOCHS_FILES = ("*epo.fif", "*epo.fif.gz")
 _ONLY_SUBJECT = "01"
@@ -191,6 +192,7 @@ def _analyse(
         study = replace(study, table=study.table.assign(**renamed))
         if settings.target is None:
             raise InputError(f"say what to decode with --target. The columns are: {', '.join(map(str, study.table))}.")
+        _require_one_person(study.table, settings)
         chosen = {"groups": settings.groups, "regions": _regions(study, settings, log), "retrieval": retrieval}
         seed = seed_by_name(settings.seed, subject)
         tables |= analyse_trials(study, settings.target, settings.analyses, seed=seed, **chosen)
@@ -200,6 +202,17 @@ def _analyse(
             raise
         log.append(("", "subject", 1, str(error)))
     return tables | {"log": pd.DataFrame([row for row in log if row[2]], columns=Exclusion._fields[1:])}
+
+
+def _require_one_person(table: pd.DataFrame, settings: DecodeSettings) -> None:
+    """Several people's trials would otherwise be tested as one person's."""
+    meant = {plain_name(name or "") for name in (settings.target, settings.groups)}
+    for name, column in table.items():
+        if plain_name(str(name)) in {"subject", "participant"} - meant and column.nunique() > 1:
+            raise InputError(
+                f'the epochs are those of {column.nunique()} people, by the column "{name}". Give each person a file, '
+                f"or use --groups {name} to decode each from the others."
+            )
 
 
 def _regions(study: Trials, settings: DecodeSettings, log: Log) -> dict[str, IndexArray] | None:

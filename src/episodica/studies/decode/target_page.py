@@ -8,11 +8,11 @@ import pandas as pd
 from episodica.decoding.targets import ALL
 from episodica.report.citations import HAUFE, TFCE
 from episodica.report.decoding import Colours, line_with_sem, mark_spans, network_colours, select
-from episodica.report.page import BLACK, GREY, Page, Tables
+from episodica.report.page import GREEN, GREY, Page, Tables
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.target_text import PHASES, claims, peak_pattern, target_methods
 
-_MOST_REGIONS, _MOST_MATRICES, _MOST_SITES, _MOST_NAMED = 7, 3, 24, 6
+_MOST_REGIONS, _MOST_MATRICES, _MOST_SITES, _MOST_NAMED = 7, 3, 24, 3
 _DIVERGING = "RdBu_r"
 
 
@@ -34,8 +34,8 @@ def target_page(tables: Tables, settings: DecodeSettings, finding: str, signal_m
         _add_timecourse(page, tables["timecourse"], claims(tables, settings), colours, settings.group.alpha)
     page.section("Over the whole window")
     shown = tables["encoding"].rename(columns={"network": "region"})
-    columns = ["subject", "region", "auc", "baseline", "p_permutation", "n_trials", "n_sites"]
-    page.table(shown[columns], "The baseline is the mean AUC of permuted labels. Each p is one-sided and uncorrected.")
+    columns = ["subject", "region", "auc", "baseline", "p_permutation", "p_corrected", "n_trials", "n_sites"]
+    page.table(shown[columns], "The baseline is the mean AUC of permuted labels. Each p is one-sided.")
     if len(tested := tables["group"][tables["group"]["test"] != "timecourse"]):
         caption = "Across subjects. The estimate is the median AUC less 0.5, or the median lead in similarity."
         page.table(tested[["test", "region", "n", "estimate", "p", "p_holm", "detail"]], caption)
@@ -58,7 +58,7 @@ def _add_timecourse(page: Page, table: pd.DataFrame, tests: pd.DataFrame, colour
     phases = [phase for phase in PHASES if phase in set(table["phase"])]
     tests = select(tests, test="timecourse")
     caption = "Held-out AUC" + ", as the mean ± SEM over subjects" * (table["subject"].nunique() > 1) + "."
-    caption += f" Bars mark times above chance at a corrected p < {alpha:g}." * bool(tests["p_holm"].notna().any())
+    caption += f" Bars mark times above chance at a corrected p < {alpha:g}." * bool(tests["p_corrected"].notna().any())
     layout: dict[str, Any] = {"ncols": len(phases), "sharey": True, "squeeze": False}
     with page.figure("timecourse", caption, size=(9, 3.3), **layout) as (_, axes):
         for ax, phase in zip(axes[0], phases, strict=True):
@@ -68,7 +68,7 @@ def _add_timecourse(page: Page, table: pd.DataFrame, tests: pd.DataFrame, colour
                 by_time = select(table, phase=phase, region=region).groupby("time_ms")["auc"]
                 line_with_sem(ax, by_time, color=colour, label=region, marker="o" * (len(times) == 1))
                 own = select(tests, phase=phase, region=region)
-                marks = own.assign(p=own["p_holm"].where(own["above"]), t=1)
+                marks = own.assign(p=own["p_corrected"].where(own["above"]), t=1)
                 mark_spans(ax, marks, alpha, 0.025 + 0.035 * level, half_step, colour)
             ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
             ax.set(title=PHASES[phase] * (len(phases) > 1), xlabel="Time (ms)")
@@ -98,7 +98,7 @@ def _add_generalisation(page: Page, tables: Tables, regions: list[str], alpha: f
                 image = ax.pcolormesh(auc.columns, auc.index, auc, **shades)
                 p = select(tested, region=region, phase=phase).pivot(index="train_ms", columns="test_ms", values="p")
                 if min(p.shape) > 1 and (p < alpha).any(axis=None):
-                    ax.contour(p.columns, p.index, p < alpha, [0.5], colors=BLACK, linewidths=0.8)
+                    ax.contour(p.columns, p.index, p < alpha, [0.5], colors=GREEN, linewidths=1.2)
                 title = f"{region}\n" * (len(regions) > 1) + PHASES[phase] * (len(phases) > 1)
                 ax.set(title=title, xlabel="Tested at (ms)", ylabel="Trained at (ms)")
         figure.colorbar(image, ax=axes, label="AUC", shrink=0.9 / len(regions))
@@ -128,7 +128,9 @@ def _add_patterns(page: Page, tables: Tables, region: str) -> None:
     when = "at its strongest feature" if across == "feature" else f"at {peak['time_ms'].max():.0f} ms"
     caption += f" The map shows each site {when}, from above." * bool(len(placed))
     reach = max(grid.abs().max(axis=None), placed["pattern"].abs().max() if len(placed) else 0, 1e-6)
-    shades = {"cmap": _DIVERGING, "vmin": -reach, "vmax": reach}
+    shades = (
+        {"cmap": _DIVERGING, "vmin": -reach, "vmax": reach} if meaning else {"cmap": "Reds", "vmin": 0, "vmax": reach}
+    )
     size = (9, max(3.4 if len(placed) else 2.2, 1 + 0.17 * len(grid)))
     with page.figure("patterns", caption, size=size, ncols=1 + bool(len(placed)), squeeze=False) as (figure, axes):
         ax = axes[0, 0]
@@ -138,7 +140,7 @@ def _add_patterns(page: Page, tables: Tables, region: str) -> None:
         ax.invert_yaxis()
         if across == "feature":
             every = -(-len(columns) // 8)
-            ax.set_xticks(columns[::every], grid.columns[::every], fontsize=8)
+            ax.set_xticks(columns[::every], grid.columns[::every], fontsize=8, rotation=45)
         else:
             ax.set(xlabel="Time (ms)")
         if len(placed):
@@ -160,8 +162,8 @@ def _site_map(ax: Any, placed: pd.DataFrame, shades: dict[str, Any]) -> None:
 def _add_similarity(page: Page, tables: Tables, colours: Colours) -> None:
     caption = (
         "Similarity of a retrieval to the items of its list, about that retrieval's mean and after the controls. "
-        "Lag 0 is the item itself. Bands are the SEM over subjects."
-    )
+        "Lag 0 is the item itself."
+    ) + " Bands are the SEM over subjects." * (len(tables["design"]) > 1)
     with page.figure("similarity", caption, size=(6, 3)) as (_, ax):
         for region, colour in colours.items():
             by_lag = select(tables["similarity_lags"], region=region).groupby("lag")["similarity"]

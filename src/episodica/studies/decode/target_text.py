@@ -24,23 +24,27 @@ def fewest_subjects(tables: Tables, settings: DecodeSettings) -> int:
 def claims(tables: Tables, settings: DecodeSettings) -> pd.DataFrame:
     """Return the tests that the report stands on: one person's permutations, or else those across subjects.
 
-    The columns are test, region, phase, time_ms, estimate (the mean), p_holm and above. Untested rows have no p.
+    The columns are test, region, phase, time_ms, estimate (the mean), p_corrected and above. Untested rows have no p.
     """
     overall = tables["encoding"].rename(columns={"network": "region"}).assign(test="overall", phase=STUDY)
     alike = tables["similarity"].rename(columns={"difference": "auc"}).assign(test="similarity", phase=ACROSS)
     rows = pd.concat([own for own in (overall, tables["timecourse"].assign(test="timecourse"), alike) if len(own)])
     keys = ["test", "region", "phase", "time_ms"]
-    rows = rows.reindex(columns=[*keys, "auc", "p_permutation"]).astype({"time_ms": float})
-    means = rows.groupby(keys, sort=False, dropna=False).agg(estimate=("auc", "mean"), p=("p_permutation", "first"))
+    rows = rows.reindex(columns=[*keys, "auc", "p_permutation", "p_corrected"]).astype({"time_ms": float})
+    means = rows.groupby(keys, sort=False, dropna=False).agg(
+        estimate=("auc", "mean"), p=("p_permutation", "first"), own=("p_corrected", "first")
+    )
     means = means.reset_index().sort_values("time_ms", kind="stable", ignore_index=True)
     if len(tables["design"]) == 1:
-        means["p_holm"] = holm_by_phase(means, ["test", "phase"])
+        means["p_corrected"] = means["own"].fillna(holm_by_phase(means, ["test", "phase"]))
     elif len(tables["design"]) >= fewest_subjects(tables, settings) and len(tables["group"]):
-        means = means.merge(tables["group"][[*keys, "p_holm"]], how="left")
+        means = means.merge(
+            tables["group"].rename(columns={"p_holm": "p_corrected"})[[*keys, "p_corrected"]], how="left"
+        )
     else:
-        means["p_holm"] = math.nan
+        means["p_corrected"] = math.nan
     chance = 0.5 * (means["test"] != "similarity")
-    return means.assign(above=(means["p_holm"] < settings.group.alpha) & (means["estimate"] > chance))
+    return means.assign(above=(means["p_corrected"] < settings.group.alpha) & (means["estimate"] > chance))
 
 
 def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str] = ()) -> str:
@@ -68,13 +72,13 @@ def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str
             heading = f"{name}. " * (tests["phase"].nunique() > 1)
             paragraphs.append(heading + " ".join(_by_region(rows, tables if phase == STUDY else None)))
     if len(alike := select(tests, test="similarity").nlargest(_MOST_REGIONS, "estimate")):
-        leads = [f"{row.estimate:.3f} in {_place(row.region)}{_p(row.p_holm)}" for row in alike.itertuples()]
+        leads = [f"{row.estimate:.3f} in {_place(row.region)}{_p(row.p_corrected)}" for row in alike.itertuples()]
         paragraphs.append(f"Similarity to the item's own study, less that to others (Fisher's z): {'; '.join(leads)}.")
     sides = ""
-    if tests["p_holm"].notna().any():
+    if tests["p_corrected"].notna().any():
         two_sided = n > 1 and settings.group.tfce_tail == "two-sided" and len(tables["timecourse"])
         sides = "Tests of times are two-sided, and the others one-sided" if two_sided else "All tests are one-sided"
-        sides += ", and corrected over times and regions."
+        sides += ". Each p is corrected over times and regions."
     trials = tables["exclusions"].query("what in ['epochs', 'trials', 'channels']").groupby("what")["count"].sum()
     dropped = " and ".join(counted(count, str(what)[:-1]) for what, count in trials.items())
     paragraphs.append(" ".join(filter(None, [sides, f"Not used: {dropped} (exclusions.csv)." * bool(dropped), lost])))
@@ -89,11 +93,13 @@ def _by_region(tests: pd.DataFrame, tables: Tables | None) -> Iterator[str]:
             peak = course.loc[course["estimate"].idxmax()]
             parts.append(f"the AUC peaks at {peak['estimate']:.3f} at {peak['time_ms']:.0f} ms")
             if course["above"].any():
-                parts.append(f"is above chance {_spans(course)}{_p(course['p_holm'][course['above']].min())}")
-            elif course["p_holm"].notna().any():
+                parts.append(f"is above chance {_spans(course)}{_p(course['p_corrected'][course['above']].min())}")
+            elif course["p_corrected"].notna().any():
                 parts.append("is not reliably above chance at any one time")
+            elif course["phase"].iloc[0] == RETRIEVAL:
+                parts[-1] += " (not tested)"
         for row in select(tests, region=region, test="overall").itertuples():
-            parts.append(f"{'the AUC ' * (not parts)}is {row.estimate:.3f} over the whole window{_p(row.p_holm)}")
+            parts.append(f"{'the AUC ' * (not parts)}is {row.estimate:.3f} over the whole window{_p(row.p_corrected)}")
         listed = ". It ".join(parts)
         yield f"In {_place(region)}, {listed}."
         if tables and len(tables["design"]) == 1 and select(tests, region=region)["above"].any():
@@ -143,12 +149,12 @@ def target_methods(tables: Tables, settings: DecodeSettings) -> str:
         f"taken against the rest. The whole window was {first['from_ms']:.0f} to {first['to_ms']:.0f} ms, averaged in "
         f"{counted(first['window_bins'], 'bin')}.",
         f"One person's p values are one-sided. They come from {chosen.permutations} refits with the labels changed a "
-        "group at a time, and are corrected over times by the maximum AUC." * bool(chosen.permutations),
+        "group at a time, and are corrected over times and regions by the maximum AUC." * bool(chosen.permutations),
         f"Across subjects, the overall AUC had a one-sided {group.encoding_test} test, time courses had threshold-free "
         f"cluster enhancement (Smith and Nichols 2009; {group.tfce_permutations:,} sign flips, "
         f"{group.tfce_tail.replace('greater', 'one-sided')}), and generalisation a one-sided test by the maximum t."
         * bool(len(tables["group"])),
-        "The summary's p values were corrected over regions by Holm's method.",
+        "The summary's other p values were corrected over regions by Holm's method.",
         "Activation patterns are each feature's correlation with the decoder's output (Haufe et al. 2014), times "
         "that of the output with the target.",
         "A retrieval was decoded by the fold that had not seen its list. In free recall, a label was decoded only for "
