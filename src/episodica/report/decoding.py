@@ -32,6 +32,8 @@ def add_encoding(page: Page, encoding: pd.DataFrame, colours: Colours) -> None:
     caption = (
         "One dot per subject, and the mean with its 95% interval. Dotted: the mean permutation baseline. Dashed: 0.5."
     )
+    numbered = len("".join(colours)) > 20  # such names would run into each other
+    caption += "".join(f" {number}: {name}." for number, name in enumerate(colours, 1)) * numbered
     with page.figure("encoding", caption, size=(9, 3.3), ncols=len(models), squeeze=False) as (_, axes):
         for ax, model in zip(axes[0], models, strict=True):
             ticks = {}
@@ -41,7 +43,7 @@ def add_encoding(page: Page, encoding: pd.DataFrame, colours: Colours) -> None:
                     place = block * (len(colours) + 0.6) + index
                     points_beside_interval(ax, place, rows["auc"], colour)
                     ax.plot([place - 0.38, place + 0.38], [rows["baseline"].mean()] * 2, ":", color=colour)
-                    ticks[place] = network
+                    ticks[place] = str(index + 1) if numbered else network
             ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
             ax.set_xticks(list(ticks), list(ticks.values()))
             below = ax.secondary_xaxis(-0.09)
