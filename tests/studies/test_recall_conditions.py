@@ -94,6 +94,16 @@ def test_a_report_with_as_many_rows_as_factors():
     assert "Recall by &lt;b&gt; and n" in page
 
 
+def test_typed_cued_recall_by_the_pairs_condition():
+    pairs = {"cue": ["sun", "pen", "oak", "cat"], "target": ["river", "table", "stone", "car"]}
+    answers = {"response": ["rivre", "stone", None, "cat"], "kind": list("aabb"), "response_time": [2, 3, None, 1]}
+    results = run_recall(pd.DataFrame(pairs | answers).assign(subject="s"), by="kind", typed=True, **QUICK)
+    columns = ["n_correct", "n_intrusions", "n_silent", "first_response_time"]
+    assert results["conditions"][columns].fillna(0).to_numpy().tolist() == [[1, 1, 0, 2], [0, 1, 1, 0]]
+    assert results["review"]["reason"].tolist() == ["one edit", "itself a studied word"]
+    assert "Recall by kind" in results.report_files["report.html"]
+
+
 def test_a_formula_takes_numbers_as_numbers(events):
     events = events.assign(**{"Serial place": events["position"].astype(str)})
     model = run_recall(events, **QUICK | {"formula": "recalled ~ serial_place + (1 | subject)"})["word_model"]

@@ -13,18 +13,18 @@ from episodica.stats.regression import coefficients, factorial_model
 from episodica.typed import fold_words
 
 NO_MODEL = "none"
+_RATES = {"intrusions_per_word": "n_intrusions", "repeats_per_word": "n_repeats"}
 # z grows with the number of recalls, so a difference in z may be only one in recall. It is not tested.
 TESTED = (
     *("recall_rate", "temporal_factor", "category_factor", "semantic_factor", "category_crp"),
-    *("intrusions_per_list", "repeats_per_word", "first_response_time", "mean_irt"),
+    *_RATES,
+    *("first_response_time", "mean_irt"),
 )
 
 
 def condition_tests(table: pd.DataFrame, by: Sequence[str]) -> dict[str, pd.DataFrame]:
     """Return the `means`, `effects` and `contrasts` of each measure in the table of conditions."""
-    table = table.assign(repeats_per_word=table["n_repeats"] / table["n_words"]) if "temporal_z" in table else table
-    if "n_intrusions" in table and "temporal_z" in table:
-        table = table.assign(intrusions_per_list=table["n_intrusions"] / table["n_lists"])
+    table = table.assign(**{name: table[count] / table["n_words"] for name, count in _RATES.items() if count in table})
     measures = [name for name in TESTED if name in table and name not in by and table[name].notna().any()]
     designs = {name: Factorial(table, name, "subject", by) for name in measures}
     return {

@@ -99,6 +99,9 @@ def condition_tables(
     if not (whole_lists or cued):  # an intrusion belongs to no word
         scores = scores.drop(columns=scores.filter(like="intrusions").columns)
     found = {"serial_position": curves.serial_position_curve(parts)}
+    if cued and "response_time" in parts.recalls:
+        correct = parts.recalls[parts.recalls["outcome"] == "correct"]
+        scores["first_response_time"] = correct.groupby("subject")["response_time"].mean()
     if not cued:
         measures = word_measures(parts, settings, meanings, is_timed(scored))
         clustering = _clustering(scored, cells, parts.words["subject"].to_numpy(), settings, run)

@@ -91,7 +91,7 @@ def _up_to(rows: pd.DataFrame, keys: list[str], step: str, first: int) -> pd.Mul
 def time_problem(scored: Scored) -> str:
     """Return why the response times cannot be used, or "" if they can or there are none."""
     recalls = scored.recalls
-    if "response_time" not in recalls:
+    if "response_time" not in recalls or "cue" in recalls:  # each probe has a clock of its own
         return ""
     steps = recalls.groupby("list_id")["response_time"].diff().dropna()
     if (steps < 0).sum() <= _MOST_BACKWARD * len(steps):

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from episodica.recall.curves import with_probability
 from episodica.report.intervals import points_and_interval
 from episodica.report.page import PALETTE, Page, Tables, format_p
 from episodica.report.recall import draw_curves
 from episodica.stats.levels import label, levels_of
 from episodica.studies.recall.course import draw_course
 
-_MAX_LEVELS, _MAX_EFFECTS = 6, 7
+_MAX_LEVELS, _MAX_EFFECTS, _MAX_POSITIONS = 6, 7, 40
+_BY_POSITION = ("serial_position_by_condition", "first_recall_by_condition")
 _DESIGNS = {"within": "within people", "between": "between people", "mixed": "within and between people"}
 
 
@@ -115,20 +117,30 @@ def _curves(page: Page, tables: Tables, by: Sequence[str]) -> None:
         page.text(f"The curves of the {len(names)} conditions are too many to draw. Each has a _by_condition.csv file.")
         return
     split: dict[str, dict[str, pd.DataFrame]] = {name: {} for name in names}
+    longest = tables["serial_position"]["position"].max()
+    width = int(-(-longest // 10)) if longest > _MAX_POSITIONS else 1
     for file, table in tables.items():
         keys = [f"by_{name}" if f"by_{name}" in table else name for name in by]
         if file.endswith("_by_condition") and set(keys) <= set(table.columns):
-            groups = dict(_groups(table, keys))
+            groups = dict(_groups(_pooled(table, keys, width) if file in _BY_POSITION and width > 1 else table, keys))
             for name, own in split.items():
                 own[file.removesuffix("_by_condition")] = groups.get(name, table[:0])
     caption, free = "Means over subjects with 95% intervals.", "lag_crp" in split[names[0]]
     caption += " A transition belongs to the condition of the word that it starts from." * free
+    caption += f" Positions are pooled {width} at a time." * (width > 1)
     shape: dict[str, Any] = {"size": (9 if free else 5, 3.3), "ncols": 3 if free else 1, "squeeze": False}
     with page.figure("curves_by_condition", caption, **shape) as (figure, axes):
         for colour, (name, own) in zip(PALETTE, split.items(), strict=False):
             draw_curves(axes[0], own, colour, name)
         figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, title=", ".join(by))
     draw_course(page, "course_by_condition", split)
+
+
+def _pooled(curve: pd.DataFrame, keys: Sequence[str], width: int) -> pd.DataFrame:
+    """Return a curve with `width` positions in each point, since a condition has few words at any one of many."""
+    middle = (curve["position"] - 1).clip(lower=0) // width * width + (width + 1) / 2
+    places = ["subject", *keys, "position"]
+    return with_probability(curve.assign(position=middle).groupby(places)[["actual", "possible"]].sum())
 
 
 def _groups(table: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -45,12 +45,7 @@ def work(run: Run, settings: RecallSettings, path: Path | str | pd.DataFrame) ->
         tables |= condition_tests(tables["conditions"], conditions.columns)
     tables |= {"words": words.reset_index(drop=True), "review": judged.review} | model
     tables["exclusions"] = exclusion_table(data.exclusions)
-    notes = [
-        _spelling_note(judged, settings),
-        _vector_note(meanings),
-        "" if cued else time_problem(scored),
-        *doubts(scored),
-    ]
+    notes = [_spelling_note(judged, settings), _vector_note(meanings), time_problem(scored), *doubts(scored)]
     finding = (cued_finding if cued else recall_finding)(tables, [*filter(None, notes), *data.notes])
     finding = "\n\n".join(filter(None, [comparison_finding(tables, conditions.note if conditions else ""), finding]))
     page = partial(cued_page if cued else recall_page, tables, settings.model_dump(), finding)
