@@ -102,7 +102,7 @@ class DataSettings(Settings):
     none_labels: tuple[Label, ...] = ("none", "baseline", "control", "no practice", "unpractised", "unpracticed", "N")
     """Values of the condition column that mean a pair which was not practised."""
     keep: tuple[str, ...] = ()
-    """Columns of jsPsych files to keep with the trials. A tidy table keeps all of its columns."""
+    """Columns of your own to keep in trials.csv and items.csv, besides those that the analysis uses."""
     misspellings: Literal["credit", "list"] = "credit"
     """Whether a typed answer one edit from the target counts as right, or is only listed in review.csv."""
     review: Path | None = None

@@ -12,7 +12,7 @@ from episodica.associates.items import (
 )
 from episodica.associates.losses import item_losses
 from episodica.associates.reading import Dataset, Inputs, read_trials
-from episodica.associates.trials import PERSON, with_whole_numbers
+from episodica.associates.trials import PERSON, own_columns, with_whole_numbers
 from episodica.errors import InputError
 from episodica.runs import Results, Run
 from episodica.studies.fit import conditions, effects
@@ -21,6 +21,7 @@ from episodica.studies.fit.models import model_tables
 from episodica.studies.fit.page import fit_page
 from episodica.studies.fit.settings import FitSettings
 from episodica.studies.fit.text import summary
+from episodica.tables.cells import plain_name
 
 
 def work(run: Run, settings: FitSettings, paths: Inputs) -> Results:
@@ -28,8 +29,8 @@ def work(run: Run, settings: FitSettings, paths: Inputs) -> Results:
     items = _items(data, settings)
     included = items[items["included"]]
     run.reads(data.sources)
-    tables = {"participants": data.participants, "trials": with_whole_numbers(data.trials)}
-    tables["items"] = with_whole_numbers(included.drop(columns="included").reset_index(drop=True))
+    tables = {"participants": data.participants, "trials": _to_share(data.trials, settings)}
+    tables["items"] = _to_share(included.drop(columns="included").reset_index(drop=True), settings)
     if data.review is not None:
         tables["review"] = data.review
     tables |= _observed(included, settings)
@@ -43,6 +44,15 @@ def work(run: Run, settings: FitSettings, paths: Inputs) -> Results:
         {"note": data.notes + unplaced + _confounds(included, settings) + notes}, dtype="str"
     )
     return run.finish(tables, summary=summary(tables, settings), page=lambda: fit_page(tables, settings))
+
+
+def _to_share(table: pd.DataFrame, settings: FitSettings) -> pd.DataFrame:
+    """Leave out the user's columns that the run has no use for, since they may identify people."""
+    wanted = {plain_name(name) for name in (*settings.wanted_columns(), "delay")}
+    unused = [
+        name for name in own_columns(table) if not wanted & {plain_name(name), plain_name(name.removeprefix("own_"))}
+    ]
+    return with_whole_numbers(table.drop(columns=unused))
 
 
 def _items(data: Dataset, settings: FitSettings) -> pd.DataFrame:
