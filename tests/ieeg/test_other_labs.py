@@ -14,6 +14,8 @@ import episodica
 from episodica import InputError
 from episodica.ieeg.recording import Recording, Signal
 from episodica.studies.check import check
+from episodica.studies.decode.cohort import read_cohort
+from episodica.studies.decode.settings import DecodeSettings
 
 mne = pytest.importorskip("mne")
 edfio = pytest.importorskip("edfio")
@@ -242,6 +244,7 @@ def test_any_column_of_any_task_is_decoded_from_scalp_eeg(tmp_path):
 @pytest.mark.parametrize(
     ("events", "model"),
     [
+        ("ds005059/sub-R1312N/ses-0/ieeg/sub-R1312N_ses-0_task-PAL1_events.tsv", "recalled"),
         ("ds004865/sub-UP024/ses-0/ieeg/sub-UP024_ses-0_task-pyFR_events.tsv", "context"),
     ],
 )
@@ -256,6 +259,17 @@ def test_real_events_of_other_tasks_need_no_settings(shared, tmp_path, events, m
     assert set(results["encoding"]["model"]) == {model}
     assert_allclose(results["encoding"]["auc"], 0.5, atol=0.2)
     assert results["subjects"]["n_recalls"][0] > 10
+
+
+def test_a_pair_is_cut_at_its_study_and_its_response(shared, tmp_path):
+    name = "ds005059/sub-R1312N/ses-0/ieeg/sub-R1312N_ses-0_task-PAL1_events.tsv"
+    table = pd.read_csv(shared(f"data/openneuro/{name}"), sep="\t", keep_default_na=False)
+    events = read_cohort(scalp(tmp_path, np.ones((2, 9)), 100, table), DecodeSettings())[0].events
+    theirs = table.drop_duplicates(["trial_type", "sample"]).set_index(["trial_type", "sample"])
+    words, said = (events[events["trial_type"] == kind] for kind in ("study", "recall"))
+    shown = theirs.loc["STUDY_PAIR"].loc[words["sample"], ["study_1", "study_2"]].to_numpy()
+    assert list(map(set, shown)) == list(map(set, words[["cue", "item"]].to_numpy()))
+    assert theirs.loc["REC_EVENT"].loc[said["sample"], "resp_word"].tolist() == said["item"].tolist()
 
 
 def test_patients_can_be_added_to_a_result_folder(tmp_path, monkeypatch):

@@ -33,6 +33,7 @@ _COLUMNS = (
             ("list", "integer", ("block",)),
             ("position", "integer", ("serialpos", "serial_position")),
             ("onset", "number", ()),
+            ("sample", "number", ()),
             ("response_time", "number", ()),
         ]
     ),
@@ -55,7 +56,7 @@ def read_pair_sessions(
     rows = _last_attempts(rows.astype({"list": "int64"}), exclusions)
     # Pairs that are studied in lists and tested at the end are found by their words, anywhere in the session.
     pairs = rows[rows["trial_type"] == "study"].drop(columns=["response", "response_time"])
-    probes = rows[rows["trial_type"] == "probe"]
+    probes = rows[rows["trial_type"] == "probe"].drop(columns=["onset", "sample"])  # they take those of their pair
     probes = partners(partners(probes, pairs, LIST_KEY), pairs, _SESSION)
     said = _responses(rows, exclusions)
     probes = without(probes, probes["target"].isna(), "probes", "the cue is in no studied pair", exclusions)
@@ -68,7 +69,7 @@ def read_pair_sessions(
     pairs = without(pairs, abandoned, "lists", "abandoned before recall", exclusions)
     without(pairs, unasked, "pairs", "never probed", exclusions)
 
-    events = probe_events(probes.drop(columns="onset"), said, exclusions).assign(category="")
+    events = probe_events(probes, said, exclusions).assign(category="")
     left = events.groupby(_SESSION).size().index
     exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
     return without_copies(events, exclusions)
@@ -78,7 +79,7 @@ def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:
     """Return a session's pairs (study), probes and responses (recall) in order, with `cue` and `target`."""
     assert session.events is not None
     remedy = "Or name yours, as in --columns cue=left,target=right,response=typed."
-    skip = [*_SESSION, "sample", "stim_file", "penn"]
+    skip = [*_SESSION, "stim_file", "penn"]
     table = read_table(session.events, _COLUMNS, rename=settings.columns, keep_labels=True, skip=skip, remedy=remedy)
     table = set_apart(in_seconds(table, session, settings.columns), _NAMES)
     penn = not settings.event_types and any(plain_name(own) in _PENN_TYPES for own in table["trial_type"].dropna())
@@ -90,7 +91,7 @@ def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:
     if "response" not in table and not penn and "response" not in settings.columns:
         raise InputError("no row has a response. Name the column, as in --columns response=typed")
     words = dict.fromkeys(["cue", "target", "response", "study_1", "study_2"], "str")
-    numbers = dict.fromkeys(["list", "position", "onset", "response_time"], float)
+    numbers = dict.fromkeys(["list", "position", "onset", "sample", "response_time"], float)
     numbered = "list" in table
     table = table.assign(trial_type=kind, penn=penn)[kind.notna()]
     table = table.reindex(columns=list(dict.fromkeys([*table.columns, *_NAMES]))).astype(words | numbers)
@@ -145,4 +146,9 @@ def _responses(rows: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
     said = rows.assign(probe=probe)[rows["response"].notna()]
     said = without(said, said["probe"].isna(), "responses", "before any probe", exclusions).astype({"probe": "int64"})
     since_probe = said["onset"] - rows["onset"].loc[said["probe"]].to_numpy()
-    return said.assign(response_time=said["response_time"].fillna(since_probe.where(since_probe > 0)))
+    with_probe = said["probe"] == said.index  # then the row's own times are those of the cue
+    return said.assign(
+        response_time=said["response_time"].fillna(since_probe.where(since_probe > 0)),
+        onset=said["onset"].mask(with_probe, said["onset"] + said["response_time"]),
+        sample=said["sample"].mask(with_probe),
+    )

@@ -23,7 +23,7 @@ def partners(probes: pd.DataFrame, pairs: pd.DataFrame, key: list[str]) -> pd.Da
     asked = probes[key].assign(shown=fold_words(probes["cue"]))
     only = both.drop_duplicates([*key, "shown"], keep=False).set_index([*key, "shown"])["target"]
     target = probes["target"].fillna(asked.join(only, on=[*key, "shown"])["target"])
-    carried = ["position", *pairs.columns.intersection(["category"]), *own_columns(pairs)]
+    carried = ["position", *pairs.columns.intersection(["category", "onset", "sample"]), *own_columns(pairs)]
     on = [*key, "shown", "meant"]
     found = asked.assign(meant=fold_words(target)).join(both.set_index(on).drop(columns="cue"), on=on)
     filled = {name: probes[name].fillna(found[name]) if name in probes else found[name] for name in carried}
@@ -48,6 +48,6 @@ def probe_events(probes: pd.DataFrame, said: pd.DataFrame, exclusions: list[Excl
     )
     said = said[said["probe"].isin(words.index)].set_index("probe")
     recalls = words.loc[said.index].assign(trial_type="recall", item=said["response"], position=probes["turn"])
-    if "response_time" in said:
-        recalls["response_time"] = said["response_time"]
+    for clock in said.columns.intersection(["response_time", "onset", "sample"]):
+        recalls[clock] = said[clock]
     return pd.concat([words, recalls], ignore_index=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from episodica.errors import InputError
 from episodica.ieeg.contacts import NoCoordinatesError, read_contacts
 from episodica.ieeg.recording import Recording, best_recording
 from episodica.ieeg.settings import PowerSettings
-from episodica.recall.events import RecallData, read_bids
+from episodica.recall.events import RecallData, read_any_bids, read_bids
 from episodica.recall.settings import ReadingSettings
 from episodica.studies.decode.labelled import labelled_trials
 from episodica.studies.decode.settings import DecodeSettings
@@ -55,7 +56,10 @@ def _events(
     sessions, not_recall = find_sessions(root, settings.subjects, settings.task), ""
     if not settings.trial_types:
         try:
-            return read_recall(root, settings.reading)
+            data = read_any_bids(root, settings.reading, read_recall)
+            if data.layout == "cued":  # no one cue opens a list's test
+                data = replace(data, events=data.events.assign(cue_onset=np.nan, cue_sample=np.nan))
+            return data
         except InputError as error:
             not_recall = str(error)
     if settings.target is None:

@@ -190,7 +190,9 @@ def _open_session(
         sitting = Sitting(session.label, recording, pairs, signal, trials, trials[:0].assign(word_row=0))
         return _with_recorded_trials(sitting, patient, settings, log)
     scored = score(events, settings.scoring)
-    reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], settings.recalls)
+    # Cued responses are each timed from a probe of their own, and are the first to it.
+    rules = settings.recalls.replace(quiet_ms=0) if "cue" in events else settings.recalls
+    reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], rules)
     log.exclude_each(session.label, "recalls", reasons)
     sitting = Sitting(session.label, recording, pairs, signal, scored.words, scored.recalls[reasons == ""])
     return _with_recorded_trials(sitting, patient, settings, log)
