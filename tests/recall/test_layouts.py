@@ -226,7 +226,13 @@ def test_no_transition_is_counted_across_a_skipped_output_position(saved):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("3 0 1\n2 1 3\n", {}, "0 comes before a recall"),
+        ("3 0 1\n2 1 3\n", {}, "0 or a gap comes before a recall"),
+        ("a,2,1,3\nb,3,1,2\n", {"layout": "matrix"}, "neither rows of numbers only"),
+        ("3,,1\n2,1,3\n", {}, "row 1: 0 or a gap"),
+        ("#DIV/0!,3,1\n2,1,3\n", {}, "row 1: .* not a row of numbers"),
+        ("subject,r1,r2\na,1,2\nTotal,1,2\n", {}, "row 3: this row sums up"),
+        ("subject,words,response\na,cat dog pen,dog\na,Total,\n", {}, "row 3: .* is one item"),
+        (WORD_ROWS.format(1, 2, 3, 4).replace("a,1,1", "a,practice,1"), {}, 'called "practice"'),
         ("3 2 1\n2 7\n", {"list_length": 3}, "row 2: 7 is past the end"),
         ("12 2\n11 12\n", {}, "--list-length"),
         ("1 2.5\n2 1\n", {}, "2.5 is no serial position"),
@@ -254,6 +260,16 @@ def test_a_list_without_responses_is_counted_unless_lists_differ_between_people(
     assert [(own.subject, own.what, own.count) for own in within.exclusions] == [("c", "lists", 1)]
     with pytest.raises(InputError, match=r'row 2: .* no list "c"'):
         read(saved("subject,list,response\na,C,cat\n"), key=key)
+
+
+@pytest.mark.parametrize("above", ["subject,1,2\n7,", ",0,1\n0,", '"","V1","V2"\n"1",', "Experiment 1\n\n"])
+def test_a_header_or_title_above_a_matrix_is_no_list(saved, above):
+    assert totals(saved(above + "2,1\n")) == [1, 1, 2, 2, 0]
+
+
+def test_a_phrase_among_single_words_is_one_item(saved):
+    path = saved("subject,word,response\na,cat,\na,jack in box,\na,dog,\na,,dog jack in box\n")
+    assert totals(path) == [1, 1, 3, 2, 0]
 
 
 def test_a_folder_counts_its_copies_broken_files_and_sessions(saved, tmp_path):

@@ -1,20 +1,22 @@
 """Reading cued recall from the events files of a BIDS folder."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from episodica.bids import Session
 from episodica.errors import InputError
-from episodica.recall.bids_events import LIST_ZERO, NO_LIST, in_seconds, read_each, without_copies
+from episodica.recall.bids_events import LIST_ZERO, NO_LIST, NoEventsError, in_seconds, read_each, without_copies
 from episodica.recall.cued import partners, probe_events
 from episodica.recall.event_types import PLAIN_TYPES, kinds_of, type_names
 from episodica.recall.exclusions import Exclusion, without
 from episodica.recall.own_columns import set_apart
 from episodica.recall.scoring import LIST_KEY, in_lists_with
 from episodica.recall.settings import ReadingSettings
-from episodica.tables import Column, read_table
+from episodica.tables import Column, read_header, read_table
 from episodica.tables.cells import plain_name
 from episodica.typed import fold_words
 
@@ -46,7 +48,10 @@ def read_pair_sessions(
     sessions: Sequence[Session], settings: ReadingSettings, exclusions: list[Exclusion]
 ) -> pd.DataFrame:
     """Return the events of all probed pairs. What is left out goes to `exclusions`."""
-    tables = read_each(sessions, lambda session: _read_session(session, settings), exclusions)
+    try:
+        tables = read_each(sessions, lambda session: _read_session(session, settings), exclusions)
+    except NoEventsError as error:
+        raise NoEventsError(f"{sessions[0].root} has no cued recall that can be read.\n{error}") from None
     rows = pd.concat(tables, names=[*_SESSION, "row"]).reset_index().drop(columns="row")
     penn = rows.pop("penn").to_numpy(bool)
     practice = rows["list"] < (penn.astype(int) if settings.first_list is None else settings.first_list)
@@ -73,6 +78,13 @@ def read_pair_sessions(
     left = events.groupby(_SESSION).size().index
     exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
     return without_copies(events, exclusions)
+
+
+def has_cues(path: Path) -> bool:
+    """Tell whether an events file has a column of probes."""
+    with suppress(InputError):
+        return "cue" in read_header(path, _COLUMNS)
+    return False
 
 
 def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:

@@ -50,7 +50,7 @@ def read_cued(reading: Reading, header: Header) -> pd.DataFrame:
         remedy = "Add a target column, name yours with --columns target=HEADER, or give the pairs with --key."
         raise row_error(reading.name, probes.index[unknown], problem, remedy)
 
-    probes = with_list_numbers(probes)
+    probes = with_list_numbers(probes, reading.name)
     same = probes[[*LIST_KEY, *probes.columns.intersection(["trial"])]].assign(
         cue=fold_words(probes["cue"]), target=fold_words(probes["target"])
     )

@@ -1,7 +1,6 @@
 """Reading recall, in whatever layout it comes, into one checked table of events."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from episodica.bids import Session, find_sessions, is_events_file
 from episodica.errors import InputError
 from episodica.recall.advice import advice
 from episodica.recall.bids_events import LIST_ZERO, NoEventsError, read_sessions, sidecars
-from episodica.recall.bids_pairs import read_pair_sessions
+from episodica.recall.bids_pairs import has_cues, read_pair_sessions
 from episodica.recall.exclusions import Exclusion, exclusion_table, losses
 from episodica.recall.folders import data_files, read_folder
 from episodica.recall.headers import Reading
@@ -91,10 +90,10 @@ def read_any_bids(
     try:
         return (read_free or read_bids)(root, settings)
     except NoEventsError as error:
-        with suppress(NoEventsError):
+        files = [own.events for own in find_sessions(root, settings.subjects, settings.task) if own.events]
+        if any(map(has_cues, files)):
             return read_bids(root, settings, cued=True)
-        first = next((own.events for own in find_sessions(root, settings.subjects, settings.task) if own.events), None)
-        raise InputError(f"{error}\n{advice(first, bids=True) if first else ''}".strip()) from None
+        raise InputError(f"{error}\n{advice(files[0], bids=True) if files else ''}".strip()) from None
 
 
 def read_bids(root: Path, settings: ReadingSettings, cued: bool = False) -> RecallData:

@@ -35,6 +35,7 @@ _HEADERS = {
 }
 _KINDS: dict[str, Any] = {"position": "integer", "output_position": "integer", "response_time": "number"}
 _COLUMNS = [Column(name, aliases=aliases.split()) for name, aliases in _HEADERS.items()]
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
 _NUMBERED = ("item", "output_position", "response")
 
 
@@ -119,6 +120,10 @@ def with_people(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         if labels.isna().any():
             raise row_error(reading.name, table.index[labels.isna()], f"{name} is empty.", "Fill it in.")
         table[name] = labels
+    if (
+        summary := table["subject"].isin([own for own in table["subject"].unique() if plain_name(own) in _SUMMARIES])
+    ).any():
+        raise row_error(reading.name, table.index[summary], "this row sums up the others.", "Remove it.")
     return table
 
 
@@ -139,11 +144,17 @@ def same_spelling(labels: pd.Series) -> pd.Series:
     return labels.map({own: first.setdefault(fold_label(own), own) for own in labels.dropna().unique()})
 
 
-def with_list_numbers(table: pd.DataFrame) -> pd.DataFrame:
+def with_list_numbers(table: pd.DataFrame, source: str) -> pd.DataFrame:
     """Make `list` a number. Names are numbered in the order that each session meets them, and stay as `list_name`."""
     labels = same_spelling(table["list"].astype("str"))
-    if all(re.fullmatch(r"-?[0-9]{1,9}", own) for own in labels.unique()):
+    names = [own for own in labels.unique() if not re.fullmatch(r"-?[0-9]{1,9}", own)]
+    if not names:
         return table.assign(list=labels.astype(np.int64))
+    if len(names) < labels.nunique():
+        raise InputError(
+            f'{source}: one list is called "{names[0]}", while others have numbers. Number it or, if it was practice, '
+            "remove it."
+        )
     order = labels.groupby([table["subject"], table["session"], labels], sort=False).ngroup()
     number = order.groupby([table["subject"], table["session"]]).rank("dense").astype(np.int64)
     return table.assign(list=number, list_name=labels)

@@ -54,7 +54,7 @@ def read_keyed(reading: Reading, header: Header) -> pd.DataFrame:
         key.drop(columns=LIST_KEY, errors="ignore"), on="link"
     )
     events = pd.concat([words.assign(trial_type="study"), _responses(said, key, reading)], ignore_index=True)
-    return with_list_numbers(events.drop(columns="link").astype({"position": "int64"}))
+    return with_list_numbers(events.drop(columns="link").astype({"position": "int64"}), reading.name)
 
 
 def _as_key(header: Header) -> Header:

@@ -48,6 +48,9 @@ def recall_columns(header: Header) -> list[str]:
     stems = Counter(found[1] for found, _ in numbered if found[1] in _RECALL_STEMS)
     stem = stems.most_common(1)[0][0] if stems else None
     cells = [cell for found, cell in sorted(numbered, key=lambda own: int(own[0][2])) if found[1] == stem]
+    if stem == "":  # bare numbers may be a row of recalls, so they must count from 0, or stand beside a known header
+        first = int("subject" in header.known and cells[0] == "1")
+        cells *= cells == [str(first + at) for at in range(len(cells))]
     return cells if len(cells) > 1 else []
 
 
@@ -76,7 +79,8 @@ def read_matrix_table(reading: Reading, header: Header) -> pd.DataFrame:
     recalls = read_table(reading.source, [Column(name, "number", allow_missing=True) for name in names])
     lists = read_known(reading.source, header, names[:1], LIST_KEY).drop(columns=names, errors="ignore")
     lengths = [name for name in lists.columns if plain_name(name) == "listlength"]
-    length = pd.to_numeric(lists[lengths[0]], errors="coerce").to_numpy(float) if lengths else None
+    stated = [Column(name, "integer", minimum=1, maximum=MAX_POSITION) for name in lengths[:1]]
+    length = read_table(reading.source, stated).iloc[:, 0].to_numpy(float) if stated else None
     return _events(reading, with_people(lists, reading), recalls[names].to_numpy(), {}, {}, length)
 
 
@@ -183,11 +187,12 @@ def _events(
             rows = lists.index[wrong.any(axis=1)]
             raise row_error(reading.name, rows, f"{recalls[wrong][0]:g} {problem}", remedy)
 
-    zero, recalls = recalls == 0, np.where(np.isnan(recalls), 0, recalls)
+    padding = (recalls == 0) | (np.isnan(recalls) & ~np.isnan(recalls).all(axis=0))
+    recalls = np.where(np.isnan(recalls), 0, recalls)
     refuse(~np.isfinite(recalls) | (recalls != recalls.round()), "is no serial position.", "")
     later = np.cumsum((recalls > 0)[:, ::-1], axis=1)[:, ::-1] > 0
-    remedy = "Serial positions count from 1, and 0 only pads the end of a row. Mark an intrusion with -1."
-    refuse(zero & later & (not zeros_pad), "comes before a recall.", remedy)
+    remedy = "Serial positions count from 1, and 0 or a gap only pads the end of a row. Mark an intrusion with -1."
+    refuse(padding & later & (not zeros_pad), "or a gap comes before a recall.", remedy)
     if recalls.size > 8 and set(np.unique(recalls)) == {0, 1} and (recalls.sum(axis=1) > 1).mean() > 0.5:
         raise InputError(f"{reading.name} marks the words recalled with 1, but their order of recall is needed.")
     lengths = _lengths(reading, recalls, of_word.get("item"), length)
@@ -196,7 +201,7 @@ def _events(
 
     require_filled(lists, ["list"], reading.name)
     order = lists.groupby(LIST_KEY[:2]).cumcount() + 1
-    lists = with_list_numbers(lists.assign(list=lists.get("list", order)))
+    lists = with_list_numbers(lists.assign(list=lists.get("list", order)), reading.name)
     if (twice := lists.duplicated(LIST_KEY)).any():
         raise row_error(reading.name, lists.index[twice], "this list already has a row.", "Add a session column.")
     shown = np.arange(lengths.max()) < lengths[:, None]

@@ -45,8 +45,13 @@ def read_running_order(reading: Reading, header: Header) -> pd.DataFrame:
     shown, typed, tested = _cells(table, reading, header)
     labels = same_spelling(table["list"]).fillna("") if "list" in table else pd.Series("", table.index)
     split = {cell: studied_words(cell) for cell in shown.dropna().unique()}
-    if header.program == "jsPsych":  # it shows one item at a time
-        split = {cell: [" ".join(" ".join(cell_text(cell)).split())] for cell in split}
+    whole = shown.isin([cell for cell, words in split.items() if len(words) > 1])
+    if 2 * whole.sum() < shown.count() or (header.program == "jsPsych" and header.known["item"] == "stimulus"):
+        split = {cell: " ".join(cell_text(cell)).split() for cell in split}  # one item at a time, perhaps a phrase
+        split = {cell: [" ".join(words)] * bool(words) for cell, words in split.items()}
+    elif (lone := shown.notna() & ~whole).any():
+        problem = f'"{shown[lone].iloc[0][:40]}" is one item, while other cells hold whole lists.'
+        raise row_error(reading.name, line[lone], problem, "Put commas between its words, or remove the row.")
     phrases = phrases_among({word for words in split.values() for word in words})
     answers = {cell: recalled_words(cell, phrases) for cell in typed.dropna().unique()}
 
@@ -89,7 +94,7 @@ def read_running_order(reading: Reading, header: Header) -> pd.DataFrame:
     if "response_time" in events:  # the time of a cell with many words is that of none of them
         one_word = np.array([len(own) == 1 for own in said])[at] & (found["trial_type"] == "recall")
         events["response_time"] = events["response_time"].where(one_word)
-    return with_list_numbers(events.assign(**found))
+    return with_list_numbers(events.assign(**found), reading.name)
 
 
 def _cut_short(lists: list[_List], rows: np.ndarray) -> bool:

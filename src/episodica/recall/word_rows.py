@@ -17,7 +17,7 @@ def read_word_rows(reading: Reading, header: Header) -> pd.DataFrame:
     optional = [*LIST_KEY, "position", "item", "category", "response_time"]
     table = with_people(read_known(reading.source, header, ["output_position"], optional), reading)
     require_filled(table, ["list"], reading.name)
-    table = with_list_numbers(table.assign(list=table.get("list", "1")))
+    table = with_list_numbers(table.assign(list=table.get("list", "1")), reading.name)
     if "position" not in table:
         table["position"] = table.groupby(LIST_KEY).cumcount() + 1
     position = table["position"].astype(float).where(lambda own: own >= 0)

@@ -55,7 +55,7 @@ def _number_rows(sheet: Sheet) -> dict[int, list[float]]:
         return values if gaps else None
 
     def is_comment(row: list[str]) -> bool:
-        return "".join(row).lstrip().startswith(("#", "%", "```"))
+        return bool(re.match(r"\s*(%|```|#(?![A-Z/0]+[!?]|N/A))", "".join(row)))  # but #DIV/0! is a cell
 
     top = [None if is_comment(row) else parsed(row) for row in sheet.top]
     start = next((at for at, values in enumerate(top) if values), None)
@@ -63,11 +63,14 @@ def _number_rows(sheet: Sheet) -> dict[int, list[float]]:
         return {}
     if (counted := [value for value in first if not math.isnan(value)])[1:] and counted == list(range(len(counted))):
         return {}  # pandas' header of 0, 1, 2
-    above = [trimmed(row) for row in sheet.top[:start] if any(row) and not is_comment(row)]
-    if above and sum(cell[-1:].isdigit() for cell in above[-1]) > 1 and len(above[-1]) >= len(first) - 1:
-        return {}  # a header of numbered columns
-    if above and sheet.delimiter != " " and sum(map(bool, above[-1])) >= max(2, len(first)):
-        return {}
+    above = {at: trimmed(row) for at, row in enumerate(sheet.top[:start]) if any(row) and not is_comment(row)}
+    line, last = above.popitem() if above else (0, [])
+    words = [cell for cell in last if math.isnan(parse_number(cell)[0])]
+    if len(last) > 2 and len(words) == 1 and not re.fullmatch(r"[^\W\d]*", words[0]):  # a damaged first row is no title
+        raise InputError(f'{sheet.source}, row {line + 1}: "{" ".join(last)[:60]}" is not a row of numbers.')
+    numbered = sum(cell[-1:].isdigit() for cell in last) > 1 and len(last) >= len(first) - 1
+    if numbered or (sheet.delimiter != " " and sum(map(bool, last)) >= max(2, len(first))):
+        return {}  # a header
     if any(values is None and not is_comment(row) for values, row in zip(top[start:], sheet.top[start:], strict=True)):
         return {}
     rows = {}
