@@ -88,7 +88,8 @@ def likely_header(path: Source, columns: Sequence[Column], rename: Mapping[str, 
         width = max(widths, key=lambda length: (widths[length], length), default=0)
         usual = sorted(filled)[len(filled) // 2] if filled else 0
         # Rows of data hold words such as "study" too, so only those up to the first full one are candidates.
-        full = next((at for at, count in enumerate(filled) if count >= max(usual, min(2, width))), 0)
+        least = max(usual, min(2, width))  # the cell above the row names may be empty
+        full = next((at for at, cells in enumerate(rows) if filled[at] + (not cells[0]) >= least), 0)
         for at, cells in enumerate(rows[: full + 4]):
             known = len(_names_in(cells, spellings)) * (len(cells) <= width) * (filled[at] >= usual - 1)
             score = (known if at <= full or known > 2 else 0, sheet.delimiter != " ", at == full, filled[at])
