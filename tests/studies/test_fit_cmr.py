@@ -142,3 +142,16 @@ def test_what_the_data_lack_is_named(table):
         run_fit(table.assign(z=table["z"].where(table["trial_type"] == "study")), follows={"B_rec": "z"}, **INLINE)
     with pytest.raises(InputError, match="cmr-temporal needs P1, P2, X1, X2"):
         run_simulate_cmr(table, fixed=RATES, **INLINE)
+
+
+def test_recover_takes_the_models_of_free_recall(cli):
+    held = [
+        part
+        for name in ("B_enc", "B_start", "B_retention", "Lfc", "Lcf", "P1", "P2")
+        for part in ("--set", f"fixed.{name}={TRUTH[name]}")
+    ]
+    models = ("--models", "cmr-baseline,cmr-temporal", "--set", "parameters.B_rec=[0.3, 0.9]")
+    assert cli("recover", *models, *held, "--lists", 40, "--runs", 6, "--out", "plan", "--workers", 1).status == 0
+    plan = load_results("plan")
+    assert plan["parameter_recovery"].set_index(["model", "parameter"]).loc[("cmr-temporal", "B_rec"), "r"] > 0.8
+    assert (plan["model_recovery"].query("generated_by == best_fit")["share"] > 0.8).all()

@@ -38,15 +38,17 @@ def simulate_and_fit(
     *,
     ranges: Ranges | None = None,
     real: bool = False,
+    typical: bool = False,
     measure: Callable[[Prepared], dict[str, float]] = lambda _: {},
     seed: int = 0,
     effort: int = 1,
 ) -> dict[str, list[dict[str, Any]]]:
     """Let each model answer one person's trials twice, and return rows of `parameters` and of `simulations`.
 
-    The first answers are for `parameter_recovery`, from values drawn over the whole bounds. The second are for
-    `model_recovery`, and come from a plausible population: the `ranges` given, and otherwise a `real` person's own fit
-    or the typical ranges. `measure` adds columns that describe those answers. `run` numbers the simulation.
+    The first answers are for `parameter_recovery`, from values drawn over the whole bounds or, if `typical`, from the
+    `ranges` and the typical ones. The second are for `model_recovery`, and come from a plausible population: the
+    `ranges` given, and otherwise a `real` person's own fit or the typical ranges. `measure` adds columns that describe
+    those answers. `run` numbers the simulation.
     """
     person = Prepared(lambda: table)
 
@@ -57,7 +59,8 @@ def simulate_and_fit(
     for model in models:
         # Seeded by name, so that a model's draws do not depend on which others are listed.
         rng = np.random.default_rng([seed, run, 2, *model.name.encode()])
-        true = draw_parameters(model, {name: (one.low, one.high) for name, one in model.bounds.items()}, rng)
+        whole = {name: (one.low, one.high) for name, one in model.bounds.items()}
+        true = draw_parameters(model, (ranges or {}) if typical else whole, rng)
         found = fitted(model, person.simulated(model, true, rng)).parameters
         parameters += [
             {"run": run, "model": model.name, "parameter": name, "true": true[name], "recovered": found[name]}

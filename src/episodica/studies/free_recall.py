@@ -63,4 +63,4 @@ def read_group(paths: Any, settings: CMRSettings, *, keep_columns: bool = False)
         raise InputError(
             f"free recall is read from one file or folder, but {len(found)} were given. Give their folder."
         )
-    return group_of(read_recall(found[0], settings.reading), settings, keep_columns=keep_columns)
+    return group_of(read_recall(found[0], settings.reading, cued=False), settings, keep_columns=keep_columns)

@@ -47,10 +47,6 @@ class Group:
 
 def group_of(data: RecallData, settings: CMRSettings, *, keep_columns: bool = False) -> Group:
     """Score the events, and choose the models. With `keep_columns` the tables have all of the user's own."""
-    if "cue" in data.events:
-        raise InputError(
-            "these data are cued recall, which has no order of recall for CMR. `episodica recall` scores it."
-        )
     scored, judged = score_spelling(data.events, RecallSettings(typed=settings.typed, review=settings.review))
     notes = [*data.notes, *doubts(scored), *filter(None, [judged.note])]
     if settings.signals:

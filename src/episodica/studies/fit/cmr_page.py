@@ -9,6 +9,7 @@ from episodica.fitting.contract import FittedModel
 from episodica.recall.cmr.parameters import VARIANTS
 from episodica.recall.exclusions import counted
 from episodica.report.citations import POLYN, SELECTION
+from episodica.report.fitted import pooled_section
 from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, Page, Tables, format_p
 from episodica.report.recall import add_exclusions, curve_means, draw_curves
@@ -88,6 +89,7 @@ def cmr_page(tables: Tables, models: Sequence[FittedModel], settings: FitRecallS
         )
         for name, own in parameters.groupby("model", sort=False):
             page.table(own.drop(columns="model").round(3), f"{name}. fits.csv has each subject's values and flags.")
+    pooled_section(page, tables, settings.effort)
     add_exclusions(page, tables["exclusions"])
     return page
 

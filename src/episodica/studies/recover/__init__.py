@@ -1,7 +1,18 @@
 """`episodica recover`."""
 
-from episodica.studies import TRIAL_READING, Input, Study
+from episodica.studies import RECALL_READING, TRIAL_READING, Input, Study
 
+FREE_RECALL = Study(
+    "recover",
+    "Given free recall or models of CMR, it has these settings.",
+    settings=f"{__name__}.cmr_settings:RecoverRecallSettings",
+    work=f"{__name__}.cmr_work:work",
+    input=Input("paths", "Free recall, as for `recall`, whose lists are used.", many=True, required=False),
+    options=("lists", "embeddings", "follows", "signals"),
+    reading=RECALL_READING,
+    extendable=("runs", "studies"),
+    claims="episodica.studies.free_recall:claims",
+)
 STUDY = Study(
     "recover",
     "Check that a design can recover parameters and tell models apart, and estimate its power.",
@@ -19,4 +30,5 @@ STUDY = Study(
     reading=TRIAL_READING,
     extendable=("runs", "sample_sizes", "smallest_effect", "studies"),
     measures=("effect",),
+    also=[FREE_RECALL],
 )

@@ -13,6 +13,7 @@ from episodica.report.page import BLUE, GREY, PALETTE, Page, Tables
 from episodica.studies.recover.settings import RecoverSettings
 
 GOOD_RECOVERY, GOOD_POWER, TRADE_OFF = 0.75, 0.8, 0.5
+ACROSS = 4
 
 
 def _reach(curve: pd.DataFrame, column: str) -> str:
@@ -61,6 +62,13 @@ def recover_page(
         "The final choices here are simulated, and a model's own testing effect can be far larger than people's. "
         "Plan with the smallest effect that you care about (the setting smallest_effect)."
     )
+    add_recovery(page, tables, settings.studies, settings.group_size)
+    _power(page, tables["power"], settings.smallest_effect, several=tables["power"]["generated_by"].nunique() > 1)
+    return page
+
+
+def add_recovery(page: Page, tables: Tables, studies: int, group_size: int) -> None:
+    """Add the sections on parameters, pooling and models, which hold for any model."""
     _parameters(page, tables["parameters"], tables["parameter_recovery"])
     if len(tables["trade_offs"]):
         caption = "Rank correlation between two parameters' errors. Near ±1, they cannot be told apart."
@@ -68,7 +76,7 @@ def recover_page(
     if "pooling" in tables:
         page.section(
             "Does pooling help?",
-            f"Each model answered {settings.studies} studies of {settings.group_size} people, whose parameters were "
+            f"Each model answered {studies} studies of {group_size} people, whose parameters were "
             "drawn uniformly from the ranges given or else the typical ones.",
         )
         page.table(
@@ -76,20 +84,19 @@ def recover_page(
             "The root-mean-square error of people's values, how often the 95% interval held the planted group mean, "
             "and its mean width.",
         )
-    names = list(tables["power"]["generated_by"].unique())
+    names = list(tables["model_recovery"]["generated_by"].unique())
     if len(names) > 1:
         _confusion(page, tables["model_recovery"], names)
-    _power(page, tables["power"], settings.smallest_effect, several=len(names) > 1)
-    return page
 
 
 def _parameters(page: Page, parameters: pd.DataFrame, recovery: pd.DataFrame) -> None:
     page.section("Can the parameters be recovered?")
     if recovery.empty:
         return
-    models = list(recovery.groupby("model", sort=False))
+    groups = recovery.groupby("model", sort=False)
+    models = [(model, own[at : at + ACROSS]) for model, own in groups for at in range(0, len(own), ACROSS)]
     across = max(len(own) for _, own in models)
-    caption = "Recovered against true values (Chen et al.'s Supplementary Figures 3 to 5). The grey line is equality."
+    caption = "Recovered against true values. The grey line is equality."
     size = (min(8.5, 0.6 + 2.6 * across), 0.4 + 2.0 * len(models))
     with page.figure("parameters", caption, size=size, nrows=len(models), ncols=across, squeeze=False) as made:
         figure, grid = made
@@ -99,7 +106,8 @@ def _parameters(page: Page, parameters: pd.DataFrame, recovery: pd.DataFrame) ->
                 ends = [values["true"].min(), values["true"].max()]
                 panel.plot(ends, ends, color=GREY, linewidth=1)
                 panel.plot(values["true"], values["recovered"], "o", color=BLUE, alpha=0.5, markersize=3, mew=0)
-                panel.set_title(f"Model {row.model[:12]}, {row.parameter[:14]}: r = {row.r:.2f}", fontsize=9)
+                label = f"Model {row.model}, " if len(row.model) < 4 else f"{row.model[:24]}\n"
+                panel.set_title(f"{label}{row.parameter[:14]}: r = {row.r:.2f}", fontsize=9)
             for panel in panels[len(own) :]:
                 panel.remove()
         figure.supxlabel("True value", fontsize=9.5)
