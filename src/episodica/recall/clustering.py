@@ -210,7 +210,7 @@ def _shuffled_null(
     rng: np.random.Generator,
 ) -> FloatArray:
     members, group_start = groups
-    null, values = np.empty(draws), values.astype(np.int16)[members]
+    null, dealt = np.empty(draws), values.astype(np.int16)[members]
     block = np.zeros((len(values), _AT_ONCE), np.int16)
     reach = (np.arange(len(members)) - group_start + 1).astype(np.float64)
     later, rows = np.flatnonzero(reach > 1).astype(np.uintp), members.astype(np.uintp)  # unsigned indices are faster
@@ -219,9 +219,9 @@ def _shuffled_null(
         for draw in range(n):
             for here in later:
                 there = here - np.uintp(np.intp(rng.random() * reach[here]))
-                values[here], values[there] = values[there], values[here]
+                dealt[here], dealt[there] = dealt[there], dealt[here]
             for word in range(len(values)):
-                block[rows[word], draw] = values[word]
+                block[rows[word], draw] = dealt[word]
         null[start : start + n] = _factors(block, limit, *judged)[:n]
     return null
 

@@ -128,11 +128,11 @@ def _curves(page: Page, tables: Tables, by: Sequence[str]) -> None:
     caption, free = "Means over subjects with 95% intervals.", "lag_crp" in split[names[0]]
     caption += " A transition belongs to the condition of the word that it starts from." * free
     caption += f" Positions are pooled {width} at a time." * (width > 1)
-    shape: dict[str, Any] = {"size": (9 if free else 5, 3.3), "ncols": 3 if free else 1, "squeeze": False}
+    shape: dict[str, Any] = {"size": (9 if free else 7, 3.5), "ncols": 3 if free else 1, "squeeze": False}
     with page.figure("curves_by_condition", caption, **shape) as (figure, axes):
         for colour, (name, own) in zip(PALETTE, split.items(), strict=False):
             draw_curves(axes[0], own, colour, name)
-        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, title=", ".join(by))
+        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3, title=", ".join(by))
     draw_course(page, "course_by_condition", split)
 
 
