@@ -196,5 +196,5 @@ def test_the_forgetting_model_of_the_fitting_page(run_page):
 
 
 def test_the_custom_model_of_the_fitting_page(tmp_path):
-    (tmp_path / "lab.toml").write_text("\n".join(blocks("docs/models.md", "toml")[:1]), "utf-8")
+    (tmp_path / "lab.toml").write_text(next(b for b in blocks("docs/models.md", "toml") if "leaky" in b), "utf-8")
     assert resolve(FitSettings, tmp_path / "lab.toml").chosen_models()[-1].free == ["alpha", "leak", "k", "b"]

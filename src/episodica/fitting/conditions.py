@@ -64,7 +64,7 @@ class ByCondition(FittedModel):
         data = self.model.prepare(table)
         units = list(self.units(Divided(data, np.empty(0), table)))
         levels = [_levels_by_unit(self.model, table, column) for column in self.columns]
-        number = {cell: place for place, cell in enumerate(self.cells)}
+        number: dict[Hashable, int] = {cell: place for place, cell in enumerate(self.cells)}
         cell = np.array([number.get(tuple(level.get(unit) for level in levels), -1) for unit in units], int)
         middle = np.array([(one.low + one.high) / 2 for one in self.model.bounds.values()])
         if (cell < 0).any() and self.model.likelihood(data, cell < 0)(middle) != 0:

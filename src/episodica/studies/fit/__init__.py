@@ -21,7 +21,7 @@ STUDY = Study(
     example="trials.csv --models 4,5,7 --out results",
     heading="Analyse",
     input=Input("paths", "Trial tables or folders of jsPsych files; or free recall, as for `recall`.", many=True),
-    options=("by", "formula", "models", "preset", "full"),
+    options=("by", "formula", "models", "pool", "preset", "full"),
     reading=TRIAL_READING,
     check=f"{__name__}.check",
     extendable=(),

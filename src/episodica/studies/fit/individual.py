@@ -35,7 +35,7 @@ def fit_person(settings: FitSettings, lineup: Lineup, trials: pd.DataFrame, mask
     items, other_items = np.ones(len(person.cues), bool), masks["filtered"]
     if settings.fit_items == "filtered":
         items, other_items = other_items, items
-    search = {"seed": settings.seed, "effort": settings.effort}
+    search: dict[str, Any] = {"seed": settings.seed, "effort": settings.effort}
     extras: dict[str, Any] = {"folds": settings.folds * (settings.full or lineup.extended), "intervals": settings.full}
     results: dict[str, Any] = {"fits": [], "final": [], "baseline": [], "half": [], "intervals": [], "effects": {}}
     for model in lineup.models:

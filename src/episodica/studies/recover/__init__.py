@@ -26,7 +26,7 @@ STUDY = Study(
         many=True,
         required=False,
     ),
-    options=("models", "runs", "design.items", "design.options", "sample_sizes"),
+    options=("models", "pool", "runs", "design.items", "design.options", "sample_sizes"),
     reading=TRIAL_READING,
     extendable=("runs", "sample_sizes", "smallest_effect", "studies"),
     measures=("effect",),
