@@ -107,7 +107,6 @@ def _over_time(rng, generalise):
     voltage, table = rng.normal(size=(300, 64, 200)), pd.DataFrame({"label": rng.integers(2, size=300)})
     table["block"] = np.arange(300) // 60
     settings = AnalysisSettings(permutations=0, generalisation_times=200 * generalise)
-    trained = 4 if generalise else 200
 
     def ours():
         analyse_trials(Trials(voltage.swapaxes(1, 2), table, np.arange(200)), "label", settings)
@@ -121,11 +120,11 @@ def _over_time(rng, generalise):
         kind, labels = GeneralizingEstimator if generalise else SlidingEstimator, table["label"].to_numpy()
         for held_out in table["block"].to_numpy() == np.arange(5)[:, None]:
             decoder = kind(make_pipeline(StandardScaler(), RidgeClassifier()), scoring="roc_auc", verbose=False)
-            decoder.fit(voltage[~held_out][..., :trained], labels[~held_out]).score(voltage[held_out], labels[held_out])
+            decoder.fit(voltage[~held_out], labels[~held_out]).score(voltage[held_out], labels[held_out])
 
     work = f"{'Generalisation over' if generalise else 'Decoding at each'} time, 300 trials × 64 channels × 200 times"
-    method = "5 folds, a ridge classifier, AUC, no permutations." + " MNE trained at 4 times, × 50." * generalise
-    return _compare(work, ours, "mne.decoding", "MNE", peer, scale=200 / trained, method=method)
+    method = "5 folds, a ridge classifier, AUC, no permutations."
+    return _compare(work, ours, "mne.decoding", "MNE", peer, method=method)
 
 
 def _tfce(rng):

@@ -77,6 +77,8 @@ def analyse_trials(
 
     parts: list[Part] = []
     evidence = study.table[list(dict.fromkeys(["trial", *(key for key in _TRIAL_KEYS if key in study.table), target]))]
+    if {"list", "position"} <= set(evidence) and "trial_type" not in evidence:  # recalls have positions too
+        evidence = evidence.assign(trial_type=STUDY)
     for region, members in (regions or {ALL: np.arange(len(study.sites))}).items():
         sites = np.arange(len(study.sites))[np.asarray(members)] if np.size(members) else np.arange(0)
         if not len(sites):
