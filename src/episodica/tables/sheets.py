@@ -169,10 +169,17 @@ def _text_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
 def _frame_rows(frame: pd.DataFrame) -> Iterator[list[str]]:
     frame = frame.reset_index() if set(frame.index.names) - {None, *frame.columns} else frame
     yield [str(name) for name in frame.columns]
-    for start in range(0, len(frame), 10_000):
-        block = frame.iloc[start : start + 10_000].astype(object)
-        for row in block.where(block.notna(), None).to_numpy().tolist():
-            yield [_cell_text(value) for value in row]
+    for start in range(0, len(frame) if len(frame.columns) else 0, 10_000):
+        block = frame.iloc[start : start + 10_000]
+        yield from np.column_stack([_column_text(column) for _, column in block.items()]).tolist()
+
+
+def _column_text(column: pd.Series) -> np.ndarray:
+    """Return a column's cells as text. Each distinct value is converted once, unless types are mixed, as 1 and True."""
+    codes, values = (
+        (np.where(column.isna(), -1, np.arange(len(column))), column) if column.dtype == object else column.factorize()
+    )
+    return np.array([*map(_cell_text, values.astype(object)), ""], object)[codes]
 
 
 def _workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
