@@ -108,8 +108,9 @@ def study(at: Layers, layer: int, values: FloatArray, signals: FloatArray, cosin
     """Drift towards a new distractor and then towards each word, and leave the context with which recall starts."""
     products = at.products[layer]
     for i in range(n):
+        word, given = products[i], cosines[i]
         for j in range(n):
-            products[i, j] = cosines[i, j]
+            word[j] = given[j]
         products[i, n] = products[n, i] = 0
     products[n, n] = 1
     for i in range(n):

@@ -58,11 +58,8 @@ def encode(scored: Scored, features: Features | None, parameters: Sequence[str],
         at_study[index] = owner != "recall"
 
     patterns = np.stack(layers, axis=1).astype(float)
-    keys = [
-        b"".join(part.tobytes() for part in parts)
-        for parts in zip(patterns, credited, signals[:, :, at_study], strict=True)
-    ]
-    kind = pd.factorize(np.array(keys, object))[0]
+    course = _alike(same, credited, signals[:, :, at_study])
+    kind = _alike(course, patterns)
     example = np.unique(kind, return_index=True)[1]
     chain = np.full((len(example), 2 * width + 1), -1)
     for links, one in zip(chain, example, strict=True):
@@ -76,11 +73,18 @@ def encode(scored: Scored, features: Features | None, parameters: Sequence[str],
         turn,
         signals,
         kind,
+        course,
         patterns[example],
         credited[example],
         chain,
         np.array([places[name] for name in parameters]),
     )
+
+
+def _alike(*arrays: np.ndarray) -> IndexArray:
+    """Number the lists so that those with the same row in each array share a number."""
+    keys = [b"".join(row.tobytes() for row in rows) for rows in zip(*arrays, strict=True)]
+    return pd.factorize(np.array(keys, object))[0]
 
 
 def correct_recalls(scored: Scored) -> pd.DataFrame:

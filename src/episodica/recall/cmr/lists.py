@@ -21,6 +21,8 @@ class Lists(NamedTuple):
     """Shape (list, word or output, parameter): the value of the column that the parameter follows."""
     kind: IndexArray
     """Lists of one kind are studied alike, so that is computed once."""
+    course: IndexArray
+    """Lists with the same course differ at most in their words' features, so the item layer studies them alike."""
     cosines: FloatArray
     """Shape (kind, layer, word, word): between the words' patterns."""
     credited: IndexArray

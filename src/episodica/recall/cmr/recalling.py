@@ -166,8 +166,11 @@ def _evaluate(
         number = chosen[place]
         n, n_recalled, kind = data.length[number], data.n_recalled[number], data.kind[number]
         if place == 0 or kind != data.kind[chosen[place - 1]]:
-            _study(data, number, at, values)
-            growth = np.exp(values[IN_LIST, X2])
+            if place == 0 or data.course[number] != data.course[chosen[place - 1]]:
+                _study(data, number, at, values)
+                growth = np.exp(values[IN_LIST, X2])
+            elif len(at.products) > FEATURE:
+                context.study(at, FEATURE, values, data.signals[number], data.cosines[kind, FEATURE], n)
         for k in range(n_recalled):
             _compete(data, number, at, values, k, supports[k * n : k * n + n], odds[k * n : k * n + n])
         _exponentiate(odds[: n_recalled * n])

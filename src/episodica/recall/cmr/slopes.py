@@ -56,7 +56,7 @@ def shuffled(lists: Lists, parameter: str, rng: np.random.Generator) -> Lists:
     if of_recalls:
         return lists._replace(signals=signals)
     by_list = {name: getattr(lists, name)[lists.kind] for name in ("cosines", "credited", "chain")}
-    return lists._replace(signals=signals, kind=np.arange(len(signals)), **by_list)
+    return lists._replace(signals=signals, kind=np.arange(len(signals)), course=np.arange(len(signals)), **by_list)
 
 
 def shuffle_p(gains: FloatArray) -> float:
