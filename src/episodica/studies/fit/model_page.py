@@ -62,8 +62,8 @@ class ModelSection:
         names = [name for name in self.models if name not in BASELINES]
         caption = (
             "Held-out log-likelihood above each baseline, summed over people, with 95% intervals. The learning models "
-            "know which practice tests succeeded, which alone says much about an item. So only the second panel shows "
-            "whether their rules add anything."
+            "know which practice tests succeeded, which alone says much about an item, so the second panel is the "
+            "harder test. They also know any options chosen and ratings, as does Model 1, which learns nothing."
         )
         size = (8.5, 1.2 + 0.25 * len(names))
         with self.page.figure(f"baselines{self.suffix}", caption, size=size, ncols=2, sharey=True) as (_, panels):

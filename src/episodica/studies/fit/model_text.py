@@ -34,11 +34,14 @@ def _named(name: str, models: pd.DataFrame) -> str:
 
 def _against_baselines(best: str, models: pd.DataFrame, gains: pd.DataFrame) -> str:
     ours = models.index[models["kind"] == "extension"]
-    which = "The learning models here" if len(ours) == len(models) - len(BASELINES) else f"Models {', '.join(ours)}"
-    text = f"{which} are our own extensions, not published ones. {_named(best, models)} predicts held-out items best "
-    text += "among the learning models."
+    which = (
+        "The learning models here" if len(ours) == len(models) - len(BASELINES) else f"Some models ({', '.join(ours)})"
+    )
+    text = f"{which} are our own extensions, not published ones. {_named(best, models)} "
+    several = len(models) > len(BASELINES) + 1
+    text += "predicts held-out items best among the learning models." if several else "was cross-validated."
     for row in gains[gains["model"] == best].itertuples():
-        verdict = "does not differ reliably from"
+        verdict = "does not differ reliably from" if pd.notna(row.p) else "could not be tested against"
         if row.p < 0.05:
             verdict = "beats" if row.cv_gain > 0 else "does worse than"
         size = f"{row.cv_gain:+,.0f} in log-likelihood".replace("-", "−", row.cv_gain < 0)
