@@ -71,7 +71,7 @@ def add_recovery(page: Page, tables: Tables, studies: int, group_size: int) -> N
     """Add the sections on parameters, pooling and models, which hold for any model."""
     _parameters(page, tables["parameters"], tables["parameter_recovery"])
     if len(tables["trade_offs"]):
-        caption = "Rank correlation between two parameters' errors. Near ±1, they cannot be told apart."
+        caption = "Rank correlation of errors. Near ±1, one parameter mimics the other. Near 0, both may be poor."
         page.table(tables["trade_offs"], caption, max_rows=80)
     if "pooling" in tables:
         page.section(
@@ -118,14 +118,14 @@ def _parameters(page: Page, parameters: pd.DataFrame, recovery: pd.DataFrame) ->
 def _confusion(page: Page, recovery: pd.DataFrame, names: list[str]) -> None:
     page.section("Can the models be told apart?")
     shares = 100 * recovery.pivot(index="generated_by", columns="best_fit", values="share").loc[names, names].to_numpy()
-    side = 1.4 + 0.45 * len(names)
+    side = 1.4 + 0.45 * len(names) + 0.05 * min(max(map(len, names)), 24)
     caption = "Per cent of each model's simulated people whom each model fits best, by AIC."
     with page.figure("models", caption, size=(side + 1.2, side)) as (_, axes):
         axes.pcolormesh(np.arange(len(names)), np.arange(len(names)), shares, cmap="Blues", vmin=0, vmax=100)
         for (row, column), share in np.ndenumerate(shares):
             axes.text(column, row, f"{share:.0f}", ha="center", va="center", color="white" if share > 55 else "black")
-        labels = [name[:14] for name in names]
-        axes.set_xticks(range(len(names)), labels, rotation=45 if max(map(len, labels)) > 4 else 0)
+        labels = [name[:24] for name in names]
+        axes.set_xticks(range(len(names)), labels, rotation=90 if max(map(len, labels)) > 4 else 0)
         axes.set(yticks=range(len(names)), yticklabels=labels, xlabel="Best-fitting model", ylabel="Generating model")
         axes.invert_yaxis()
 
@@ -147,7 +147,7 @@ def _power(page: Page, power: pd.DataFrame, smallest: float, *, several: bool) -
     size = (8.5, 3.0 + 0.06 * len(curves))
     with page.figure("power", caption, size=size, ncols=len(panels), sharey=True) as (figure, axes):
         for (model, curve), colour, marker in zip(curves, cycle(PALETTE), cycle("osv^D")):
-            label = f"Model {str(model)[:14]} ({points(curve['testing_effect'].iloc[0])} points)"
+            label = f"Model {str(model)[:24]} ({points(curve['testing_effect'].iloc[0])} points)"
             low, high = 100 * curve["power_low"], 100 * curve["power_high"]
             axes[1].fill_between(curve["n"], low, high, color=colour, alpha=0.15, linewidth=0)
             for panel, column in zip(axes, panels, strict=True):
