@@ -110,6 +110,16 @@ def test_one_region_among_many_survives_the_correction():
     assert (found["p_corrected"] >= found["p_permutation"]).all()
 
 
+def test_a_control_that_differs_between_drifting_groups_leaves_no_bias():
+    rng, found = np.random.default_rng(14), []
+    for _ in range(10):
+        table = pd.DataFrame({"block": np.arange(90) // 3, "speed": rng.integers(8, size=90)})
+        table["rating"] = table["speed"] + rng.normal(size=90)
+        trials = Trials(rng.normal(size=(90, 1, 40)) + rng.normal(size=(30, 1, 40))[table["block"]], table, [0])
+        found.append(analyse_trials(trials, "rating", QUICK.replace(controls=("speed",)))["encoding"]["auc"][0])
+    assert np.mean(found) == pytest.approx(0.5, abs=0.05)
+
+
 def test_a_position_signal_is_not_subsequent_memory(planted):
     rng = np.random.default_rng(4)
     study, _ = planted.person(rng, planted.behaviour(rng, 60), position=2)

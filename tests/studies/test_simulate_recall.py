@@ -146,3 +146,15 @@ def test_mistakes_are_named(cli, tmp_path, arguments, message):
     done = cli("simulate", "recall", *arguments, "--out", "o")
     assert (done.status, message in done.err) == (2, True), done.err
     assert not (tmp_path / "o").exists()
+
+
+def test_layers_go_through_the_analyses_of_a_target():
+    results = run_simulate_recall(
+        runs=2, lists=6, lesions=[], layers=["CA3"], target="recalled", scheduler="inline", models={"permutations": 0}
+    )
+    assert (
+        results["target_encoding"][["network", "model", "folds"]].to_numpy().tolist()
+        == [["CA3", "recalled", "list"]] * 2
+    )
+    assert len(results["target_evidence"]) == 2 * 6 * 12
+    assert (results["target_similarity"]["difference"] > 0.3).all()

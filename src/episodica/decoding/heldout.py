@@ -13,6 +13,7 @@ from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.decoding.auc import count_wins, mean_auc
 from episodica.decoding.design import Design
 from episodica.decoding.ridge import ridge_weights, row_space
+from episodica.decoding.trials import centred
 
 _BATCH_VALUES = 2e7  # bounds the evidence that is held at once
 _ROUNDING = 1e-10  # a feature with less than this share of its squares left over is constant
@@ -64,6 +65,10 @@ class _Decoder:
         scores *= (scale := scale.astype(np.float32))[:, None]
 
         targets = coded[training] - coded[training].mean(axis=0)
+        if design.within and confounds.shape[1] > 1:
+            # Otherwise the groups' drift enters both the weights and the confounds' fit, and their product is a bias.
+            inside = centred(confounds, design.groups[training])
+            targets -= inside @ (np.linalg.pinv(inside, rtol=1e-9) @ targets)
         # With more targets than trials, it is quicker to find each training trial's part and mix those afterwards.
         self._mix = targets if targets.shape[1] > len(training) else None
         weights = ridge_weights(scores, targets if self._mix is None else np.eye(len(training), dtype="f"), penalty)
@@ -100,7 +105,7 @@ class _Decoder:
         return (weights @ by_trial).reshape(len(by_trial), 1, self._design.n_outputs, len(trained) * len(signal))
 
 
-def _product(basis: Float32Array, parts: Float32Array) -> Float32Array:
+def _product(basis: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return basis * parts if basis.shape[1] == 1 else basis @ parts  # matmul is slow over an axis of length 1
 
 

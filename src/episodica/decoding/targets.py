@@ -254,9 +254,7 @@ def _at_retrieval(
     rows = probes.studied
     if len(np.unique(design.folds[rows])) > 1:
         confounds = np.column_stack([np.ones(len(rows)), probes.confounds])
-        within = {"values": design.values[:1, rows], "groups": design.groups[rows], "folds": design.folds[rows]}
-        decoded, parts = _over_time(
-            subject, RETRIEVAL, test, times, replace(design, confounds=confounds, **within), probes
-        )
+        within = replace(design, values=design.values[:1, rows], groups=design.groups[rows], folds=design.folds[rows])
+        decoded, parts = _over_time(subject, RETRIEVAL, test, times, replace(within, confounds=confounds), probes)
         if np.isfinite(decoded.auc).all():
             yield from parts

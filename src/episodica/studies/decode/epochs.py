@@ -196,7 +196,7 @@ def _analyse(
         chosen = {"groups": settings.groups, "regions": _regions(study, settings, log), "retrieval": retrieval}
         seed = seed_by_name(settings.seed, subject)
         tables |= analyse_trials(study, settings.target, settings.analyses, seed=seed, **chosen)
-        log += [("", *row) for row in tables.pop("left_out").itertuples(index=False)]
+        log += [("", what, n, reason) for what, n, reason in tables.pop("left_out").itertuples(index=False)]
     except InputError as error:
         if alone or settings.target is None:
             raise
