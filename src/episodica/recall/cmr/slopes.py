@@ -17,24 +17,29 @@ from episodica.recall.cmr.lists import Lists
 from episodica.recall.cmr.parameters import OF_RECALLS, PARAMETERS, slope_name
 from episodica.stats.paired import one_sample_t
 
+FIRST_SLOPE = 0.05
+
 
 def signed_gains(
     model: FittedModel, data: Any, parameter: str, shuffles: int, seed: int = 0, effort: int = 1
 ) -> FloatArray:
     """Return what freeing the parameter's slope gains, first with the real signal and then with each shuffle.
 
-    A gain is sqrt(2 x the rise in log-likelihood), with the slope's sign. Real and shuffled signals get the same climb,
-    from the best fit without the slope, which depends on neither. So the test is exact even where a climb stops short.
+    A gain is sqrt(2 x the rise in log-likelihood), with the slope's sign. Real and shuffled signals get the same
+    climbs, from the best fit without the slope, which depends on neither. So the test holds even if they stop short.
     """
     slope, rng = slope_name(parameter), np.random.default_rng(seed)
     without = fit(constrain([model], {slope: 0})[0], data, seed=seed, effort=effort)
-    start, bounds = np.array(model.vector(without.parameters)), list(model.bounds.values())
+    # A parameter at its bound puts a crease at a slope of 0, which would stop a climb there. So start on each side.
+    starts = [np.array(model.vector(without.parameters | {slope: first})) for first in (-FIRST_SLOPE, FIRST_SLOPE)]
+    bounds = list(model.bounds.values())
     person = data.data if isinstance(data, Divided) else data
     gains = np.empty(shuffles + 1)
     for draw in range(shuffles + 1):
         own = person._replace(lists=shuffled(person.lists, parameter, rng)) if draw else person
         own = data._replace(data=own) if isinstance(data, Divided) else own
-        end, value = climb_from(model.likelihood(own, np.ones(len(person.labels), bool)), bounds, start)
+        likelihood = model.likelihood(own, np.ones(len(person.labels), bool))
+        end, value = max((climb_from(likelihood, bounds, start) for start in starts), key=lambda peak: peak[1])
         gains[draw] = np.sign(end[list(model.parameters).index(slope)]) * np.sqrt(2 * max(value - without.loglik, 0))
     return gains
 
@@ -77,9 +82,13 @@ def slope_tables(
         ],
         columns=["participant", "model", "parameter", "column", "slope", "z", "p"],
     )
+    flat = [slope_name(name) in str(fitted.loc[(person, model), "flat"]).split() for person, model, name in gains]
+    people["slope"] = people["slope"].mask(np.array(flat))  # any value would do, so it must not enter the mean
     rows = []
     for (model, name), own in people.groupby(["model", "parameter"], sort=False):
         summed = np.sum([gains[person, str(model), str(name)] for person in own["participant"]], axis=0)
-        rows.append((model, name, follows[str(name)], len(own), *one_sample_t(own["slope"])[:3], shuffle_p(summed)))
+        rows.append(
+            (model, name, follows[str(name)], own["slope"].count(), *one_sample_t(own["slope"])[:3], shuffle_p(summed))
+        )
     columns = ["model", "parameter", "column", "n", "slope", "ci_low", "ci_high", "p"]
     return {"slopes": people, "slope_tests": pd.DataFrame(rows, columns=columns)}

@@ -52,8 +52,9 @@ def finding(tables: Tables, models: Sequence[FittedModel]) -> str:
             f"{counted(stopped, 'search')} did not come to rest; raise the setting effort.".replace("chs", "ches")
         )
     for row in tables["slope_tests"].itertuples() if "slope_tests" in tables else ():
+        size = f"{row.slope:.3f}" if row.n else "not identified"
         sentences.append(
-            f"In {row.model}, the slope of {row.parameter} on {row.column} is {row.slope:.3f} "
+            f"In {row.model}, the slope of {row.parameter} on {row.column} is {size} "
             f"({format_p(row.p)} against shuffles).".replace(" -", " −")
         )
     return " ".join(sentences)
