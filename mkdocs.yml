@@ -70,6 +70,7 @@ nav:
       - recall-layouts.md
       - cmr.md
       - decode.md
+      - targets.md
   - Run:
       - files.md
       - long-runs.md

@@ -110,6 +110,10 @@ def test_the_decoding_tutorial(run_page):
     assert names["tables"]["encoding"].query("model == 'content'")["auc"].min() > 0.9
 
 
+def test_the_page_on_targets(run_page):
+    assert "above chance from 300 to 390 ms" in run_page("targets.md")["results"].summary
+
+
 def test_the_engine_page(run_page):
     names = run_page("engine.md")
     recalled = names["seen"]["Output/act"].sel(cycle=75).to_numpy() > 0.5
