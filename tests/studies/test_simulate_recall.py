@@ -43,7 +43,8 @@ def test_recall_reads_the_file_and_scores_it_alike(results, folder, condition):
     scored = run_recall(results.out / folder / "recall.csv", scheduler="inline")
     own = results["subjects"][results["subjects"]["condition"] == condition].reset_index(drop=True)
     assert scored["exclusions"].empty
-    assert_frame_equal(scored["subjects"], own[scored["subjects"].columns])
+    shared = scored["subjects"].drop(columns=["category_crp", "first_response_time", "mean_irt"])  # `recall`'s own
+    assert_frame_equal(shared, own[shared.columns])
 
 
 def test_each_lesion_removes_its_own_clustering(results):
