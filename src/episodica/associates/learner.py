@@ -63,7 +63,8 @@ class RuleModel(PairModel):
         self.rule, self.name, self.description, self._program = rule, rule.name, rule.description, rule.program()
         own = {name: Parameter(*ends, **_KNOWN.get(name, {})) for name, ends in rule.parameters.items()}
         for name, usual in _RECALL.items() if recall else ():
-            own[name] = Parameter(*rule.bounds.get(name, usual[:2]), *usual[2:])
+            low, high = rule.bounds.get(name, (usual.low, usual.high))
+            own[name] = usual._replace(low=low, high=high)
         self.parameters = own
 
     def likelihood(self, data: Person, units: np.ndarray) -> Likelihood:

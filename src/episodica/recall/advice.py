@@ -63,16 +63,17 @@ def _words(column: pd.Series) -> pd.Series:
 
 
 def _guess(table: pd.DataFrame, header: Header, bids: bool) -> _Guess:
-    words = {name: own for name in table if (own := _words(table[name])).nunique() > 1}
+    others = [name for name in table if name not in (header.known.get("subject"), header.known.get("list"))]
+    words = {name: own for name in others if (own := _words(table[name])).nunique() > 1}
     numbers = [name for name in table if pd.to_numeric(table[name].dropna(), errors="coerce").notna().all()]
-    tags = [name for name in table if name not in numbers and 2 <= table[name].nunique() <= 30]
+    tags = [name for name in others if name not in numbers and 2 <= table[name].nunique() <= 30]
     # Recall gives itself away: some rows or some column say again what others have shown.
     found: list[tuple[tuple[float, ...], dict[str, str], dict[str, str]]] = []
     for item, shown in words.items():
         for response, said in words.items():
             if item != response and (n := _echoes(shown, said)):
                 found.append(((n, 0, len(shown) - len(said)), {"item": item, "response": response}, {}))
-            for tag in set(tags) - {item, response}:
+            for tag in (name for name in tags if name not in (item, response)):
                 studied, spoken = (own.groupby(table[tag][own.index].to_numpy()) for own in (shown, said))
                 found += [
                     (
@@ -92,7 +93,7 @@ def _guess(table: pd.DataFrame, header: Header, bids: bool) -> _Guess:
         free = free[table[columns["trial_type"]].isin(types.values())]
     if not bids and not header.program and (who := header.known.get("subject") or _blocks(free, ())):
         columns["subject"] = who
-    taken = [columns["subject"]] if "subject" in columns else []
+    taken = [columns["subject"]] if columns.get("subject") in free else []
     if not header.program and (lists := header.known.get("list") or _blocks(free, taken, numbers)):
         columns["list"] = lists
     if bids:

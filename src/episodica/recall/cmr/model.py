@@ -99,8 +99,8 @@ class CMR(FittedModel):
     def _of_recalls(self, lists: Lists) -> dict[int, str]:
         """Return the columns that belong to recalls, by their place among the signals."""
         places = dict(zip(self.parameters, lists.places, strict=True))
-        slopes = [(*places[slope_name(name)], column) for name, column in self.follows.items() if name in OF_RECALLS]
-        return {index: column for row, index, column in slopes if row == STEP_SLOPE}
+        slopes = [(places[slope_name(name)], column) for name, column in self.follows.items() if name in OF_RECALLS]
+        return {index: column for (row, index), column in slopes if row == STEP_SLOPE}
 
     def _word_vectors(self, words: pd.DataFrame) -> tuple[IndexArray, FloatArray]:
         code, items = pd.factorize(words["item"])

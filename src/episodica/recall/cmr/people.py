@@ -104,7 +104,8 @@ def _clean_table(
 
 def _models(scored: Scored, settings: CMRSettings, follows: Mapping[str, str], notes: list[str]) -> list[CMR]:
     allowed = dict.fromkeys(VARIANTS, True)
-    allowed |= {"cmr-category": (list_categories(scored.words) >= 0).any(), "cmr-semantic": bool(settings.embeddings)}
+    allowed["cmr-category"] = bool((list_categories(scored.words) >= 0).any())
+    allowed["cmr-semantic"] = bool(settings.embeddings)
     names = settings.models or [name for name in allowed if allowed[name]]
     if "cmr-category" in names and not allowed["cmr-category"]:
         raise InputError("cmr-category needs a column category, and lists in which some words share one and some not.")
