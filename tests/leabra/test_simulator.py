@@ -272,3 +272,15 @@ def test_patterns_of_another_shape_are_fitted_as_emergent_does():
     assert_array_equal(fit_patterns(pools, (3, 2, 2, 2)), pools[:, :3])
     assert_array_equal(fit_patterns([[[1, 2, 3, 4], [5, 6, 7, 8]]], (1, 2, 2, 2)).ravel(), [1, 2, 5, 6, 3, 4, 7, 8])
     assert_array_equal(fit_patterns([[1, 2, 3]], (2, 2)).ravel(), [1, 2, 3, np.nan])
+
+
+@pytest.mark.parametrize("cycles", [(1, 25, 26, 75), (20, 100)])
+def test_chosen_cycles_are_those_of_a_full_recording(trained, patterns, cycles):
+    every = Probe(layer="CA1", variable="act", every="cycle")
+    full, chosen = (
+        trained.fork().run(training().as_test(), patterns, [probe])["CA1/act"]
+        for probe in (every, every.replace(cycles=cycles))
+    )
+    assert chosen.identical(full.sel(cycle=list(cycles)))
+    with pytest.raises(InputError, match="cycle 101 cannot be recorded"):
+        trained.run(training(), patterns, [every.replace(cycles=[101])])

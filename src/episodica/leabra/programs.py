@@ -1,6 +1,7 @@
 """A trial kind as a program of the kernel's instructions."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,9 +47,15 @@ def plan_trial(spec: NetworkSpec, kind: TrialKind, layers: Sequence[str], probes
     places: dict[Probe, list[Any]] = {probe: [] for probe in probes}
     width = 0
 
-    def record(every: str) -> None:
+    length = spec.cycles_per_quarter
+    cycles = {probe: probe.cycles or range(1, 4 * length + 1) for probe in probes if probe.every == "cycle"}
+    stops = set().union(*cycles.values())
+    if max(stops, default=0) > 4 * length:
+        raise InputError(f"cycle {max(stops)} cannot be recorded, since a trial has {4 * length}.")
+
+    def record(every: str, cycle: int = 0) -> None:
         nonlocal width
-        for probe in (probe for probe in probes if probe.every == every):
+        for probe in (probe for probe in probes if probe.every == every and cycle in cycles.get(probe, [0])):
             place: Any = width
             if probe.variable == "g_scale":
                 steps.append((OP.record_scale, spec.projection_number(probe.layer)))
@@ -64,14 +71,15 @@ def plan_trial(spec: NetworkSpec, kind: TrialKind, layers: Sequence[str], probes
     if learns and postponed:
         steps.append((OP.learn, False, True, spec.balance_interval))
     steps.append((OP.start_trial, kind.update_averages))
-    stride = 1 if any(probe.every == "cycle" for probe in probes) else spec.cycles_per_quarter
     scales = np.concatenate([given.projections["absolute_scale"], given.projections["relative_scale"]])
     # What a traceless trial does after the minus phase is lost, unless a probe sees it.
-    unseen = not kind.leaves_trace and all(p.every == "trial" and p.variable in _KNOWN_BY_MINUS_PHASE for p in probes)
+    unseen = not kind.leaves_trace and max(stops, default=0) <= 3 * length
+    unseen &= all(p in cycles or (p.every == "trial" and p.variable in _KNOWN_BY_MINUS_PHASE) for p in probes)
     for quarter in range(3 if unseen else 4):
-        for _ in range(spec.cycles_per_quarter // stride):
-            steps.append((OP.cycles, stride))
-            record("cycle")
+        start, end = quarter * length, (quarter + 1) * length
+        for done, cycle in pairwise(sorted({start, end, *(stop for stop in stops if start < stop < end)})):
+            steps.append((OP.cycles, cycle - done))
+            record("cycle", cycle)
         if quarter < 3 and np.any(scales[:, quarter] != scales[:, quarter + 1]):
             steps += [(OP.rescale, quarter + 1), (OP.resend,)]
         if quarter == 2:

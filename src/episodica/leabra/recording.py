@@ -31,7 +31,7 @@ class Recording(Mapping[str, "xr.DataArray"]):
         values, probe = self.array(name), self._values[name][0]
         coords = {"trial": np.arange(len(values))}
         if probe.every != "trial":
-            coords[probe.every] = np.arange(1, values.shape[1] + 1)
+            coords[probe.every] = np.array(probe.cycles or range(1, values.shape[1] + 1))
         if probe.variable in UNIT_VARIABLES:
             coords["unit"] = np.arange(values.shape[-1])
         return xr.DataArray(values, coords, list(coords), name)

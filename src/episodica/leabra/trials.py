@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from episodica.errors import unknown_name
 from episodica.leabra.network import Role
@@ -71,11 +71,15 @@ class Probe(Settings):
     """A variable of its units, such as `act`, `ge` or `act_m`, or of the whole layer, such as `sse`."""
     every: Literal["trial", "quarter", "cycle"] = "trial"
     """How often it is recorded."""
+    cycles: tuple[PositiveInt, ...] = ()
+    """With `every = "cycle"`, the only cycles to record, in rising order and counted from 1. By default all."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.variable not in _VARIABLES:
             raise unknown_name("variable", self.variable, _VARIABLES)
+        if self.cycles and (self.every != "cycle" or list(self.cycles) != sorted(set(self.cycles))):
+            raise SettingsError('must rise, and needs every = "cycle".', ["cycles"])
         return self
 
     @property
