@@ -157,7 +157,7 @@ class Factorial:
                 kinds = {"within" if factor in self.within else "between" for factor in term}
                 found = self.test(term)
                 design = kinds.pop() if len(kinds) == 1 else "mixed"
-                rows.append({"term": " × ".join(term), "design": design} | found._asdict() | _eta_squared(found))
+                rows.append({"term": " × ".join(term), "design": design} | found._asdict() | eta_squared(found))
         return pd.DataFrame(rows)
 
     def contrasts(self) -> pd.DataFrame:
@@ -185,8 +185,8 @@ def _differences(n_levels: int) -> np.ndarray:
     return np.diff(np.eye(n_levels), axis=0)
 
 
-def _eta_squared(found: Comparison) -> dict[str, float]:
-    """The interval inverts the noncentral F distribution (Steiger, 2004)."""
+def eta_squared(found: Comparison) -> dict[str, float]:
+    """Return partial eta squared. Its 95% interval inverts the noncentral F distribution (Steiger, 2004)."""
     f, df, df_error = found.F, found.df, found.df_error
     limits = [np.nan, np.nan]
     if f < 1e6:

@@ -4,37 +4,75 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from episodica.circuits.plan import Plan
 from episodica.report.citations import LEABRA, LIU, ZHENG
 from episodica.report.intervals import points_and_interval
-from episodica.report.page import PALETTE, Page, Tables
+from episodica.report.page import PALETTE, Page, Tables, format_p
 from episodica.report.synthetic import simulated_subjects
 
-_MOST_BARS = 48
+_MOST_BARS, _MOST_CURVES, _MOST_FINDINGS = 48, 16, 7
+_MEASURES = {"dprime": "d′", "correct": "the share correct", "sse": "the summed squared error"}
 _PAPERS = {"teach": [LIU, ZHENG], "theremin": [ZHENG]}
 
 
-def _varying(tables: Tables, groups: Sequence[str]) -> list[str]:
-    return [name for name in groups if tables["means"][name].nunique() > 1] or ["test"]
+def _varying(table: pd.DataFrame, groups: Sequence[str]) -> list[str]:
+    return [name for name in groups if table[name].nunique() > 1] or ["test"]
 
 
-def _finding(tables: Tables, groups: Sequence[str]) -> str:
-    means, contrasts = tables["means"], tables["contrasts"].dropna(subset="ci_low")
-    low, high, count = means["dprime"].min(), means["dprime"].max(), tables["scores"]["run"].nunique()
-    text = f"In {simulated_subjects(count)}, mean d′ " + (
-        f"is {low:.2f}." if low == high else f"runs from {low:.2f} to {high:.2f}."
-    )
-    if contrasts.empty:
-        return text
-    row = contrasts.loc[contrasts["effect"].abs().idxmax()]
-    cell = ", ".join(f"{name}: {row[name]}" for name in _varying(tables, groups) if row[name])
-    interval = f"95% interval {row['ci_low']:+.2f} to {row['ci_high']:+.2f}, uncorrected"
-    return f"{text} The largest difference ({cell}) is {row['effect']:+.2f} ({interval})."
+def _label(measure: str) -> str:
+    return _MEASURES.get(measure, measure.replace("_", " "))
 
 
-def experiment_summary(tables: Tables, groups: Sequence[str]) -> str:
-    shown = tables["means"].dropna(axis=1, how="all").to_string(index=False, float_format="{:.2f}".format, max_rows=40)
-    return f"{shown}\n{_finding(tables, groups)}"
+def _size(value: float, low: float, high: float, sign: str = "+") -> str:
+    digits = 2 if max(abs(value), abs(low), abs(high)) >= 0.1 else 4
+    shown = [f"{number:{sign}.{digits}f}".replace("-", "−") for number in (value, low, high)]
+    return shown[0] if pd.isna(low) else "{} (95% interval {} to {})".format(*shown)
+
+
+def _tested(name: str, size: str, row: Any) -> str:
+    test = f", {format_p(row.p_holm)}" if pd.notna(row.p_holm) else ""
+    return f"{name}: {size}{test}{row.note and f'; {row.note}'}."
+
+
+def _effect(row: Any) -> str:
+    if pd.notna(row.effect):
+        return _tested(f"{row.term}, as {row.difference}", _size(row.effect, row.ci_low, row.ci_high), row)
+    return _tested(row.term, f"partial η² {_size(row.partial_eta_squared, row.eta_low, row.eta_high, '')}", row)
+
+
+def _finding(tables: Tables, measure: str) -> str:
+    """Give the planned contrasts or else the ANOVA's reliable effects, in their own order and never by their size."""
+    who, means = f"In {simulated_subjects(tables['scores']['run'].nunique())}, {_label(measure)}", tables["means"]
+    if means.empty:
+        ends = tables["learning"].groupby("epoch")[measure].mean()
+        course = " to ".join(f"{ends[epoch]:.2f} after epoch {epoch}" for epoch in ends.index[[0, -1]])
+        return f"{who} went from {course}."
+    values = means[measure]
+    if len(means) == 1:
+        paragraphs = [f"{who} was {_size(*means[[measure, 'ci_low', 'ci_high']].iloc[0], sign='')}."]
+    else:
+        paragraphs = [f"{who} lay between {values.min():.2f} and {values.max():.2f} in the {len(means)} conditions."]
+    terms = tables["anova"].dropna(subset="p")
+    if "planned" in tables:
+        tests = tables["planned"]
+        lines = [_tested(row.contrast, _size(row.effect, row.ci_low, row.ci_high), row) for row in tests.itertuples()]
+    else:
+        tests, reliable = terms, terms[terms["p_holm"] < 0.05]
+        lines = [_effect(row) for row in (terms if len(terms) <= 3 else reliable).itertuples()]
+        if len(terms):
+            paragraphs[0] += f" Reliable main effects and interactions: {len(reliable)} of {len(terms)}."
+    paragraphs += lines[:_MOST_FINDINGS] + ["The tables have the rest."] * (len(lines) > _MOST_FINDINGS)
+    if (count := tests["p"].count()) > 1:
+        paragraphs[0] += f" The p values are corrected for {count} tests, and the intervals are not."
+    return "\n\n".join(paragraphs)
+
+
+def experiment_summary(tables: Tables, measure: str) -> str:
+    means = tables["means"].dropna(axis=1, how="all")
+    shown = means.to_string(index=False, float_format="{:.2f}".format, max_rows=40) + "\n" if len(means) else ""
+    return shown + _finding(tables, measure).replace("\n\n", "\n")
 
 
 def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
@@ -58,31 +96,76 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
     methods = (
         f"We simulated the {plan.circuit.name} network ({units:,} units) with Episodica. Each of "
         f"{simulated_subjects(tables['scores']['run'].nunique())} had its own random patterns for the "
-        f"{len(plan.pairs)} pairs, connections and weights. The stages were: {_describe(settings['stages'])}. Recall "
-        "was scored as d′ in the word's pool, with the log-linear correction. Tests changed nothing in the network."
+        f"{len(plan.pairs)} items, connections and weights. The stages were: {_describe(settings['stages'])}. "
+        "Tests changed nothing in the network."
     )
-    page = Page(settings["title"], _finding(tables, groups), methods, [*papers, LEABRA])
-    page.section("Recall", "All data on this page are simulated.")
-    *across, coloured = _varying(tables, groups)
-    each = tables["subject_means"]
-    if len(tables["means"]) <= _MOST_BARS:
-        clusters = list(each.groupby(across, sort=False)) if across else [((), each)]
-        levels = list(each[coloured].unique())
-        caption = "Bars are means, lines 95% intervals and points single subjects."
-        with page.figure("recall", caption, size=(min(8.5, 3.5 + 0.6 * len(tables["means"])), 3.6)) as (_, axes):
-            labelled, width = set[str](), 0.8 / len(levels)
-            for place, (_, cluster) in enumerate(clusters):
-                for level, cell in cluster.groupby(coloured, sort=False):
-                    number, label = levels.index(level), "" if level in labelled else str(level or "(none)")
-                    x = place + (number - (len(levels) - 1) / 2) * width
-                    points_and_interval(axes, x, cell["dprime"], PALETTE[number % len(PALETTE)], label, 0.9 * width)
-                    labelled.add(str(level))
-            labels = ["\n".join(textwrap.fill(str(part), 90 // len(clusters)) for part in key) for key, _ in clusters]
-            axes.set_xticks(range(len(clusters)), labels)
-            axes.set(xlabel=", ".join(across), ylabel="Recall (d′)")
-            axes.legend(title=coloured, loc="upper left", bbox_to_anchor=(1, 1))
-    page.table(tables["means"], "Mean d′, with 95% intervals over subjects.", digits=2)
-    if len(tables["contrasts"]):
-        page.section("Differences", "Each level is set against the first of its factor. The p values are uncorrected.")
-        page.table(tables["contrasts"], "Paired t tests on d′.", digits=2)
+    measure = settings["measure"]
+    methods += " Recall was scored as d′ in the word's pool, with the log-linear correction." * (measure == "dprime")
+    if len(tables["anova"]):
+        methods += (
+            f" We analysed {_label(measure)} in each subject and condition by repeated-measures ANOVA, with Greenhouse "
+            "and Geisser's correction, and corrected the p values for the number of effects by Holm's method."
+        )
+    methods += " Planned contrasts were two-sided t tests, with Holm's correction among them." * ("planned" in tables)
+    page = Page(settings["title"], _finding(tables, measure), methods, [*papers, LEABRA])
+    if len(tables["means"]):
+        page.section("Means", "All data on this page are simulated.")
+        if len(tables["means"]) <= _MOST_BARS:
+            _bars(page, tables["subject_means"], len(tables["means"]), _varying(tables["means"], groups), measure)
+        page.table(tables["means"], f"Means of {_label(measure)}, with 95% intervals over subjects.", digits=2)
+    if "planned" in tables:
+        page.section("Planned contrasts")
+        page.table(
+            _filled(tables["planned"]), "Two-sided t tests. The effect is the weighted sum of the means.", digits=2
+        )
+    if tables["anova"]["p"].notna().any():
+        page.section("Main effects and interactions", "contrasts.csv has uncorrected tests of single pairs of means.")
+        caption = (
+            "Repeated-measures ANOVA. p holm is corrected for the number of rows. The effect is the difference named."
+        )
+        page.table(_filled(tables["anova"].drop(columns=["eta_low", "eta_high", "n"])), caption, digits=2)
+    if "learning" in tables:
+        _learning(page, tables["learning"], _varying(tables["learning"], groups), measure)
     return page
+
+
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, (table.notna() & (table != "")).any()]
+
+
+def _axis(measure: str) -> str:
+    return "Recall (d′)" if measure == "dprime" else _label(measure).removeprefix("the ").capitalize()
+
+
+def _bars(page: Page, each: pd.DataFrame, count: int, factors: list[str], measure: str) -> None:
+    *across, coloured = factors
+    clusters = list(each.groupby(across, sort=False)) if across else [((), each)]
+    levels = list(each[coloured].unique())
+    caption = "Bars are means, lines 95% intervals and points single subjects."
+    with page.figure("recall", caption, size=(min(8.5, 3.5 + 0.6 * count), 3.6)) as (_, axes):
+        labelled, width = set[str](), 0.8 / len(levels)
+        for place, (_, cluster) in enumerate(clusters):
+            for level, cell in cluster.groupby(coloured, sort=False):
+                number, label = levels.index(level), "" if level in labelled else str(level or "(none)")
+                x = place + (number - (len(levels) - 1) / 2) * width
+                points_and_interval(axes, x, cell[measure], PALETTE[number % len(PALETTE)], label, 0.9 * width)
+                labelled.add(str(level))
+        labels = ["\n".join(textwrap.fill(str(part), 90 // len(clusters)) for part in key) for key, _ in clusters]
+        axes.set_xticks(range(len(clusters)), labels)
+        axes.set(xlabel=", ".join(across), ylabel=_axis(measure))
+        axes.legend(title=coloured, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _learning(page: Page, learning: pd.DataFrame, factors: list[str], measure: str) -> None:
+    curves = list(learning.sort_values("epoch", kind="stable").groupby(factors, sort=False))
+    page.section("Learning", f"learning.csv has all {len(curves)} curves." * (len(curves) > _MOST_CURVES))
+    caption = "Means with 95% intervals."
+    caption += " A subject who has met the criterion is not in later epochs." * (learning["n"].nunique() > 1)
+    with page.figure("learning", caption, size=(7, 3.4)) as (_, axes):
+        for number, (key, curve) in enumerate(curves[:_MOST_CURVES]):
+            colour, style = PALETTE[number % len(PALETTE)], ".-" if number < len(PALETTE) else ".--"
+            axes.plot(curve["epoch"], curve[measure], style, color=colour, label=", ".join(filter(None, key)))
+            axes.fill_between(curve["epoch"], curve["ci_low"], curve["ci_high"], color=colour, alpha=0.15, linewidth=0)
+        axes.set(xlabel="Epoch", ylabel=_axis(measure))
+        axes.locator_params(axis="x", integer=True)
+        axes.legend(title=", ".join(factors), loc="upper left", bbox_to_anchor=(1, 1))

@@ -10,12 +10,13 @@ from episodica.circuits.contract import Coding
 from episodica.circuits.stages import Pair, Stage
 from episodica.circuits.teach import Circuit
 from episodica.settings import Runs, Seed
+from episodica.studies.experiment.questions import Questions
 
 if TYPE_CHECKING:
     from episodica.circuits.protocol import Protocol
 
 
-class ExperimentSettings(Circuit, Coding):
+class ExperimentSettings(Questions, Circuit, Coding):
     """The settings of `episodica experiment`."""
 
     title: str = "A simulated experiment"
