@@ -144,7 +144,10 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
             below = merged.get(key)
             if isinstance(below, Settings) and isinstance(value, Mapping) and _same_variant(below, value):
                 below = dict(below)
-            merged[key] = merge(below, value) if isinstance(below, Mapping) and isinstance(value, Mapping) else value
+            if isinstance(below, Mapping) and isinstance(value, Mapping):
+                # Later changes to a network win, so they must keep their order, and not be grouped by their first word.
+                value = flatten(below) | flatten(value) if key == "changes" else merge(below, value)
+            merged[key] = value
     return merged
 
 

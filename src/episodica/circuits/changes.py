@@ -1,12 +1,14 @@
 """The one place where a user's changes meet a circuit's network and the schedules of its trial kinds."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from episodica.circuits.contract import CircuitSpec
 from episodica.errors import InputError
-from episodica.leabra import Layer, NetworkSpec, Projection, TrialKind
+from episodica.leabra import NetworkSpec, Projection, TrialKind
 from episodica.leabra.checks import check_kind, check_stable
+from episodica.leabra.selectors import Edit, edits
 from episodica.settings import flatten
 
 Changes = Mapping[str, Any]
@@ -22,16 +24,26 @@ def changed(circuit: CircuitSpec, *changes: Changes, elsewhere: Iterable[Changes
     """
     if not any(changes):
         return circuit
-    network = circuit.network
+    network, made = circuit.network, list[Edit]()
     for layer in changes:
+        made += edits(network.parts, layer)
         network = network.changed(layer)
-    paths = {path.lower() for layer in (*changes, *elsewhere) for path in flatten(layer)}
+    others = []
+    for layer in elsewhere:
+        with suppress(InputError):  # its own stage says what is wrong with it
+            others += edits(network.parts, layer)
+
+    def why_idle(name: str, field: str) -> str | None:
+        named = {edit.field.lower() for edit in (*made, *others) if name in edit.parts}
+        return _why_idle(circuit, network, name, field, named)
+
     for path in differences(circuit.network, network):
         name, _, field = path.partition(".")
         if field in ("name", "label", "role"):
             raise InputError(f"{path} cannot change: the circuit's trial kinds rely on it.")
-        named = {each.removeprefix(f"{name.lower()}.") for each in paths}
-        if reason := _why_idle(circuit, network, name, field, named):
+        # A selector is of use as long as one of its parts heeds it.
+        last = next((edit for edit in reversed(made) if name in edit.parts and edit.field.lower() == field), None)
+        if (reason := why_idle(name, field)) and all(why_idle(each, field) for each in (last.parts if last else ())):
             raise InputError(f"the change to {path} would do nothing: {reason}.")
     check_stable(network)
     for kind in circuit.kinds.values():
@@ -45,6 +57,8 @@ def _rescheduled(kind: TrialKind, before: NetworkSpec, network: NetworkSpec) -> 
     for field, schedule in schedules.items():
         for name, scale in getattr(kind, field).items():
             own, new = (getattr(spec.projection(name), field) for spec in (before, network))
+            if new != own == 0:
+                raise InputError(f"{name}.{field} follows a schedule and is 0 in the circuit, so it cannot be scaled.")
             factor = 1 if new == own else new / own
             schedule[name] = tuple(factor * each for each in scale) if isinstance(scale, tuple) else factor * scale
     return kind.replace(**schedules)
@@ -52,7 +66,7 @@ def _rescheduled(kind: TrialKind, before: NetworkSpec, network: NetworkSpec) -> 
 
 def _why_idle(circuit: CircuitSpec, network: NetworkSpec, name: str, field: str, named: Collection[str]) -> str | None:
     """Say why a parameter has no say. A switch that the user sets is left to them, so that a sweep can cross it."""
-    part = _parts(network)[circuit.network.names.index(name)]
+    part = list(network.parts.values())[circuit.network.names.index(name)]
     values, group = flatten(part.model_dump()), field.rpartition(".")[0]
     if isinstance(part, Projection):
         peers = [p for p in network.projections if (p.receiver, p.inhibitory) == (part.receiver, part.inhibitory)]
@@ -79,14 +93,10 @@ def _lets_learn(kind: TrialKind, projection: Projection) -> bool:
     return listed and not {projection.name, projection.sender, projection.receiver} & {*kind.off}
 
 
-def _parts(network: NetworkSpec) -> tuple[Layer | Projection, ...]:
-    return (*network.layers, *network.projections)
-
-
 def differences(own: NetworkSpec, network: NetworkSpec) -> dict[str, Any]:
     """Return the changes that turn one network into the other, however the user spelt them."""
     found: dict[str, Any] = {}
-    for old, new in zip(_parts(own), _parts(network), strict=True):
+    for old, new in zip(own.parts.values(), network.parts.values(), strict=True):
         if old != new:
             before, after = (flatten(part.model_dump(), f"{old.name}.") for part in (old, new))
             found |= {path: value for path, value in after.items() if path not in before or before[path] != value}

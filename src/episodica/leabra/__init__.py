@@ -6,7 +6,7 @@ The descriptions load no numerical library. What computes is imported when first
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from episodica.leabra.connections import Full, OneToOne, PoolOneToOne, Random
+from episodica.leabra.connections import Full, Matrix, OneToOne, PoolOneToOne, Random
 from episodica.leabra.network import Layer, NetworkSpec, Projection
 from episodica.leabra.parameters import (
     FFFB,
@@ -14,6 +14,7 @@ from episodica.leabra.parameters import (
     Averages,
     Clamp,
     ExpectedActivity,
+    Lesion,
     LongAverage,
     Membrane,
     Noise,
@@ -47,7 +48,9 @@ __all__ = [
     "Full",
     "InitialWeights",
     "Layer",
+    "Lesion",
     "LongAverage",
+    "Matrix",
     "Membrane",
     "Momentum",
     "NetworkSpec",

@@ -1,9 +1,10 @@
 """Connection patterns. `masks.py` turns them into synapses."""
 
 import math
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, field_validator
 
 from episodica.errors import InputError
 from episodica.settings import Settings
@@ -98,4 +99,42 @@ class Random(_Pattern):
     """Projections with the same label use the same random numbers, so receiver i has the same senders in each."""
 
 
-Pattern = Annotated[Full | OneToOne | PoolOneToOne | Random, Field(discriminator="kind")]
+class Matrix(_Pattern):
+    """Exactly the connections that you list."""
+
+    kind: Literal["matrix"] = "matrix"
+    connections: tuple[Annotated[str, Field(pattern="^[01]+$")], ...] | Path
+    """A row for each sending unit and a column for each receiving one, with 1 for a synapse and 0 for none. Give rows
+    of numbers, rows of text such as "0110", an array, or a table file without a header. It is kept as rows of text."""
+
+    @field_validator("connections", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        where, rows = "", given.tolist() if hasattr(given, "tolist") else given
+        if isinstance(given, Path):
+            from episodica.tables import read_number_rows
+
+            where, rows = f"{given}, ", read_number_rows(given)
+        elif isinstance(rows, list | tuple):
+            rows = dict(enumerate(rows, start=1))
+        if not (rows and isinstance(rows, dict)):
+            raise InputError(f"{where}rows of 0 and 1 are needed, with no header and no labels.")
+        for number, row in rows.items():
+            if not (isinstance(row, str | list | tuple) and row and all(cell in (0, 1, "0", "1") for cell in row)):
+                raise InputError(f"{where}row {number} must be a row of 0 for no synapse and 1 for a synapse.")
+        return tuple(row if isinstance(row, str) else "".join("01"[int(c)] for c in row) for row in rows.values())
+
+    @property
+    def rows(self) -> tuple[str, ...]:
+        return cast("tuple[str, ...]", self.connections)
+
+    def check(self, sender: Shape, receiver: Shape) -> None:
+        widths = sorted(set(map(len, self.rows)))
+        if len(self.rows) != math.prod(sender) or widths != [math.prod(receiver)]:
+            raise InputError(
+                f"the matrix needs {math.prod(sender)} rows (senders) of {math.prod(receiver)} columns (receivers), "
+                f"but has {len(self.rows)} of {' or '.join(map(str, widths))}."
+            )
+
+
+Pattern = Annotated[Full | OneToOne | PoolOneToOne | Random | Matrix, Field(discriminator="kind")]

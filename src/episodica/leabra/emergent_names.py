@@ -68,7 +68,11 @@ def translate(parameters: Mapping[str, Any]) -> dict[str, Any]:
     As in Emergent's sheets, values may be text, and names may start with `Layer.`, `Prjn.` or `Path.`.
     `Learn.Learn` becomes its opposite, `frozen`. `Learn.XCal.LLrn` counts only together with `Learn.XCal.SetLLrn`.
     A false `CHL.On` chooses the XCAL rule.
+
+    A whole sheet works too, as in ``{"#CA3": {"Layer.Inhib.Layer.Gi": "2.8"}, ".Back": {"Prjn.WtScale.Rel": "0.2"}}``.
     """
+    if parameters and all(isinstance(entry, Mapping) for entry in parameters.values()):
+        return {f"{sel}.{name}": value for sel, entry in parameters.items() for name, value in translate(entry).items()}
     names = LAYER_NAMES | PROJECTION_NAMES
     theirs = {re.sub(r"^(Layer|Prjn|Path)\.", "", name): _value(value) for name, value in parameters.items()}
     for name in theirs:

@@ -17,7 +17,7 @@ from episodica.leabra.kernel.layout import (
     Records,
 )
 from episodica.leabra.network import Layer, NetworkSpec, Projection, inhibition_groups, padded_size
-from episodica.leabra.parameters import FFFB, XX1
+from episodica.leabra.parameters import FFFB, XX1, Lesion
 from episodica.leabra.rules import RULES, Fixed, LearningRule
 from episodica.leabra.trials import TRAIN, Probe, TrialKind
 
@@ -25,6 +25,7 @@ from episodica.leabra.trials import TRAIN, Probe, TrialKind
 class Parameters(NamedTuple):
     layers: Records
     projections: Records
+    lesions: dict[int, Lesion]  # by layer, where there is one
 
 
 def as_records(kind: np.dtype[Any], rows: Sequence[Mapping[str, Any]]) -> Records:
@@ -140,6 +141,7 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
             "role": getattr(ROLE, roles[layer.name]),
             "bcm": roles[layer.name] == "hidden" if old else roles[layer.name] != "target",
             "averaged": kind.leaves_trace or any(probe.variable.startswith(("avg_", "act_lrn")) for probe in probes),
+            "lesioned": bool(layer.lesion.share or layer.lesion.units),
             "unit_inhibition": layer.self_inhibition.on or layer.name in inhibited,
         }
         layers.append(fields)
@@ -162,7 +164,8 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
             "batched": name == batched,
         }
         projections.append(fields)
-    return Parameters(as_records(LAYER, layers), as_records(PROJECTION, projections))
+    lesions = {number: layer.lesion for number, layer in enumerate(spec.layers) if layers[number]["lesioned"]}
+    return Parameters(as_records(LAYER, layers), as_records(PROJECTION, projections), lesions)
 
 
 def _batched(spec: NetworkSpec) -> str | None:

@@ -42,7 +42,7 @@ def _apply(function: int, *arguments: ArrayLike, xx1: XX1 = XX1(), **projection:
     values = np.zeros((3, whole_vectors(size)), np.float32)
     values[: len(arrays), :size] = [array.ravel() for array in arrays]
     layer, loop = Layer(name="a", shape=(1, 1), xx1=xx1), Projection(sender="a", receiver="a", **projection)
-    _evaluate(function, values, *encode.parameters(NetworkSpec(layers=(layer,), projections=(loop,))))
+    _evaluate(function, values, *encode.parameters(NetworkSpec(layers=(layer,), projections=(loop,)))[:2])
     return values[0, :size].reshape(arrays[0].shape)
 
 

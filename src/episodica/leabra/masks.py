@@ -5,7 +5,17 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.leabra.connections import Full, OneToOne, Pattern, PoolOneToOne, Random, Shape, pools, round_half_up
+from episodica.leabra.connections import (
+    Full,
+    Matrix,
+    OneToOne,
+    Pattern,
+    PoolOneToOne,
+    Random,
+    Shape,
+    pools,
+    round_half_up,
+)
 
 Mask = NDArray[np.bool_]
 
@@ -15,6 +25,8 @@ def connect(pattern: Pattern, sender: Shape, receiver: Shape, same_layer: bool, 
         return _full(pattern, sender, receiver, same_layer)
     if isinstance(pattern, Random):
         return _random(pattern, sender, receiver, same_layer, rng)
+    if isinstance(pattern, Matrix):
+        return np.frombuffer("".join(pattern.rows).encode(), np.uint8).reshape(len(pattern.rows), -1) == ord("1")
     return _paired(pattern, sender, receiver)
 
 

@@ -14,8 +14,10 @@ from episodica.leabra.kernel.layout import COLUMN, ROW, RULE, SLOTS, Floats, L, 
 from episodica.leabra.kernel.machine import execute
 from episodica.leabra.masks import Mask
 from episodica.leabra.network import LANES, NetworkSpec, whole_vectors
+from episodica.leabra.parameters import Lesion
 from episodica.leabra.programs import Program
 from episodica.leabra.trials import LAYER_VARIABLES, UNIT_VARIABLES
+from episodica.leabra.weights import living_units
 
 _NO_RECORDS = np.zeros((1, 0), np.float32)
 _SPARSE_BELOW = 1 / 8  # of a row's span; a listed synapse costs about as much to send through as eight in a vector
@@ -32,7 +34,8 @@ class Memory:
     """The arrays of `kernel.layout.Network`. Every index in them is made here, from the connection masks alone."""
 
     def __init__(self, spec: NetworkSpec, parameters: Parameters, masks: Sequence[Mask]) -> None:
-        self._layers, self._projections = parameters
+        self._layers, self._projections = parameters.layers, parameters.projections
+        self.lesion_seed = 0
         self._names = spec.names
         self.tested: Counter[int] = Counter()  # by the digest of its patterns, how often a noisy test has been run
         self._lay_out_synapses(masks)
@@ -95,6 +98,7 @@ class Memory:
         parts = np.split(self.state, ends)
         self.units, self.layer_state, self.pool_state = (p.reshape(s) for p, s in zip(parts, shapes, strict=False))
         self.weights, self.moments, self.pending, cache = (_aligned(self._synapse_count) for _ in range(4))
+        self._living, self._lesions = _aligned(width), dict[int, Lesion]()
         self._arrays = (
             *(self.units, self.layer_state, self.pool_state, self.wiring, self.rows, self.columns),
             *(self.weights, self.moments, self.pending, cache, self._receivers, self.counters),
@@ -129,7 +133,13 @@ class Memory:
         saved: Floats | None = None,
     ) -> None:
         saved = self.state if saved is None else saved
-        diverged = execute((*parameters, *self._arrays), program, patterns, records, self.state, saved)
+        if parameters.lesions != self._lesions:
+            for layer, lesion in parameters.lesions.items():
+                units = self.unit_numbers(layer)
+                self._living[units] = living_units(self.lesion_seed, self._names[layer], len(units), lesion)
+            self._lesions = parameters.lesions
+        arrays = (parameters.layers, parameters.projections, self._living, *self._arrays)
+        diverged = execute(arrays, program, patterns, records, self.state, saved)
         if diverged >= 0:
             self.state[:] = saved
             raise InputError(

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import parameters as p
+from episodica.leabra import selectors
 from episodica.leabra.connections import Full, Pattern
 from episodica.leabra.rules import XCAL, Contrast, Fixed, InitialWeights, Rule
 from episodica.settings import Settings, SettingsError, merge
@@ -29,8 +30,11 @@ class Layer(Settings):
     role: Role = "hidden"
     """A pattern clamps an input or hidden layer throughout and a target in the last quarter. A compare layer is only
     scored against it."""
+    classes: tuple[Name, ...] = ()
+    """Labels by which changes select it, as in `.Hippo.inhibition.gi`. Its role is one too, as in `.Hidden`."""
     off: bool = False
     """Whether the layer is out of action, with all of its projections. Its state stays, and is no layer's target."""
+    lesion: p.Lesion = p.Lesion()
     inhibition: p.FFFB = p.FFFB()
     pool_inhibition: p.FFFB = p.FFFB(on=False)
     self_inhibition: p.SelfInhibition = p.SelfInhibition()
@@ -50,7 +54,15 @@ class Layer(Settings):
             raise SettingsError(f"needs 2 numbers, or 4 for a layer with pools, but is {list(self.shape)}.", ["shape"])
         if self.membrane.erev_e <= self.xx1.thr:
             raise SettingsError(f"must be above the firing threshold, {self.xx1.thr}.", ["membrane", "erev_e"])
+        if (last := max(self.lesion.units, default=0)) >= self.size:
+            raise SettingsError(
+                f"names unit {last}, but the layer has units 0 to {self.size - 1}.", ["lesion", "units"]
+            )
         return self
+
+    @property
+    def all_classes(self) -> tuple[str, ...]:
+        return (*self.classes, self.role.capitalize())
 
     @property
     def size(self) -> int:
@@ -66,7 +78,11 @@ class Projection(Settings):
     """The receiving layer."""
     label: Name | None = None
     """A name other than the usual `<sender>To<receiver>`. Two projections between the same layers need one."""
+    classes: tuple[Name, ...] = ()
+    """Labels by which changes select it, as in `.Hippo.rule.learning_rate`. An inhibitory one is also `.Inhib`."""
     pattern: Pattern = Full()
+    may_be_empty: bool = False
+    """Whether the pattern may give no synapse at all. The projection then only dilutes the receiver's other inputs."""
     rule: Rule = XCAL()
     absolute_scale: p.NonNegative = 1
     """Multiplies the input. At 0 the projection sends nothing, but still learns and dilutes the others."""
@@ -84,6 +100,10 @@ class Projection(Settings):
     @property
     def name(self) -> str:
         return self.label or f"{self.sender}To{self.receiver}"
+
+    @property
+    def all_classes(self) -> tuple[str, ...]:
+        return (*self.classes, "Inhib") if self.inhibitory else self.classes
 
     @property
     def learns(self) -> bool:
@@ -149,16 +169,21 @@ class NetworkSpec(Settings):
     def projection(self, name: str) -> Projection:
         return self.projections[self.projection_number(name)]
 
+    @property
+    def parts(self) -> dict[str, Layer | Projection]:
+        """All layers, then all projections, by name."""
+        return dict(zip(self.names, (*self.layers, *self.projections), strict=True))
+
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """Return a copy with parameters changed, as in ``{"CA3.inhibition.gi": 3.0, "DGToCA3.off": True}``."""
-        parts: dict[str, Any] = dict(zip(self.names, (*self.layers, *self.projections), strict=True))
+        """Return a copy with parameters changed, as in ``{"CA3.inhibition.gi": 3.0, "DGToCA3.off": True}``.
+
+        In place of a name, a change may have a class (``.Hippo``), a wildcard (``*ToCA3``), ``Layer`` or ``Prjn``.
+        """
+        parts = self.parts
         by_part: dict[str, list[dict[str, Any]]] = {}
-        for path, value in changes.items():
-            name, dot, field = path.partition(".")
-            _number("layer or projection", name, list(parts))
-            if not (dot or isinstance(value, Mapping)):
-                raise InputError(f'"{path}" names no parameter. Write it as in "{path}.off".')
-            by_part.setdefault(name, []).append({field: value} if dot else dict(value))
+        for edit in selectors.edits(parts, changes):
+            for name in edit.parts:
+                by_part.setdefault(name, []).append({edit.field: edit.value})
         for name, edits in by_part.items():
             try:
                 parts[name] = type(parts[name]).model_validate(merge(dict(parts[name]), *edits))

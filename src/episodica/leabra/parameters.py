@@ -181,6 +181,15 @@ class Averages(Settings):
     """Time constant, in trials, of the diagnostic `act_avg`."""
 
 
+class Lesion(Settings):
+    """Units that stay silent, even if clamped. Inhibition and `sse` leave them out, as in Emergent."""
+
+    share: Share = 0
+    """The share of the layer's units, chosen at random for each subject. A greater share adds to a smaller one."""
+    units: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    """Particular units, counted from 0."""
+
+
 class LongAverage(Settings):
     """The long-term average that sets the threshold and strength of Hebbian (BCM) learning."""
 

@@ -51,6 +51,7 @@ class Simulator:
         self._describe(spec)
         self._memory = Memory(spec, self._parameters, [~np.isnan(matrix) for matrix in matrices])
         self._memory.counters[1:] = [stream(sequence, f"noise/{layer.name}").integers(2**63) for layer in spec.layers]
+        self._memory.lesion_seed = int(stream(sequence, "lesions").integers(2**63))
         for number in range(len(matrices)):
             self._memory.write(number, self._memory.weights, matrices.pop(0))
 

@@ -2,7 +2,7 @@
 
 Format 1 has these arrays:
 
-header                    `format`, `format_version`, `network`, and the order of the variables
+header                    `format`, `format_version`, `network`, the order of the variables, and `lesion_seed`
 counters                  updates since the last weight balance; each layer's random stream
 tested                    if any test had noise: the digest of each one's patterns, and how often it has run
 units/i, layer/i, pools/i the variables of layer i
@@ -39,7 +39,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFE
 
 def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "network": spec.model_dump(mode="json")}
-    header |= {"unit_variables": UNIT_VARIABLES, "layer_variables": LAYER_VARIABLES}
+    header |= {"unit_variables": UNIT_VARIABLES, "layer_variables": LAYER_VARIABLES, "lesion_seed": memory.lesion_seed}
     arrays: dict[str, Any] = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         "counters": memory.counters,
@@ -91,7 +91,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[NetworkSpec, Memory]:
         values = _array(archive, name, 8 * int(np.prod(shape)))
         if values.shape != shape or values.dtype != dtype:
             raise ValueError(f"{name} has the wrong shape or type")
-        checked = np.delete(values, [U.ext, U.targ], axis=0) if name.startswith("units") else values
+        checked = values[np.isin(variables, [U.ext, U.targ], invert=True)] if name.startswith("units") else values
         if checked.size and not (low <= float(checked.min()) and float(checked.max()) <= high):
             raise ValueError(f"{name} has values out of range")
         return values
@@ -101,6 +101,9 @@ def _read(archive: zipfile.ZipFile) -> tuple[NetworkSpec, Memory]:
         raise ValueError("its header names another format")
     require_format("the network", header["format_version"], FORMAT_VERSION)
     spec = NetworkSpec.model_validate(header["network"])
+    # Variables go by name, so one that the file lacks keeps its starting value.
+    variables = [UNIT_VARIABLES.index(name) for name in header["unit_variables"]]
+    of_layers = [LAYER_VARIABLES.index(name) for name in header["layer_variables"]]
     masks = []
     for i, projection in enumerate(spec.projections):
         senders, receivers = spec.layer(projection.sender).size, spec.layer(projection.receiver).size
@@ -108,11 +111,12 @@ def _read(archive: zipfile.ZipFile) -> tuple[NetworkSpec, Memory]:
         masks.append(np.unpackbits(bits, count=senders * receivers).view(bool).reshape(senders, receivers))
     memory = Memory(spec, encode.parameters(spec), masks)
     memory.counters[:] = array("counters", memory.counters.shape, np.uint64)
+    memory.lesion_seed = abs(int(header.get("lesion_seed", memory.counters[1])))
     if "tested.npy" in archive.namelist():
         memory.tested.update(dict(_array(archive, "tested", _MAX_TESTED_BYTES).astype(np.uint64).tolist()))
     for i, layer in enumerate(spec.layers):
-        memory.units[:, memory.unit_numbers(i)] = array(f"units/{i}", (len(U), layer.size))
-        memory.layer_state[i] = array(f"layer/{i}", (len(LAYER_VARIABLES),))
+        memory.units[np.ix_(variables, memory.unit_numbers(i))] = array(f"units/{i}", (len(variables), layer.size))
+        memory.layer_state[i, of_layers] = array(f"layer/{i}", (len(of_layers),))
         memory.pools_of(i)[:] = array(f"pools/{i}", memory.pools_of(i).shape)
     for i, mask in enumerate(masks):
         count = (int(np.count_nonzero(mask)),)

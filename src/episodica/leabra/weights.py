@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from episodica.errors import InputError
-from episodica.leabra.connections import Random
+from episodica.leabra.connections import Random, round_half_up
 from episodica.leabra.kernel.layout import Floats
 from episodica.leabra.masks import connect
 from episodica.leabra.network import NetworkSpec, Projection
+from episodica.leabra.parameters import Lesion
 
 
 def digest(content: bytes) -> int:
@@ -22,6 +23,14 @@ def stream(seed: np.random.SeedSequence, label: str) -> np.random.Generator:
     """Return random numbers that depend on a name, so that adding a part to a network leaves the others alone."""
     key = (*seed.spawn_key, digest(label.encode()))
     return np.random.default_rng(np.random.SeedSequence(seed.entropy, spawn_key=key))
+
+
+def living_units(seed: int, name: str, size: int, lesion: Lesion) -> Floats:
+    """Return 1 for each of a layer's units that a lesion spares, and 0 for the others."""
+    order = stream(np.random.SeedSequence(seed), f"lesion/{name}").permutation(size)
+    living = np.ones(size, np.float32)
+    living[[*order[: round_half_up(lesion.share * size)], *lesion.units]] = 0
+    return living
 
 
 def checked_weights(spec: NetworkSpec, name: str, weights: ArrayLike) -> Floats:
@@ -58,10 +67,11 @@ def initial_weights(spec: NetworkSpec, seed: np.random.SeedSequence, given: Mapp
     matrices |= {p.name: _draw(spec, p, seed) for p in spec.projections if p.name not in given}
     for projection in spec.projections:
         matrix = matrices[projection.name]
-        if not projection.off and all(np.isnan(row).all() for row in matrix):
+        if not (projection.off or projection.may_be_empty) and all(np.isnan(row).all() for row in matrix):
             if projection.name not in given:
                 raise InputError(
-                    f"{projection.name} was built with no synapses. Widen its pattern or its layers, or switch it off."
+                    f"{projection.name} was built with no synapses. Widen its pattern or its layers, switch it off, or "
+                    "set may_be_empty."
                 )
             warnings.warn(f"{projection.name} was built with no synapses: all its weights are NaN.", stacklevel=3)
     for forward in spec.projections:

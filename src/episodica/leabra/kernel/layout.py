@@ -70,6 +70,7 @@ LAYER = _record(
     **_floats("avg_l_gain avg_l_min avg_l_dt avg_l_lrn_slope mod_min cos_diff_dt"),
     **_switches("on hard_clamp noise_fixed noise_gaussian unit_inhibition expected_fixed use_first err_mod bcm"),
     averaged="?",
+    lesioned="?",
     inhibition=_FFFB,
     pool_inhibition=_FFFB,
 )
@@ -106,6 +107,7 @@ class Network(NamedTuple):
 
     layers: Records  # LAYER
     projections: Records  # PROJECTION
+    living: Floats  # (padded unit): in a lesioned layer, 1 for each unit that is spared, and 0 for the rest
     units: Floats  # (U, padded unit)
     layer_state: Floats  # (layer, L)
     pool_state: Floats  # (pool, 2)

@@ -51,6 +51,15 @@ def _receive(raws: Floats, increments: Floats, unit: int) -> Vector:
 
 
 @inlined
+def _living(net: Network, start: int, stop: int) -> np.float32:
+    """Count the units that a lesion spares, over which Emergent takes its means. At least 1, to divide by."""
+    counts = fill(0)
+    for unit in range(start, stop, LANES):
+        counts += load(net.living, unit)
+    return max(simd.total(counts), np.float32(1))
+
+
+@inlined
 def cycle_layer(net: Network, number: int, observed: bool) -> None:
     """Update a layer from its raw input. Variables that feed nothing back are written only if `observed`."""
     layer, state, units = simd.local_copy(net.layers[number]), net.layer_state[number], net.units
@@ -58,6 +67,7 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
     if layer.noise_on != NOISE.nothing and not layer.noise_fixed:
         draw_noise(units[U.noise], net.counters[1 + number :], layer)
     pool_size, pool_gi = np.float32(layer.pool_size), net.scratch[0]
+    size = _living(net, layer.start, layer.stop) if layer.lesioned else np.float32(layer.size)
 
     layer_ge, layer_max = np.float32(0), np.float32(0)
     for pool in range(layer.pools):
@@ -71,16 +81,19 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
             if layer.noise_on == NOISE.ge:
                 ge += load(units[U.noise], unit)
                 store(units[U.ge], unit, ge)
+            if layer.lesioned:
+                ge *= load(net.living, unit)
             sums += ge
             maxima = at_least(maxima, ge)
         pool_ge, pool_max = simd.total(sums), simd.largest(maxima)
         own = net.pool_state[layer.first_pool + pool]
+        count = _living(net, start, start + layer.pool_stride) if layer.lesioned else pool_size
         own[L.fbi], pool_gi[pool] = equations.fffb(
-            own[L.fbi], pool_ge / pool_size, pool_max, own[L.act_mean], layer.pool_inhibition
+            own[L.fbi], pool_ge / count, pool_max, own[L.act_mean], layer.pool_inhibition
         )
         layer_ge, layer_max = layer_ge + pool_ge, max(layer_max, pool_max)
     state[L.fbi], layer_gi = equations.fffb(
-        state[L.fbi], layer_ge / np.float32(layer.size), layer_max, state[L.act_mean], layer.inhibition
+        state[L.fbi], layer_ge / size, layer_max, state[L.act_mean], layer.inhibition
     )
 
     layer_act = np.float32(0)
@@ -115,6 +128,8 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
                 held_act, held_vm = equations.hard_clamped(ext, layer)
                 act, act_lrn = where(held, held_act, act), where(held, held_act, act_lrn)
                 vm, inet = where(held, held_vm, vm), where(held, 0, inet)
+            if layer.lesioned:
+                act, act_lrn = act * load(net.living, unit), act_lrn * load(net.living, unit)
             store(units[U.act], unit, act)
             store(units[U.vm], unit, vm)
             sums += act
@@ -130,6 +145,7 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
             if observed:
                 store(units[U.avg_s_lrn], unit, equations.learning_average(avg_s, avg_m, layer))
         pool_act = simd.total(sums)
-        net.pool_state[layer.first_pool + pool, L.act_mean] = pool_act / pool_size
+        count = _living(net, start, start + layer.pool_stride) if layer.lesioned else pool_size
+        net.pool_state[layer.first_pool + pool, L.act_mean] = pool_act / count
         layer_act += pool_act
-    state[L.act_mean] = layer_act / np.float32(layer.size)
+    state[L.act_mean] = layer_act / size

@@ -17,8 +17,10 @@ _DIVERGED = 1e9  # far above any conductance that valid scales give, and far bel
 
 
 @inlined
-def _real(layer: Record, unit: int) -> Vector:
-    """Flag the lanes that are units and not padding."""
+def _real(net: Network, layer: Record, unit: int) -> Vector:
+    """Flag the lanes that are units, and neither padding nor lesioned."""
+    if layer.lesioned:
+        return load(net.living, unit) > 0
     return simd.first_lanes(layer.pool_size - (unit - layer.start) % layer.pool_stride)
 
 
@@ -66,7 +68,9 @@ def start_trial(net: Network, number: int, update_averages: bool) -> None:
 
     keep = np.float32(1) - layer.decay
     for unit in range(layer.start, layer.stop, LANES):
-        real = _real(layer, unit)
+        real = _real(net, layer, unit)
+        if layer.lesioned:
+            store(units[U.act], unit, where(real, load(units[U.act], unit), 0))
         store(units[U.act_q0], unit, load(units[U.act_p], unit))
         move(units[U.act], unit, where(real, layer.rest_act, 0), layer.decay)
         move(units[U.ge], unit, where(real, layer.rest_ge, 0), layer.decay)
@@ -87,15 +91,15 @@ def start_trial(net: Network, number: int, update_averages: bool) -> None:
 
 
 @inlined
-def _compare_phases(units: Floats, layer: Record, state: Floats) -> None:
+def _compare_phases(net: Network, units: Floats, layer: Record, state: Floats) -> None:
     """Work out `sse`, the summed squares of the larger errors, and `cos_diff`, the correlation of the two phases."""
     minus_squares, plus_squares, products, errors = fill(0), fill(0), fill(0), fill(0)
     for unit in range(layer.start, layer.stop, LANES):
-        real, minus, plus = _real(layer, unit), load(units[U.act_m], unit), load(units[U.act_p], unit)
+        real, minus, plus = _real(net, layer, unit), load(units[U.act_m], unit), load(units[U.act_p], unit)
         store(units[U.act_dif], unit, plus - minus)
         move(units[U.act_avg], unit, plus, layer.act_avg_dt)
         error = (load(units[U.targ], unit) if layer.role == ROLE.compare else plus) - minus
-        errors += where(magnitude(error) >= _SSE_TOLERANCE, error * error, 0)
+        errors += where(real & (magnitude(error) >= _SSE_TOLERANCE), error * error, 0)
         minus, plus = where(real, minus - state[L.act_m_mean], 0), where(real, plus - state[L.act_p_mean], 0)
         minus_squares, plus_squares = minus_squares + minus * minus, plus_squares + plus * plus
         products += minus * plus
@@ -128,5 +132,5 @@ def end_quarter(net: Network, number: int, quarter: int) -> bool:
                 store(units[U.ext], unit, load(units[U.targ], unit))
     elif quarter == 3:
         state[L.act_p_mean] = state[L.act_mean]
-        _compare_phases(units, layer, state)
+        _compare_phases(net, units, layer, state)
     return total(sizes) < _DIVERGED * layer.size
