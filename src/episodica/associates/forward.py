@@ -21,9 +21,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from episodica.associates import formula
-from episodica.associates.formula import Op
 from episodica.compiled import compiled
+from episodica.formulas import translation
+from episodica.formulas.translation import Op
 
 # The rows of one practice trial: the first five of models.VARIABLES, then two masks.
 TARGET, CHOSEN, REWARD, TEST, CONFIDENCE, OFFERED, LEARNS, TRIAL_ROWS = range(8)
@@ -33,7 +33,7 @@ SLIP = 0.01
 """The chance of a wrong answer to a known item in the recall readout, and of a right typed one to an unknown item."""
 
 # Without reference counting, which otherwise costs as much as the arithmetic. These functions allocate nothing.
-_inner = compiled(uses=[formula.__file__], error_model="numpy", fastmath={"contract"}, _nrt=False)
+_inner = compiled(uses=[translation.__file__], error_model="numpy", fastmath={"contract"}, _nrt=False)
 
 
 class Machine(NamedTuple):

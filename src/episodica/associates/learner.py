@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from episodica.associates import forward
-from episodica.associates.formula import Program
 from episodica.associates.models import Model
 from episodica.associates.person import ENCODERS, Person, StudyConfidence, draw_options
 from episodica.fitting import FittedModel, Parameter, estimates
 from episodica.fitting.contract import Likelihood
+from episodica.formulas.translation import Program
 
 _KNOWN: dict[str, dict[str, Any]] = {
     "alpha": {"typical": (0.4, 0.85)},

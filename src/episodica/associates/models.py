@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from episodica.associates.formula import Program, names_in, translate
 from episodica.errors import InputError, unknown_name
 from episodica.fitting import FittedModel
+from episodica.formulas.translation import Program, names_in, translate
 from episodica.settings import Settings, SettingsError
 
 VARIABLES = {
@@ -140,7 +140,7 @@ def learning_model(
     >>> learning_model(surprise).free
     ['alpha', 'k', 'b']
     """
-    from episodica.associates.tracing import trace
+    from episodica.formulas.tracing import trace
 
     defaults = {"name": rule.__name__, "description": (rule.__doc__ or "").strip().partition("\n")[0].rstrip(".")}
     return Model(update=trace(rule), bounds=dict(bounds or {}), **defaults | fields)

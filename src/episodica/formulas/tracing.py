@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from episodica.associates.formula import parse
 from episodica.errors import InputError
+from episodica.formulas.translation import parse
 
 MAX_BRANCH_DEPTH = 6
 _UFUNC_TEXT = {
