@@ -1,7 +1,7 @@
 """The one runner: any task's stages, on any circuit that has what they need."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,22 @@ from episodica.circuits.conditions import Condition, conditions, replaying_the_s
 from episodica.circuits.contract import CircuitSpec, Coding
 from episodica.circuits.forced_choice import choose
 from episodica.circuits.free_recall import recall_freely
+from episodica.circuits.inside import Inside, is_among, stage_name
 from episodica.circuits.plan import Patterns, Plan
 from episodica.circuits.procedures import ForcedChoice, FreeRecall
+from episodica.circuits.representations import analyses, check_inside
 from episodica.circuits.stages import Block, Fork, Pair, Recall
-from episodica.circuits.subject import Scores, Subject
+from episodica.circuits.subject import Kept, Scores, Subject
 from episodica.errors import InputError
+from episodica.stats.patterns import weight_change
+
+
+class Outputs(NamedTuple):
+    """All that a subject's stages gave."""
+
+    tables: dict[str, pd.DataFrame]
+    arrays: dict[str, dict[str, Floats]]
+    """By table, arrays that have a row for each of its rows."""
 
 
 def result_names(names: Collection[str], taken: Collection[str]) -> dict[str, str]:
@@ -54,6 +65,8 @@ class Protocol:
         How labels become patterns, and by part and label the patterns that the task brings instead.
     measures
         The columns to report, of those that the stages measure.
+    inside, runs
+        What to record beside the scores, and of how many subjects that must fit into one result.
     """
 
     def __init__(
@@ -66,8 +79,10 @@ class Protocol:
         coding: Coding = Coding(),
         patterns: Patterns | None = None,
         measures: Sequence[str] = ("hit_rate", "false_alarm_rate", "dprime"),
+        inside: Inside | None = None,
+        runs: int = 1,
     ) -> None:
-        ways, self._measures = conditions(stages), measures
+        ways, self._measures, self.inside = conditions(stages), measures, inside or Inside()
         self.factors: dict[str, list[str]] = {}  # each fork's branches, in the design's order
         for factor, level in dict.fromkeys(chosen for way in ways for chosen in way.levels.items()):
             self.factors.setdefault(factor, []).append(level)
@@ -81,6 +96,10 @@ class Protocol:
         blocks = {_key(block): block for way in ways for block in way.blocks}.values()
         self.plan = Plan(circuit, blocks, pairs, changes or {}, coding, patterns or {})
         self.network, self.conditions = self.plan.circuit.network, replaying_the_studied(ways, pairs)
+        try:
+            check_inside(self.inside, self.plan, self.conditions, runs)
+        except InputError as error:
+            raise InputError(f"in [inside]: {error}") from None
 
     def subject(
         self,
@@ -93,22 +112,73 @@ class Protocol:
 
     def run(self, subject: Subject) -> pd.DataFrame:
         """Run all conditions, and return a row for each pair in each test. Forks that follow a test are left empty."""
-        rows = [
-            measured | {self.columns[name]: label for name, label in (levels | pair).items()}
-            for levels, scores in self._follow(subject, self.conditions)
-            for pair, measured in scores
-        ]
-        factors, own = ([self.columns[name] for name in names] for names in (self.factors, self.plan.pairs[0]))
-        table = pd.DataFrame(rows, columns=[*factors, "test", *own, *self._measures])
-        return table.astype(dict.fromkeys(factors, "str"))
+        return self.outputs(subject).tables["scores"]
+
+    def outputs(self, subject: Subject) -> Outputs:
+        """Run all conditions, and return the `scores` with all else that the stages kept."""
+        subject.inside = self.inside
+        found: dict[str, list[tuple[dict[str, str], Kept]]] = {"scores": []}
+        for levels, outputs in self._follow(subject, self.conditions):
+            for kept in outputs:
+                found.setdefault(kept.table, []).append((levels, kept))
+        arrays = {
+            name: {key: np.concatenate([kept.arrays[key] for _, kept in parts]) for key in parts[0][1].arrays}
+            for name, parts in found.items()
+            if parts and parts[0][1].arrays
+        }
+        return Outputs({name: self._table(name, parts) for name, parts in found.items()}, arrays)
+
+    def _table(self, name: str, parts: Sequence[tuple[dict[str, str], Kept]]) -> pd.DataFrame:
+        """Return the rows as one table, in which a user's column gives way to ours of the same name."""
+        ours, theirs, rows = {"stage": None}, {}, []
+        for levels, kept in parts:
+            given = kept.rows
+            if isinstance(given, pd.DataFrame):
+                ours |= dict.fromkeys(given.columns)
+                given = [({}, row) for row in given.to_dict("records")]
+            for pair, measured in given:
+                rows.append((levels | pair, {"stage": kept.stage} | measured))
+                ours.update(measured)
+                theirs.update(pair)
+        if name == "scores":
+            names, own = self.columns, list(self.plan.pairs[0])
+            columns = ["test", *(names[column] for column in own), *self._measures]
+        else:
+            own = [column for column in self.plan.pairs[0] if column in theirs]
+            names = result_names([*self.factors, *own], ("run", *ours))
+            columns = [*ours, *(names[column] for column in own)]
+        factors = [names[factor] for factor in self.factors]
+        records = [row | {names[key]: labels[key] for key in labels if key in names} for labels, row in rows]
+        return pd.DataFrame(records, columns=[*factors, *columns]).astype(dict.fromkeys(factors, "str"))
+
+    def _perform(self, subject: Subject, block: Block) -> list[Kept]:
+        """Return all that a stage gave. Learning stages of one name are numbered from the second."""
+        inside, network, stage = self.inside, subject.network, stage_name(block)
+        learning = [] if isinstance(block, Recall) else [p.name for p in network.spec.projections if p.learns]
+        before = {name: network.weight_matrix(name) for name in learning if inside.weights}
+        subject.kept = []
+        subject.keep("scores", perform(subject, block))
+        for activity in [kept for kept in subject.kept if kept.table == "activity"]:
+            subject.kept += analyses(inside, list(inside.responses(network.spec)), activity, block)
+        if inside.records(block) and not any(kept.table == "activity" for kept in subject.kept):
+            raise InputError(f'in [inside]: the activity of the stage "{stage}" cannot be recorded. Leave it out.')
+        for name in list(before):
+            change = weight_change(before.pop(name), network.weight_matrix(name))
+            subject.keep("weight_change", [({}, {"pathway": name} | change)])
+        if is_among(block, inside.networks):
+            subject.keep("networks", [({}, {"file": network.to_bytes()})])
+        if not isinstance(block, Recall):
+            subject.history.append(stage)
+            stage += f" {count}" if (count := subject.history.count(stage)) > 1 else ""
+        return [kept._replace(stage=stage) for kept in subject.kept]
 
     def _only_reads(self, block: Block) -> bool:
         return isinstance(block, Recall) and not self.plan.circuit.kinds[block.trial].leaves_trace
 
-    def _follow(self, subject: Subject, ways: Sequence[Condition]) -> Iterator[tuple[dict[str, str], Scores]]:
+    def _follow(self, subject: Subject, ways: Sequence[Condition]) -> Iterator[tuple[dict[str, str], list[Kept]]]:
         """Go on with conditions that have changed the network in the same ways so far, and so share `subject`."""
         while ways:
-            tested: dict[str, Scores] = {}
+            tested: dict[str, list[Kept]] = {}
             reported = set[tuple[Any, ...]]()
             onward: dict[str, tuple[Block, list[Condition], list[dict[str, str]]]] = {}
             for way in ways:
@@ -122,13 +192,13 @@ class Protocol:
                         cells += unreported
                         break
                     if key not in tested:
-                        tested[key] = perform(subject, block)
+                        tested[key] = self._perform(subject, block)
                     yield from ((cell, tested[key]) for cell in unreported)
             ways = []
             for number, (block, ways, cells) in enumerate(onward.values(), start=1):
                 branch = subject.fork() if number < len(onward) else subject  # the last needs no copy
-                scores = perform(branch, block)
-                yield from ((cell, scores) for cell in cells)
+                kept = self._perform(branch, block)
+                yield from ((cell, kept) for cell in cells)
                 if branch is not subject:
                     yield from self._follow(branch, ways)
                 del branch

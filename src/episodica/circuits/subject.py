@@ -2,17 +2,19 @@
 
 import copy
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from episodica.arrays import Float32Array as Floats
 from episodica.circuits import scoring
+from episodica.circuits.inside import Inside, stage_name
 from episodica.circuits.lexicon import Lexicon
 from episodica.circuits.plan import Plan
 from episodica.circuits.procedures import Criterion
 from episodica.circuits.stages import Block, Pair, Pretrain, Recall
-from episodica.leabra import Probe, Simulator, TrialKind
+from episodica.leabra import Probe, Recording, Simulator, TrialKind
 from episodica.leabra.emergent_weights import four_digits
 from episodica.leabra.weights import stream
 
@@ -20,6 +22,15 @@ Given = dict[str, Floats]
 """By layer, a pattern for each trial."""
 Scores = list[tuple[Pair, dict[str, Any]]]
 """Pairs, each with what was measured."""
+
+
+class Kept(NamedTuple):
+    """Rows of one of the results' tables, and arrays that have a row for each."""
+
+    table: str
+    rows: Scores | pd.DataFrame
+    arrays: Mapping[str, Floats]
+    stage: str = ""
 
 
 class Subject:
@@ -44,6 +55,7 @@ class Subject:
         self.lexicon, self.network = Lexicon(plan, seed), Simulator(plan.circuit.network, seed)
         self.signals: dict[str, Given] = {}
         """By phase and layer, what a stage's electrodes picked up."""
+        self.inside, self.kept, self.history = Inside(), list[Kept](), list[str]()
         self._stages_learned = self._epochs_to_criterion = 0
         self._pretrain(familiar)
 
@@ -51,7 +63,37 @@ class Subject:
         """Return a copy, which goes on as this subject would."""
         twin = copy.copy(self)
         twin.network, twin._orders = self.network.fork(), copy.deepcopy(self._orders)
+        twin.kept, twin.history = [], [*self.history]
         return twin
+
+    def keep(self, table: str, rows: Scores | pd.DataFrame, arrays: Mapping[str, Floats] | None = None) -> None:
+        """Add rows to a table of the results. The runner labels them with the forks and the stage."""
+        self.kept.append(Kept(table, rows, arrays or {}))
+
+    def run(
+        self,
+        block: Block,
+        kind: TrialKind,
+        pairs: Sequence[Pair],
+        given: Given,
+        probes: Sequence[Probe] = (),
+        *,
+        epoch: int | None = None,
+        draws: Sequence[str] | None = None,
+    ) -> Recording:
+        """Run a pass of a stage's trials under its changes, and keep the activity that the design asks for."""
+        with self.network.configured(block.changes) as network:
+            if not self.inside.records(block):
+                return network.run(kind, given, probes, draws=draws)
+            cycles, layers = tuple(self.inside.responses(network.spec).values()), self.inside.recorded_layers
+            watched = [Probe(layer=layer, variable="act", every="cycle", cycles=cycles) for layer in layers]
+            recording = network.run(kind, given, [*probes, *watched], draws=draws)
+            # A layer that is off still holds an earlier trial's activity.
+            on = {layer.name: not layer.off and layer.name not in kind.off for layer in network.spec.layers}
+        labels = {"stage": stage_name(block)} if isinstance(block, Recall) else {}
+        rows = [(pair, labels | {"epoch": epoch, "trial": number}) for number, pair in enumerate(pairs, start=1)]
+        self.keep("activity", rows, {p.layer: recording.array(p.name) * on[p.layer] for p in watched})
+        return recording
 
     def _pretrain(self, familiar: Mapping[str, Floats] | None) -> None:
         circuit, pairs = self.plan.circuit, self.plan.pairs
@@ -112,9 +154,8 @@ class Subject:
         if isinstance(block, Criterion):
             self._epochs_to_criterion *= block.count_on
             block = block.replace(epochs=max(0, block.epochs - self._epochs_to_criterion))
-        for kind, pairs, given in self.trials(block):
-            with self.network.configured(block.changes):
-                self.network.run(kind, given)
+        for epoch, (kind, pairs, given) in enumerate(self.trials(block), start=1):
+            self.run(block, kind, pairs, given, epoch=epoch)
             if isinstance(block, Criterion):
                 self._epochs_to_criterion += 1
                 tested, studied = self.test(block.test, self._epochs_to_criterion), {pair["item"] for pair in pairs}
@@ -131,8 +172,7 @@ class Subject:
         probes += [Probe(layer=plan.circuit.cue_layer, variable="act_q1")] if plan.circuit.cue_layer else []
         # Named draws keep a test's noise apart from what other branches have tested on the network that they share.
         draws = [f"{block.name}{epoch or ''}/{pair['item']}" for pair in pairs]
-        with self.network.configured(block.changes):
-            recording = self.network.run(kind, given, probes, draws=draws)
+        recording = self.run(block, kind, pairs, given, probes, epoch=epoch, draws=draws)
         recalled, *cued = (recording.array(probe.name) for probe in probes)
         items = self.with_word(pairs, plan.shown(block))
         cue = cued[0] if cued else given.get(plan.circuit.parts["word"].layer, 0 * items)

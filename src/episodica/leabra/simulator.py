@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from episodica.errors import InputError
+from episodica.files import write_atomically
 from episodica.leabra import encode, storage, synapses
 from episodica.leabra.blocks import run_block
 from episodica.leabra.checks import check_same_structure, check_stable
@@ -102,7 +103,11 @@ class Simulator:
 
     def save(self, path: str | Path) -> None:
         """Write the description and all state to one file."""
-        storage.save(Path(path), self.spec, self._memory)
+        write_atomically(Path(path), self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """Return what `save` writes."""
+        return storage.to_bytes(self.spec, self._memory)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

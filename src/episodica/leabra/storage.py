@@ -24,7 +24,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episodica.errors import InputError, require_format
-from episodica.files import write_atomically
 from episodica.leabra import encode, synapses
 from episodica.leabra.kernel.layout import U
 from episodica.leabra.memory import Memory
@@ -37,7 +36,7 @@ _MAX_TESTED_BYTES = 500_000_000
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError, MemoryError)
 
 
-def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
+def to_bytes(spec: NetworkSpec, memory: Memory) -> bytes:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "network": spec.model_dump(mode="json")}
     header |= {"unit_variables": UNIT_VARIABLES, "layer_variables": LAYER_VARIABLES, "lesion_seed": memory.lesion_seed}
     arrays: dict[str, Any] = {
@@ -62,7 +61,7 @@ def save(path: Path, spec: NetworkSpec, memory: Memory) -> None:
         arrays[f"scale/{i}"] = np.array([wiring["g_scale"], wiring["stamp"], wiring["linear"]], np.float32)
     archive = io.BytesIO()
     np.savez(archive, **arrays)
-    write_atomically(path, archive.getvalue())
+    return archive.getvalue()
 
 
 def load(path: Path) -> tuple[NetworkSpec, Memory]:

@@ -6,15 +6,20 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 import pandas as pd
 
-from episodica.errors import InputError
+from episodica.errors import InputError, unknown_name
 from episodica.files import checksum, inside, read_bytes
+from episodica.runs.arrays import RowArrays, read_array
 from episodica.runs.folder import RECORD, read_record
 from episodica.runs.synthetic import is_synthetic, remember, synthetic_among
 from episodica.tables.writing import unguard
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class Report(Protocol):
@@ -46,6 +51,27 @@ class Results(Mapping[str, pd.DataFrame]):
     page: Report | Callable[[], Report] | None = field(default=None)
     refusal: str = ""
     """Why there is no result, where the tables hold only what was left out. The command then exits with 2."""
+    arrays: Mapping[str, RowArrays] = field(default_factory=dict)
+
+    def array(self, table: str, name: str) -> "xr.DataArray":
+        """Return an array that goes with a table, as in ``array("activity", "CA1")``. The table labels its rows."""
+        import xarray as xr
+
+        described = self.record.get("arrays", {})
+        if table not in described:
+            raise unknown_name("table with arrays", table, described)
+        if name not in described[table]["names"]:
+            raise unknown_name("array", name, described[table]["names"])
+        if self.arrays or self.out is None:
+            values = self.arrays[table].values[name]
+        else:
+            values = read_array(inside(self.out, f"{table}.npz"), name, len(self[table]))
+        axes = described[table]["axes"] or {f"axis_{number}": {} for number in range(1, values.ndim)}
+        dims = ["row", *axes]
+        coords = {str(column): ("row", labels.to_numpy()) for column, labels in self[table].items()}
+        coords |= {dim: (dim, np.arange(size)) for dim, size in zip(dims, values.shape, strict=True)}
+        coords |= {key: (dim, labels) for dim, named in axes.items() for key, labels in named.items()}
+        return xr.DataArray(values, coords, dims, name)
 
     @property
     def reused(self) -> int:

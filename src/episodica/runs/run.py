@@ -13,6 +13,7 @@ import pandas as pd
 
 from episodica.errors import EpisodicaError, InputError, RunError
 from episodica.runs import codec
+from episodica.runs.arrays import RowArrays
 from episodica.runs.dispatch import Dispatcher
 from episodica.runs.identity import Identity
 from episodica.runs.progress import progress
@@ -243,15 +244,19 @@ class Run:
         summary: str = "",
         page: Report | Callable[[], Report] | None = None,
         files: Mapping[str, Content] | None = None,
+        arrays: Mapping[str, RowArrays] | None = None,
     ) -> Results:
-        """Write each table as NAME.csv, then other `files`, the report and run.json, and return the results.
+        """Write each table as NAME.csv and its `arrays` as NAME.npz, then other `files`, the report and run.json.
 
         Give `page` as a function, and it is drawn only if it is written or shown.
         """
         self.reads()
         results = gather_results(self.record, tables, summary, settings=self.settings, out=self.out, page=page)
+        if arrays:
+            results.arrays, results.record["arrays"] = arrays, {name: one.described() for name, one in arrays.items()}
         if self._publisher:
-            self._publisher.publish(results, files or {})
+            archives = {f"{name}.npz": one.to_bytes() for name, one in results.arrays.items()}
+            self._publisher.publish(results, {**archives, **(files or {})})
         if self.failures and not self._parent:
             warnings.warn(str(self._failed("the results lack them")), FailedTasksWarning, stacklevel=3)
         return results

@@ -11,6 +11,7 @@ from episodica.report.citations import LEABRA, LIU, ZHENG
 from episodica.report.intervals import points_and_interval
 from episodica.report.page import PALETTE, Page, Tables, format_p
 from episodica.report.synthetic import simulated_subjects
+from episodica.studies.experiment.inside_page import add_inside
 
 _MOST_BARS, _MOST_CURVES, _MOST_FINDINGS = 48, 16, 7
 _MEASURES = {"dprime": "d′", "correct": "the share correct", "sse": "the summed squared error"}
@@ -126,6 +127,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
         page.table(_filled(tables["anova"].drop(columns=["eta_low", "eta_high", "n"])), caption, digits=2)
     if "learning" in tables:
         _learning(page, tables["learning"], _varying(tables["learning"], groups), measure)
+    add_inside(page, tables)
     return page
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from episodica.circuits.catalogue import Choice, find_circuit
 from episodica.circuits.contract import Coding
+from episodica.circuits.inside import Inside
 from episodica.circuits.stages import Pair, Stage
 from episodica.circuits.teach import Circuit
 from episodica.settings import Runs, Seed
@@ -27,6 +28,8 @@ class ExperimentSettings(Questions, Circuit, Coding):
     """What happens, in order."""
     by: tuple[str, ...] | None = None
     """The table's columns by which scores are compared. By default those of your own with two to six values."""
+    inside: Inside = Inside()
+    """What is recorded and analysed inside the network."""
     runs: Runs = 20
     """Simulated subjects. Each has its own patterns, connections and weights, the same in all of its branches."""
     seed: Seed = 0
@@ -52,4 +55,6 @@ class ExperimentSettings(Questions, Circuit, Coding):
         from episodica.circuits.protocol import Protocol
 
         circuit = find_circuit(self.circuit, self.size, self)
-        return Protocol(circuit, self.stages, pairs, changes=self.changes, coding=self)
+        return Protocol(
+            circuit, self.stages, pairs, changes=self.changes, coding=self, inside=self.inside, runs=self.runs
+        )

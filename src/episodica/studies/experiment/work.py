@@ -5,22 +5,24 @@ from pathlib import Path
 import pandas as pd
 
 from episodica.circuits.pairs import COLUMNS
-from episodica.circuits.protocol import result_names
+from episodica.circuits.protocol import Outputs, result_names
 from episodica.circuits.stages import Recall
 from episodica.errors import InputError, unknown_name
 from episodica.runs import Results, Run
+from episodica.studies.experiment.inside import gather
 from episodica.studies.experiment.page import experiment_page, experiment_summary
 from episodica.studies.experiment.settings import ExperimentSettings
 from episodica.studies.experiment.statistics import STATISTICS, analyse
-from episodica.studies.subjects import memory_for, stack, subject_seed
+from episodica.studies.subjects import memory_for, subject_seed
 
 _FEW_LEVELS = 6
 
 
-def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], run: int) -> pd.DataFrame:
+def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], run: int) -> tuple[int, Outputs]:
     protocol = settings.protocol(pairs)
-    scores = protocol.run(protocol.subject(subject_seed(settings.seed, run)))
-    return scores.assign(run=run)[["run", *scores.columns]]
+    if run >= protocol.inside.network_runs:
+        protocol.inside = protocol.inside.replace(networks=())
+    return run, protocol.outputs(protocol.subject(subject_seed(settings.seed, run)))
 
 
 def _compared_columns(settings: ExperimentSettings, pairs: list[dict[str, str]]) -> list[str]:
@@ -48,12 +50,15 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     groups = [*(name for name in renamed.values() if name not in forks), "test", *forks]
     run.reads([settings.pairs if isinstance(settings.pairs, Path) else pd.DataFrame(list(settings.pairs))])
     tasks = {f"subject {number}": (settings, pairs, number) for number in range(settings.runs)}
-    scores = stack(run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4)).values())
-    scores = scores.rename(columns=renamed)
+    done = run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4))
+    kept = gather(dict(done.values()), protocol)
+    scores = kept.tables.pop("scores").rename(columns=renamed)
     own_names = {name: renamed[column] for name, column in protocol.columns.items() if column in renamed}
-    tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names)
+    tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names) | kept.tables
     return run.finish(
         tables,
         summary=experiment_summary(tables, settings.measure),
         page=lambda: experiment_page(tables, groups, settings.model_dump(), protocol.plan),
+        files=kept.files,
+        arrays=kept.arrays,
     )

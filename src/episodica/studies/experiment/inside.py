@@ -1,0 +1,74 @@
+"""What an experiment recorded beside its scores, joined over subjects."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from episodica.circuits.protocol import Protocol
+from episodica.runs.arrays import RowArrays
+from episodica.stats.patterns import correlations, mean_of_defined
+from episodica.studies.subjects import stack
+
+MAX_MATRIX_ITEMS = 60
+
+
+class Gathered(NamedTuple):
+    tables: dict[str, pd.DataFrame]
+    arrays: dict[str, RowArrays]
+    files: dict[str, bytes]
+
+
+def gather(outputs: Mapping[int, Any], protocol: Protocol) -> Gathered:
+    """Join the `Protocol.outputs` of the runs, and label each row with its run."""
+    parts: dict[str, list[pd.DataFrame]] = {}
+    values: dict[str, dict[str, list[Any]]] = {}
+    for run, (own_tables, own_arrays) in outputs.items():
+        for name, table in own_tables.items():
+            table.insert(0, "run", run)
+            parts.setdefault(name, []).append(table)
+            for key, array in own_arrays.get(name, {}).items():
+                values.setdefault(name, {}).setdefault(key, []).append(array)
+    tables, files = {name: stack(own) for name, own in parts.items()}, {}
+    arrays = {name: RowArrays({key: np.concatenate(own[key]) for key in own}) for name, own in values.items()}
+    for name in {"activity", "similarity", "separation", "sparseness"} & tables.keys():
+        table = tables[name]
+        tables[name] = table.astype({"epoch": "Int64"}) if table["epoch"].notna().any() else table.drop(columns="epoch")
+    if "activity" in arrays:
+        responses = protocol.inside.responses(protocol.network)
+        axes: Any = {"response": {"response": [*responses], "cycle": [*responses.values()]}, "unit": {}}
+        arrays["activity"] = arrays["activity"]._replace(axes=axes)
+    if "similarity" in tables:
+        tables["item_similarity"] = _item_similarity(tables, arrays["activity"].values, protocol)
+    if "networks" in tables:
+        saved = tables["networks"]
+        words = saved.drop(columns="file").fillna("").astype(str).agg(" ".join, axis=1)
+        names = [f"networks/{n}-run-{'-'.join(re.findall('[A-Za-z0-9]+', w))[:80]}.npz" for n, w in enumerate(words, 1)]
+        files, tables["networks"] = dict(zip(names, saved["file"], strict=True)), saved.assign(file=names)
+    return Gathered(tables, arrays, files)
+
+
+def stage_columns(table: pd.DataFrame) -> list[str]:
+    """Return the columns that say where in the design a row is from: the forks, and `stage`."""
+    return list(table.columns[1 : list(table).index("stage") + 1])
+
+
+def _item_similarity(tables: Mapping[str, pd.DataFrame], activity: Mapping[str, Any], protocol: Protocol) -> Any:
+    """Return the mean r over subjects of each two of the table's first items, as last met in each compared stage."""
+    trials, inside, found = tables["activity"], protocol.inside, []
+    where, items = stage_columns(trials), [pair["item"] for pair in protocol.plan.pairs]
+    trials = trials[trials["stage"].isin(tables["similarity"]["stage"])].fillna(dict.fromkeys(where, ""))
+    for cell, own in trials.drop_duplicates(["run", *where, "item"], keep="last").groupby(where, sort=False):
+        rows = own.assign(row=own.index).pivot(index="run", columns="item", values="row")
+        rows = rows[[item for item in items if item in rows][:MAX_MATRIX_ITEMS]]
+        first, second = np.triu_indices(rows.shape[1], 1)
+        numbers, shown = rows.fillna(0).to_numpy(int), rows.notna().to_numpy()[..., None]
+        for place, response in enumerate(inside.responses(protocol.network)):
+            for layer in dict.fromkeys(inside.layers):
+                r, count = mean_of_defined(correlations(activity[layer][numbers, place] * shown)[:, first, second].T)
+                named = {"item": rows.columns[first], "other_item": rows.columns[second], "r": r, "n_runs": count}
+                labels = dict(zip(stage_columns(tables["similarity"]), cell, strict=True))
+                found.append(pd.DataFrame(labels | {"layer": layer, "response": response} | named))
+    return stack(found)
