@@ -23,7 +23,7 @@ from episodica.leabra.parameters import (
     Sending,
 )
 from episodica.leabra.rules import CHL, XCAL, Balance, Contrast, EcCa1, Fixed, InitialWeights, Momentum, Normalisation
-from episodica.leabra.trials import TEST, TRAIN, Probe, TrialKind
+from episodica.leabra.trials import TEST, TRAIN, Depression, FreeRun, Oscillation, Probe, TrialKind
 
 if TYPE_CHECKING:
     from episodica.leabra.patterns import fit_patterns
@@ -42,9 +42,11 @@ __all__ = [
     "Balance",
     "Clamp",
     "Contrast",
+    "Depression",
     "EcCa1",
     "ExpectedActivity",
     "Fixed",
+    "FreeRun",
     "Full",
     "InitialWeights",
     "Layer",
@@ -57,6 +59,7 @@ __all__ = [
     "Noise",
     "Normalisation",
     "OneToOne",
+    "Oscillation",
     "PoolOneToOne",
     "Probe",
     "Projection",

@@ -5,25 +5,41 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from episodica.errors import InputError
+from episodica.leabra.kernel.depression import Tiring
 from episodica.leabra.kernel.layout import Floats
-from episodica.leabra.memory import Memory
+from episodica.leabra.memory import Memory, aligned
+from episodica.leabra.network import NetworkSpec
 from episodica.leabra.programs import Plan
 from episodica.leabra.recording import Recording
+from episodica.leabra.trials import Depression
 from episodica.leabra.weights import digest
 
 MAX_RECORDED_VALUES = 1_000_000_000
 _SYNAPSES_A_CALL = 1_000_000_000  # Ctrl-C is noticed between compiled calls, so keep each well under a second
 
 
+def check_recorded(values: int) -> None:
+    if values > MAX_RECORDED_VALUES:
+        raise InputError(
+            f"the probes would record {values:,} values, but the limit is {MAX_RECORDED_VALUES:,}. "
+            "Record fewer trials or cycles in one call, or less often."
+        )
+
+
+def tiring_synapses(spec: NetworkSpec, memory: Memory, depression: Depression) -> Tiring:
+    """Return the state of depression, with every synapse rested."""
+    chosen = depression.projections
+    tires = np.array([depression.inc > 0 and (chosen is None or p.name in chosen) for p in spec.projections], bool)
+    rested, calcium = aligned(memory.weights.size), aligned(memory.weights.size)
+    owed = np.ones(memory.units.shape[1], np.float32)
+    return Tiring(np.float32(depression.inc), np.float32(depression.dec), tires, rested, calcium, owed)
+
+
 def run_block(
     memory: Memory, plan: Plan, rows: Floats, *, leaves_trace: bool, own_noise: bool, draws: Sequence[str] | None
 ) -> Recording:
     """Run a trial for each row. With `own_noise`, each has streams of its own, and those of learning stay put."""
-    if len(rows) * plan.width > MAX_RECORDED_VALUES:
-        raise InputError(
-            f"the probes would record {len(rows) * plan.width:,} values, but the limit is {MAX_RECORDED_VALUES:,}. "
-            "Record fewer trials in one call, or less often."
-        )
+    check_recorded(len(rows) * plan.width)
     if own_noise and draws is not None and len(draws) != len(rows):
         raise InputError(f"there are {len(rows)} trials, but {len(draws)} labels in `draws`.")
     records = np.empty((len(rows), plan.width), np.float32)

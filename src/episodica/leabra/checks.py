@@ -5,7 +5,7 @@ from typing import Any
 from episodica.errors import InputError, unknown_name
 from episodica.leabra.network import NetworkSpec, inhibition_groups
 from episodica.leabra.rules import Fixed
-from episodica.leabra.trials import TrialKind
+from episodica.leabra.trials import FreeRun, TrialKind
 
 
 def check_kind(spec: NetworkSpec, kind: TrialKind) -> None:
@@ -25,6 +25,19 @@ def check_kind(spec: NetworkSpec, kind: TrialKind) -> None:
                 raise InputError(f'{target} is to be clamped to {source}, so its role must be "target".')
     except InputError as error:
         raise InputError(f'trial kind "{kind.name}": {error}') from None
+
+
+def check_free_run(spec: NetworkSpec, block: FreeRun) -> None:
+    """Refuse a free-running block that does not fit the network."""
+    check_kind(spec, block.as_trial(spec))
+    try:
+        for name in (*block.inhibition, *(block.stability_layers or ())):
+            spec.layer(name)
+        rated = block.learning_rate if isinstance(block.learning_rate, dict) else ()
+        for name in (*rated, *(block.depression.projections or ())):
+            spec.projection(name)
+    except InputError as error:
+        raise InputError(f'block "{block.name}": {error}') from None
 
 
 def check_stable(spec: NetworkSpec) -> None:

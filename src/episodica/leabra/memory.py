@@ -23,7 +23,7 @@ _NO_RECORDS = np.zeros((1, 0), np.float32)
 _SPARSE_BELOW = 1 / 8  # of a row's span; a listed synapse costs about as much to send through as eight in a vector
 
 
-def _aligned(size: int) -> Floats:
+def aligned(size: int) -> Floats:
     """Return zeros that start on a cache line. The system gives them memory only once they are touched."""
     values = np.zeros(size + LANES, np.float32)
     start = -values.ctypes.data // 4 % LANES
@@ -87,24 +87,24 @@ class Memory:
     def _allocate(self) -> None:
         """Give this instance arrays of its own: copies of the small ones, and zeros for activity and synapses."""
         self.wiring, self.rows, self.counters = self.wiring.copy(), self.rows.copy(), self.counters.copy()
-        self.columns, columns = _aligned(self.columns.size), self.columns
+        self.columns, columns = aligned(self.columns.size), self.columns
         self.columns[:] = columns
         self.forget_cache()
         last = self._layers[-1]
         width = int(last["stop"]) | LANES  # an odd number of cache lines keeps the variables out of each other's way
         shapes = (len(U), width), (len(self._layers), len(L)), (int(last["first_pool"] + last["pools"]), 2)
         ends = np.cumsum([rows * columns for rows, columns in shapes])
-        self.state = _aligned(whole_vectors(ends[-1]))
+        self.state = aligned(whole_vectors(ends[-1]))
         parts = np.split(self.state, ends)
         self.units, self.layer_state, self.pool_state = (p.reshape(s) for p, s in zip(parts, shapes, strict=False))
-        self.weights, self.moments, self.pending, cache = (_aligned(self._synapse_count) for _ in range(4))
-        self._living, self._lesions = _aligned(width), dict[int, Lesion]()
+        self.weights, self.moments, self.pending, cache = (aligned(self._synapse_count) for _ in range(4))
+        self._living, self._lesions = aligned(width), dict[int, Lesion]()
         self._arrays = (
             *(self.units, self.layer_state, self.pool_state, self.wiring, self.rows, self.columns),
             *(self.weights, self.moments, self.pending, cache, self._receivers, self.counters),
-            *(_aligned(2 * width).reshape(2, width), np.zeros(len(self._layers), np.int64)),
+            *(aligned(2 * width).reshape(2, width), np.zeros(len(self._layers), np.int64)),
             np.zeros((SLOTS, width // LANES), np.uint16),
-            *(_aligned(SLOTS * width).reshape(SLOTS, width) for _ in range(2)),
+            *(aligned(SLOTS * width).reshape(SLOTS, width) for _ in range(2)),
             np.zeros(width + 8, layout.MESSAGE),
         )
 
@@ -133,15 +133,22 @@ class Memory:
         saved: Floats | None = None,
     ) -> None:
         saved = self.state if saved is None else saved
+        diverged = execute(self.arrays(parameters), program, patterns, records, self.state, saved)
+        if diverged >= 0:
+            self.state[:] = saved
+        self.check_sound(diverged)
+
+    def arrays(self, parameters: Parameters) -> tuple[Any, ...]:
+        """Return the fields of the kernel's `Network`."""
         if parameters.lesions != self._lesions:
             for layer, lesion in parameters.lesions.items():
                 units = self.unit_numbers(layer)
                 self._living[units] = living_units(self.lesion_seed, self._names[layer], len(units), lesion)
             self._lesions = parameters.lesions
-        arrays = (parameters.layers, parameters.projections, self._living, *self._arrays)
-        diverged = execute(arrays, program, patterns, records, self.state, saved)
+        return (parameters.layers, parameters.projections, self._living, *self._arrays)
+
+    def check_sound(self, diverged: int) -> None:
         if diverged >= 0:
-            self.state[:] = saved
             raise InputError(
                 f"the layer {self._names[diverged]} has diverged: its activity or input grew without bound. "
                 "Use smaller patterns, noise or scales for it."

@@ -1,6 +1,6 @@
 """A trial kind as a program of the kernel's instructions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from episodica.errors import InputError
 from episodica.leabra import encode
 from episodica.leabra.checks import check_stable
-from episodica.leabra.kernel.layout import OP, L, U
+from episodica.leabra.kernel.layout import OP, Floats, L, U
 from episodica.leabra.network import NetworkSpec
-from episodica.leabra.trials import UNIT_VARIABLES, Probe, TrialKind
+from episodica.leabra.trials import UNIT_VARIABLES, Oscillation, Probe, Schedule, TrialKind
 
 Program = NDArray[np.int64]
 _KNOWN_BY_MINUS_PHASE = ("act_q1", "act_q2", "act_m")
@@ -35,6 +35,19 @@ def present_steps(spec: NetworkSpec, layers: Sequence[str]) -> list[tuple[int, .
     """Return the steps that give each layer its part of a row of patterns, which lie side by side."""
     starts = np.cumsum([0, *(spec.layer(name).size for name in layers)])
     return [(OP.present, spec.layer_number(name), start) for name, start in zip(layers, starts, strict=False)]
+
+
+def inhibition_gains(spec: NetworkSpec, schedules: Mapping[str, Schedule], cycles: int) -> Floats:
+    """Return the gains of layer and of pool inhibition, (cycle, layer, 2)."""
+    factors = np.ones((cycles, len(spec.layers), 1), np.float32)
+    for name, schedule in schedules.items():
+        if isinstance(schedule, Oscillation):
+            turns = np.maximum(np.arange(cycles) - schedule.onset, 0) / schedule.period
+            course = 1 + schedule.amplitude * np.sin(2 * np.pi * turns)
+        else:
+            course = np.resize(schedule, cycles)
+        factors[:, spec.layer_number(name), 0] = course
+    return factors * np.array([(layer.inhibition.gi, layer.pool_inhibition.gi) for layer in spec.layers], np.float32)
 
 
 def plan_trial(spec: NetworkSpec, kind: TrialKind, layers: Sequence[str], probes: Sequence[Probe]) -> Plan:

@@ -14,13 +14,14 @@ from episodica.files import write_atomically
 from episodica.leabra import encode, storage, synapses
 from episodica.leabra.blocks import run_block
 from episodica.leabra.checks import check_same_structure, check_stable
+from episodica.leabra.free_running import Activity, Running, Thresholds, workable_thresholds
 from episodica.leabra.kernel.layout import OP, Floats
 from episodica.leabra.memory import Memory
 from episodica.leabra.network import NetworkSpec
 from episodica.leabra.patterns import side_by_side
 from episodica.leabra.programs import Plan, plan_trial, present_steps, program
 from episodica.leabra.recording import Recording
-from episodica.leabra.trials import Probe, TrialKind
+from episodica.leabra.trials import FreeRun, Probe, TrialKind
 from episodica.leabra.weights import checked_weights, initial_weights, stream
 
 if TYPE_CHECKING:
@@ -92,6 +93,42 @@ class Simulator:
         plan, own_noise = self._plans[key], kind.learning == () and self.spec.noisy
         synapses.make_linear(self.spec, self._memory, plan.parameters.projections["learns"])
         return run_block(self._memory, plan, rows, leaves_trace=kind.leaves_trace, own_noise=own_noise, draws=draws)
+
+    # Free-running blocks
+
+    def run_free(
+        self,
+        block: FreeRun,
+        probes: Sequence[Probe] = (),
+        *,
+        watch: Sequence[str] = (),
+        cue: Mapping[str, ArrayLike] | None = None,
+        stretch: slice = slice(None),
+    ) -> Activity:
+        """Let the network run from random activity, and learn from the states that it falls into.
+
+        Only the weights and the random streams stay changed.
+
+        Parameters
+        ----------
+        probes, stretch
+            What to record, and in which cycles.
+        watch
+            The layers whose activity is returned for each learning event.
+        cue
+            By layer, one pattern that adds to its excitation throughout, or several that take equal turns.
+        """
+        with Running(self.spec, self._memory, block, probes, watch, cue, stretch=stretch) as running:
+            running.advance(block.cycles)
+            return running.activity()
+
+    def running_free(self, block: FreeRun, start: Mapping[str, ArrayLike] | None = None) -> Running:
+        """Return a block to `advance` in steps within a `with`. `start` gives layers their first activity."""
+        return Running(self.spec, self._memory, block, start=start)
+
+    def find_thresholds(self, block: FreeRun, cue: Mapping[str, ArrayLike] | None = None) -> Thresholds:
+        """Run a block on a copy, without learning, and return it with stability thresholds that give events."""
+        return workable_thresholds(block, self.fork().run_free(block.replace(learning=()), cue=cue).stability)
 
     # Copies and changes
 

@@ -1,12 +1,12 @@
-"""Trial kinds and probes, as data."""
+"""Trial kinds, free-running blocks and probes, as data."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from episodica.errors import unknown_name
-from episodica.leabra.network import Role
-from episodica.leabra.parameters import NonNegative
+from episodica.leabra.network import NetworkSpec, Projection, Role
+from episodica.leabra.parameters import NonNegative, Positive, Share
 from episodica.settings import Settings, SettingsError
 
 Scale = NonNegative | tuple[NonNegative, NonNegative, NonNegative, NonNegative]
@@ -21,6 +21,31 @@ LAYER_VARIABLES = (
     *("cos_diff", "cos_diff_avg", "mod_avg_l_lrn", "sse", "clamped", "has_target"),
 )
 _VARIABLES = (*UNIT_VARIABLES, *LAYER_VARIABLES, "g_scale")
+
+
+class Oscillation(Settings):
+    """A factor of ``1 + amplitude sin(2 pi (cycle - onset) / period)``. Cycles count from 0."""
+
+    amplitude: Annotated[float, Field(ge=-1, le=1)]
+    """How far the factor swings from 1. If it is negative, the factor falls first."""
+    period: Positive = 50
+    """In cycles."""
+    onset: Annotated[float, Field(ge=-1e6, le=1e6)] = 0
+    """Until this cycle the factor is 1. A negative one shifts the phase."""
+
+
+Schedule = Oscillation | Annotated[tuple[NonNegative, ...], Field(min_length=1)]
+
+
+class Depression(Settings):
+    """Short-term synaptic depression. Coactivity raises a synapse's calcium, which scales it by (1 - calcium)²."""
+
+    inc: Share = 0.00035
+    """The rate at which coactivity raises calcium. At 0 there is no depression."""
+    dec: Share = 0.00025
+    """The share of calcium that decays in each cycle."""
+    projections: tuple[str, ...] | None = None
+    """The projections that tire. By default all do."""
 
 
 class TrialKind(Settings):
@@ -60,6 +85,62 @@ class TrialKind(Settings):
 
 TRAIN = TrialKind(name="train")
 TEST = TRAIN.as_test()
+
+
+class FreeRun(Settings):
+    """A block of cycles with no trials and no clamping, as in sleep. The network learns from the states it falls into.
+
+    A stable state is a plus phase, and the less stable stretch that follows is its minus phase.
+    """
+
+    name: str = "free run"
+    """A label for results."""
+    cycles: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
+    """The block's length."""
+    off: tuple[str, ...] = ()
+    """Layers and projections that are switched off."""
+    learning: tuple[str, ...] | None = None
+    """The projections that learn. By default all that the network does not freeze; none if the list is empty."""
+    learning_rate: NonNegative | dict[str, NonNegative] = {}
+    """One rate, or rates by projection. By default each has that of its rule."""
+    absolute_scale: dict[str, NonNegative] = {}
+    """By projection."""
+    relative_scale: dict[str, NonNegative] = {}
+    """By projection."""
+    depression: Depression = Depression()
+    inhibition: dict[str, Schedule] = {}
+    """By layer, a factor on its layer and pool inhibition: an oscillation, or one value a cycle, which then repeat."""
+    plus_threshold: Annotated[float, Field(gt=0, le=1)] = 0.9999
+    """The stability at which a plus phase starts, and below which it turns into a minus phase."""
+    minus_threshold: Annotated[float, Field(ge=-1, le=1)] | None = None
+    """The stability below which a minus phase ends, and the network learns. By default 0.0025 below the other."""
+    stable_cycles: Annotated[int, Field(ge=1, le=1_000_000)] = 5
+    """How many stable cycles in a row start a plus phase."""
+    min_layer_activity: NonNegative = 0
+    """A layer whose activities sum to less than this counts as having a stability of 0."""
+    stability_layers: tuple[str, ...] | None = None
+    """The layers over which stability is averaged. By default all that are on."""
+    cue_gain: NonNegative = 0.05
+    """The excitation that a cue of 1 adds to a unit."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.lower_threshold >= self.plus_threshold:
+            raise SettingsError(f"must be below the plus threshold, {self.plus_threshold}.", ["minus_threshold"])
+        return self
+
+    @property
+    def lower_threshold(self) -> float:
+        return self.plus_threshold - 0.0025 if self.minus_threshold is None else float(self.minus_threshold)
+
+    def rate_of(self, projection: Projection) -> float:
+        rates, own = self.learning_rate, getattr(projection.rule, "learning_rate", 0.0)
+        return rates.get(projection.name, own) if isinstance(rates, dict) else rates
+
+    def as_trial(self, spec: NetworkSpec) -> TrialKind:
+        """Return the trial kind that has the same parts on, scaled and learning, and no layer to clamp."""
+        shared = self.model_dump(include={"name", "off", "learning", "absolute_scale", "relative_scale"})
+        return TrialKind(roles={layer.name: "hidden" for layer in spec.layers}, **shared)
 
 
 class Probe(Settings):

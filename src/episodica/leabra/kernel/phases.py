@@ -13,7 +13,7 @@ from episodica.leabra.kernel.simd import LANES, Vector, fill, inlined, load, mag
 _DECAYING = (U.act, U.ge, U.act_lrn, U.avg_ss, U.avg_s, U.avg_m, U.gi_syn, U.gi_self)
 _SNAPSHOTS = (U.act_q1, U.act_q2, U.act_m, U.act_p)
 _SSE_TOLERANCE = 0.5
-_DIVERGED = 1e9  # far above any conductance that valid scales give, and far below float32's overflow
+DIVERGED = 1e9  # far above any conductance that valid scales give, and far below float32's overflow
 
 
 @inlined
@@ -111,15 +111,20 @@ def _compare_phases(net: Network, units: Floats, layer: Record, state: Floats) -
     state[L.cos_diff_avg], state[L.mod_avg_l_lrn] = equations.error_modulation(state[L.cos_diff_avg], cosine, layer)
 
 
+@inlined
+def flush(units: Floats, layer: Record, floor: float) -> None:
+    """Silent units decay towards denormal numbers, which are slow. From `floor` on they are set to 0."""
+    for variable in _DECAYING:
+        for unit in range(layer.start, layer.stop, LANES):
+            value = load(units[variable], unit)
+            store(units[variable], unit, where(magnitude(value) < floor, 0, value))
+
+
 @routine
 def end_quarter(net: Network, number: int, quarter: int) -> bool:
     """Store a layer's activity, and tell whether its state is still sound."""
     layer, state, units, sizes = net.layers[number], net.layer_state[number], net.units, fill(0)
-    # Silent units decay towards denormal numbers, which are slow. One quarter cannot take them there from here.
-    for variable in _DECAYING:
-        for unit in range(layer.start, layer.stop, LANES):
-            value = load(units[variable], unit)
-            store(units[variable], unit, where(magnitude(value) < 1e-12, 0, value))
+    flush(units, layer, 1e-12)
     for unit in range(layer.start, layer.stop, LANES):
         act = load(units[U.act], unit)
         store(units[_SNAPSHOTS[quarter]], unit, act)
@@ -133,4 +138,4 @@ def end_quarter(net: Network, number: int, quarter: int) -> bool:
     elif quarter == 3:
         state[L.act_p_mean] = state[L.act_mean]
         _compare_phases(net, units, layer, state)
-    return total(sizes) < _DIVERGED * layer.size
+    return total(sizes) < DIVERGED * layer.size
