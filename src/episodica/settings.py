@@ -133,7 +133,7 @@ def given_in(config: Config, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Return nested mappings laid over one another, later ones winning."""
+    """Return nested mappings laid over one another, later ones winning. In a list, a key reaches items by name."""
     merged: dict[str, Any] = {}
     for layer in layers:
         earlier = {_spelling(key): key for key in merged}
@@ -144,11 +144,42 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
             below = merged.get(key)
             if isinstance(below, Settings) and isinstance(value, Mapping) and _same_variant(below, value):
                 below = dict(below)
+            if isinstance(below, list | tuple) and isinstance(value, Mapping) and (names := _names_in(below)):
+                for name, edits in merge(value).items():
+                    if _spelling(name) not in map(_spelling, names):
+                        raise SettingsError(str(unknown_name("name", name, dict.fromkeys(names))), [key])
+                    if not isinstance(edits, Mapping):
+                        raise SettingsError(f"needs a setting after it, as in {key}.{name}.epochs.", [key, name])
+                    below = _edited(below, _spelling(name), edits)
+                value = below
             if isinstance(below, Mapping) and isinstance(value, Mapping):
                 # Later changes to a network win, so they must keep their order, and not be grouped by their first word.
                 value = flatten(below) | flatten(value) if key == "changes" else merge(below, value)
             merged[key] = value
     return merged
+
+
+def _name_of(item: Any) -> str:
+    """Return the name of a list's item. A stage without one goes by what it does."""
+    fields = dict(item) if isinstance(item, Settings | Mapping) else {}
+    return next((name for key in ("name", "do") if isinstance(name := fields.get(key), str) and name), "")
+
+
+def _names_in(value: Any) -> list[str]:
+    if isinstance(value, list | tuple):
+        return [name for item in value for name in [_name_of(item), *_names_in(item)] if name]
+    inner = set_fields(value).values() if isinstance(value, Settings | Mapping) else ()
+    return [name for item in inner for name in _names_in(item)]
+
+
+def _edited(value: Any, name: str, edits: Mapping[str, Any]) -> Any:
+    """Return `value` with `edits` laid over each item of that name, in its lists at any depth, as in a fork."""
+    if name not in map(_spelling, _names_in(value)):
+        return value
+    if isinstance(value, list | tuple):
+        items = [(item, _spelling(_name_of(item)) == name) for item in value]
+        return [merge(set_fields(item), edits) if named else _edited(item, name, edits) for item, named in items]
+    return {key: _edited(item, name, edits) for key, item in set_fields(value).items()}
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -280,6 +311,13 @@ def _given(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in settings if name in settings.model_fields_set}
 
 
+def set_fields(settings: Settings | Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields that were set, and the tag by which a union tells its members apart."""
+    if isinstance(settings, Mapping):
+        return dict(settings)
+    return {name: getattr(settings, name) for name in _tags(settings)} | _given(settings)
+
+
 def _spelling(key: object) -> str:
     return re.sub(r"[-\s]+", "_", str(key).strip().lower())
 
@@ -335,11 +373,14 @@ def _chosen(value: Any, choices: Mapping[str, str]) -> Any:
 
 def _same_variant(settings: Settings, changes: Mapping[str, Any]) -> bool:
     """Tell whether `changes` leave alone the tag by which a union tells its members apart."""
-    return all(
-        changes.get(name, getattr(settings, name)) == getattr(settings, name)
-        for name, field in type(settings).model_fields.items()
-        if typing.get_origin(field.annotation) is typing.Literal and len(typing.get_args(field.annotation)) == 1
-    )
+    return all(changes.get(name, getattr(settings, name)) == getattr(settings, name) for name in _tags(settings))
+
+
+def _tags(settings: Settings) -> list[str]:
+    kinds = {name: field.annotation for name, field in type(settings).model_fields.items()}
+    return [
+        n for n, kind in kinds.items() if typing.get_origin(kind) is typing.Literal and len(typing.get_args(kind)) == 1
+    ]
 
 
 def _over_defaults(cls: type[Settings], values: dict[str, Any]) -> dict[str, Any]:

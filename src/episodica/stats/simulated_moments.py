@@ -45,12 +45,12 @@ def search(loss: Callable[[FloatArray], float], size: int, evaluations: int, see
         return BADS(loss, ones / 2, 0 * ones, ones, 0.05 * ones, 0.95 * ones, options=options).optimize()["x"].ravel()
 
 
-def box_around(point: FloatArray, reach: float) -> tuple[FloatArray, FloatArray]:
+def box_around(point: FloatArray, reach: float | FloatArray) -> tuple[FloatArray, FloatArray]:
     return np.clip(point - reach, 0, 1), np.clip(point + reach, 0, 1)
 
 
 def refine(
-    points: FloatArray, values: FloatArray, centre: FloatArray, reach: float, observed: Moments
+    points: FloatArray, values: FloatArray, centre: FloatArray, reach: float | FloatArray, observed: Moments
 ) -> tuple[FloatArray, FloatArray]:
     """Return the best point within `reach` of `centre`, and its standard errors.
 

@@ -160,7 +160,7 @@ class Study:
     def _one_config(self, given: Config, config: Config, overrides: dict[str, Any]) -> Config:
         needed = {name for name, field in self.settings_class.model_fields.items() if field.is_required()}
         twice = given is not None and config is not None
-        if twice or (given is None and config is None and not needed & overrides.keys()):
+        if twice or (given is None and config is None and not (needed | {"design"}) & overrides.keys()):
             raise InputError(f"give the {self.command}'s file once, as in: episodica {self.command} {self.example}")
         return config if given is None else given
 

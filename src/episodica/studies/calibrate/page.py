@@ -10,7 +10,8 @@ from episodica.associates.losses import sample_line, trial_losses
 from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.report.associates import FILTERS, MEASURES, NETWORK_PAPERS, network_methods, points
 from episodica.report.citations import BADS
-from episodica.report.page import BLACK, BLUE, GREY, VERMILION, Page, Tables
+from episodica.report.page import BLACK, VERMILION, Page, Tables
+from episodica.studies.calibrate.parameters import add_parameters, parameter_doubts
 
 _GROUPS = {"fitted": "fitted people", "held_out": "held-out people", "predicted": "predicted"}
 
@@ -40,12 +41,7 @@ def calibration_summary(tables: Tables) -> str:
     if not matched.all():
         missed = ", ".join(map(_label, fitted.loc[~matched, "measure"].unique()))
         paragraphs.append(f"The fit misses by more than noise explains: {missed}. Try other parameters or ranges.")
-    loose = (parameters["ci_low"] == parameters["range_low"]) & (parameters["ci_high"] == parameters["range_high"])
-    if loose.any():
-        paragraphs.append(f"These means do not decide {', '.join(parameters.loc[loose, 'parameter'])}.")
-    if (at_bound := (parameters["at_bound"] == 1) & ~loose).any():
-        paragraphs.append(f"At the end of its range: {', '.join(parameters.loc[at_bound, 'parameter'])}.")
-    return "\n\n".join(paragraphs)
+    return "\n\n".join([*paragraphs, *parameter_doubts(parameters)])
 
 
 def calibration_page(tables: Tables, settings: Mapping[str, Any], network: AssociatesNetwork) -> Page:
@@ -62,13 +58,7 @@ def calibration_page(tables: Tables, settings: Mapping[str, Any], network: Assoc
     table["measure"] = table["measure"].map(_label)
     table[shown[3:]] *= 100
     page.table(table, "Per cent correct, as means over people.", digits=1)
-
-    page.section("The fitted settings")
-    page.table(
-        tables["parameters"].astype({"at_bound": bool}),
-        "Approximate 95% intervals, and the value at which the search ended before it was refined.",
-    )
-    _search_figure(page, tables["evaluations"], tables["parameters"])
+    add_parameters(page, tables, "standard errors")
     return page
 
 
@@ -95,24 +85,6 @@ def _means_figure(page: Page, comparison: pd.DataFrame) -> None:
         for axes in grid.flat[len(groups) :]:
             axes.set_axis_off()
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
-
-
-def _search_figure(page: Page, evaluations: pd.DataFrame, parameters: pd.DataFrame) -> None:
-    caption = (
-        "Each point is one evaluation of the search, in which all parameters varied. The line and band are the final "
-        "value and its interval."
-    )
-    with page.figure("search", caption, ncols=len(parameters), sharey=True, squeeze=False, size=(8.5, 2.8)) as (
-        _,
-        grid,
-    ):
-        for axes, row in zip(grid[0], parameters.itertuples(), strict=True):
-            axes.plot(evaluations[row.parameter], evaluations["distance"], "o", color=GREY, markersize=3.5)
-            axes.axvline(row.value, color=BLUE)
-            if pd.notna(row.ci_low):
-                axes.axvspan(row.ci_low, row.ci_high, color=BLUE, alpha=0.15, linewidth=0)
-            axes.set(xlabel=row.parameter, xlim=(row.range_low, row.range_high))
-        grid[0, 0].set(ylabel="Distance from people\n(standard errors)", ylim=(0, None))
 
 
 def _methods(tables: Tables, settings: Mapping[str, Any]) -> str:

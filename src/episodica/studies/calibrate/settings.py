@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from episodica.associates.settings import DataSettings, ItemFilter, Label
 from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.errors import InputError, unknown_name
-from episodica.ranges import Range, Ranges
+from episodica.ranges import Range, Ranges, values_at
 from episodica.settings import Seed, SettingsError
 
 Target = Literal["study", "test_correct", "test_incorrect", "pretest", "practice", "final"]
@@ -76,13 +76,12 @@ class CalibrateSettings(DataSettings):
                 raise SettingsError(f"at the end of a range, {error}", ["ranges"]) from None
         return self
 
-    def range_of(self, name: str) -> Range:
-        return (USUAL_RANGES | self.ranges)[name]
+    @property
+    def searched(self) -> dict[str, Range]:
+        return {name: (USUAL_RANGES | self.ranges)[name] for name in self.parameters}
 
     def values_at(self, point: Iterable[float]) -> dict[str, float]:
-        """Return the parameters at a point of the unit cube, to five digits."""
-        exact = {name: self.range_of(name).at(float(at)) for name, at in zip(self.parameters, point, strict=True)}
-        return {name: value if isinstance(value, int) else float(f"{value:.5g}") for name, value in exact.items()}
+        return values_at(self.searched, point)
 
     def network_at(self, point: Iterable[float]) -> AssociatesNetwork:
         values = self.values_at(point)

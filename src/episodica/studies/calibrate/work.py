@@ -21,6 +21,7 @@ from episodica.stats import simulated_moments
 from episodica.stats.simulated_moments import Moments
 from episodica.studies.calibrate import STUDY
 from episodica.studies.calibrate.page import calibration_page, calibration_summary
+from episodica.studies.calibrate.parameters import parameter_table
 from episodica.studies.calibrate.settings import CalibrateSettings, Target
 from episodica.studies.participants import person_means, simulate_people, simulated_items, trial_orders
 from episodica.studies.subjects import stack
@@ -53,7 +54,7 @@ def work(run: Run, settings: CalibrateSettings, paths: Inputs) -> Results:
     best, errors = simulations.refine(run, fitted_orders, observed, found)
     checked = simulations.simulate(run, "check", 0, [best] * settings.check_runs, orders)
     tables = {
-        "parameters": _parameters(settings, found, best, errors),
+        "parameters": parameter_table(settings.searched, found, best, errors),
         "comparison": _comparison(people, checked, targets),
         "evaluations": pd.DataFrame(simulations.evaluations),
         "simulated": stack(simulations.people),
@@ -161,20 +162,6 @@ class _Simulations:
             values = _by_target(stack(self.people), self.targets)
             best, errors = simulated_moments.refine(np.array(self.points), values, best, _REACH, observed)
         return best, errors
-
-
-def _parameters(settings: CalibrateSettings, found: FloatArray, best: FloatArray, errors: FloatArray) -> pd.DataFrame:
-    points = {
-        "value": best,
-        "ci_low": np.clip(np.nan_to_num(best - 1.96 * errors), 0, 1),
-        "ci_high": np.clip(np.nan_to_num(best + 1.96 * errors), 0, 1),
-        "search_value": found,
-        "range_low": np.zeros(len(best)),
-        "range_high": np.ones(len(best)),
-    }
-    table = pd.DataFrame({name: settings.values_at(point) for name, point in points.items()}, dtype=float)
-    table.loc[np.isnan(errors), ["ci_low", "ci_high"]] = np.nan
-    return table.assign(at_bound=(np.abs(best - 0.5) > 0.495).astype(int)).rename_axis("parameter").reset_index()
 
 
 def _comparison(people: pd.DataFrame, simulated: pd.DataFrame, targets: list[tuple[str, str]]) -> pd.DataFrame:

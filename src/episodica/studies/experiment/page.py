@@ -12,6 +12,7 @@ from episodica.report.intervals import points_and_interval
 from episodica.report.page import PALETTE, Page, Tables, format_p
 from episodica.report.synthetic import simulated_subjects
 from episodica.studies.experiment.inside_page import add_inside
+from episodica.studies.variation import variation_methods
 
 _MOST_BARS, _MOST_CURVES, _MOST_FINDINGS = 48, 16, 7
 _MEASURES = {"dprime": "d′", "correct": "the share correct", "sse": "the summed squared error"}
@@ -100,7 +101,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
         f"{len(plan.pairs)} items, connections and weights. The stages were: {_describe(settings['stages'])}. "
         "Tests changed nothing in the network."
     )
-    measure = settings["measure"]
+    measure, methods = settings["measure"], methods + variation_methods(settings["between_subjects"])
     methods += " Recall was scored as d′ in the word's pool, with the log-linear correction." * (measure == "dprime")
     if len(tables["anova"]):
         methods += (

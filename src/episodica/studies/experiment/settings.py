@@ -10,14 +10,15 @@ from episodica.circuits.contract import Coding
 from episodica.circuits.inside import Inside
 from episodica.circuits.stages import Pair, Stage
 from episodica.circuits.teach import Circuit
-from episodica.settings import Runs, Seed
+from episodica.settings import Runs
 from episodica.studies.experiment.questions import Questions
+from episodica.studies.variation import BetweenSubjects
 
 if TYPE_CHECKING:
     from episodica.circuits.protocol import Protocol
 
 
-class ExperimentSettings(Questions, Circuit, Coding):
+class ExperimentSettings(Questions, BetweenSubjects, Circuit, Coding):
     """The settings of `episodica experiment`."""
 
     title: str = "A simulated experiment"
@@ -32,8 +33,6 @@ class ExperimentSettings(Questions, Circuit, Coding):
     """What is recorded and analysed inside the network."""
     runs: Runs = 20
     """Simulated subjects. Each has its own patterns, connections and weights, the same in all of its branches."""
-    seed: Seed = 0
-    """The seed of everything random."""
     circuit: Choice = "teach"
     """The network that takes the experiment. In Python it may be a `CircuitSpec` of your own."""
     size: Literal["small", "medium", "large", "paper"] = "small"

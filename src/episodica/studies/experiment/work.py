@@ -19,7 +19,7 @@ _FEW_LEVELS = 6
 
 
 def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], run: int) -> tuple[int, Outputs]:
-    protocol = settings.protocol(pairs)
+    protocol = settings.of_subject(run).protocol(pairs)
     if run >= protocol.inside.network_runs:
         protocol.inside = protocol.inside.replace(networks=())
     return run, protocol.outputs(protocol.subject(subject_seed(settings.seed, run)))
@@ -55,6 +55,7 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     scores = kept.tables.pop("scores").rename(columns=renamed)
     own_names = {name: renamed[column] for name, column in protocol.columns.items() if column in renamed}
     tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names) | kept.tables
+    tables |= settings.drawn_table("run", range(settings.runs))
     return run.finish(
         tables,
         summary=experiment_summary(tables, settings.measure),

@@ -10,21 +10,20 @@ from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.procedures import ElectrodeSettings, Lesion, Phase, RecallPeriod
 from episodica.decoding.settings import AnalysisSettings, GroupSettings, ModelSettings
 from episodica.recall.settings import SummarySettings
-from episodica.settings import Runs, Seed, SettingsError
+from episodica.settings import Runs, SettingsError
+from episodica.studies.variation import BetweenSubjects
 
 MAX_WORDS = 1000  # beyond this, forms of 10 units in 49 can no longer be kept apart
 MAX_LISTS = 1_000_000
 
 
-class SimulateRecallSettings(RecallPeriod):
+class SimulateRecallSettings(BetweenSubjects, RecallPeriod):
     """The settings of `episodica simulate recall`."""
 
     lists: Annotated[int, Field(ge=1, le=1000)] = 25
     """Lists of 12 words."""
     runs: Runs = 20
     """Simulated subjects. Each has its own words, lists, connections and weights."""
-    seed: Seed = 0
-    """The seed of everything random."""
     words: dict[str, tuple[str, ...]] = {}
     """A word pool of your own: the words of each category. The default has 25 categories of 12."""
     lesions: tuple[Literal["context", "semantic"], ...] = ("context", "semantic")

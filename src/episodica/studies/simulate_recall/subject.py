@@ -57,6 +57,7 @@ def literate_subject(
 
 def simulate_subject(settings: SimulateRecallSettings, run: int) -> dict[str, Tables]:
     """Return the tables of each condition. All start from one network, and see the same lists, contexts and noise."""
+    settings = settings.of_subject(run)
     seed, name = subject_seed(settings.seed, run), simulated_name(run)
     category = pd.Series({word: number for number, words in enumerate(settings.pool.values()) for word in words})
     studied = make_lists(settings.lists, stream(seed, "lists"), settings.pool).assign(subject=name, session=1)

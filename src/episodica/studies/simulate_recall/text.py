@@ -11,6 +11,7 @@ from episodica.report.recall import recall_finding
 from episodica.report.synthetic import simulated_subjects
 from episodica.stats.paired import one_sample_t
 from episodica.studies.simulate_recall.measures import BEHAVIOUR, INTACT
+from episodica.studies.variation import variation_methods
 
 LABELS = {name: name.removeprefix("n_").replace("_", " ") for name in BEHAVIOUR}
 PHASES = {"study": "at study", "recall": "before recall", "switch": "before switches"}
@@ -133,6 +134,7 @@ def methods(tables: Tables, settings: Mapping[str, Any]) -> str:
         "fatigued. Recall was scored as people's is, with adjusted scores against "
         f"{settings['scoring']['permutations']:,} random sequences."
     )
+    text += variation_methods(settings["between_subjects"])
     if circuit["changes"]:
         text += f" Parameters changed from the defaults: {circuit['changes']}."
     if settings["layers"]:

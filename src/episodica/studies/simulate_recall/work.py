@@ -43,6 +43,7 @@ def work(run: Run, settings: SimulateRecallSettings, people: Path | str | pd.Dat
         groups[PEOPLE]["exclusions"] = exclusion_table(data.exclusions)
 
     tables = {"recall": events.pop(INTACT)} | _by_condition(groups)
+    tables |= settings.drawn_table("subject", list(tasks))
     subjects = tables["subjects"]
     for kind in ("temporal", "category"):  # unlike z, this does not grow with the number of recalls
         subjects[f"{kind}_excess"] = subjects[f"{kind}_factor"] - subjects[f"{kind}_null_mean"]

@@ -8,8 +8,9 @@ from episodica.studies.sweep import STUDY
 
 
 def recognises(path: Path) -> bool:
-    """Tell whether a file of settings names a study to sweep."""
-    return "study" in map(str.lower, read_toml(path))
+    """Tell whether a file of settings names a study or a design to sweep."""
+    given = {key.lower(): value for key, value in read_toml(path).items()}
+    return ("study" in given or isinstance(given.get("design"), str)) and "ranges" not in given
 
 
 def describe(path: Path) -> str:

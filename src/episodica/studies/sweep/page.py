@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,8 @@ def sweep_page(
 def _point_means(table: pd.DataFrame, varied: Sequence[str], measure: str, by: Sequence[str]) -> pd.DataFrame:
     groups = table.astype({measure: float}).groupby(["point", *varied, *by], sort=False, dropna=False)
     # A table's interval belongs to its estimate, and a mean of intervals is none.
-    own = measure in ("effect", "estimate", "mean") and {"ci_low", "ci_high"} <= set(table) and groups.size().max() == 1
+    estimates = ("effect", "estimate", "mean", *table.columns[:-1][table.columns[1:] == "ci_low"])
+    own = measure in estimates and {"ci_low", "ci_high"} <= set(table) and groups.size().max() == 1
     return groups[[measure, "ci_low", "ci_high"] if own else [measure]].mean().reset_index()
 
 
@@ -120,12 +122,14 @@ def _methods(sweep: Mapping[str, Any], points: int) -> str:
         f"{_words(name)} from {bounds['low']:g} to {bounds['high']:g}{' on a log scale' * bounds['log']}"
         for name, bounds in sweep["random"].items()
     )
+    fixed = {name: value for name, value in flatten(sweep["settings"]).items() if len(_value(value)) < 100}
     sentences = [
         f"We ran {sweep['study'].replace('_', ' ')} at {points} points.",
+        sweep["design"] and f"The design was {Path(sweep['design']).name}.",
         grid and f"The grid had every combination of {grid}.",
         drawn and f"We drew {sweep['samples']} uniform samples (seed {sweep['seed'] or 0}) of {drawn}.",
-        f"We fixed {_describe(flatten(sweep['settings']))}." if sweep["settings"] else "",
-        "Other settings had their defaults.",
+        f"We fixed {_describe(fixed)}." if fixed else "",
+        "Other settings were the design's." if sweep["design"] else "Other settings had their defaults.",
         ""
         if "seed" in (*sweep["grid"], *sweep["random"])
         else "Points share their seed, so their errors are correlated.",

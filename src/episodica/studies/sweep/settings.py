@@ -3,35 +3,21 @@
 import itertools
 import math
 from collections.abc import Mapping
-from operator import attrgetter
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from episodica.errors import InputError
 from episodica.ranges import Ranges
 from episodica.settings import Runs, Seed, Settings, SettingsError, flatten, merge
-from episodica.studies import Study, find_study
+from episodica.studies.points import Points
 
 MAX_POINTS = 10_000
 
 
-def _sweepable(given: Study | str) -> Study:
-    if (study := find_study(given)).name == "sweep":
-        raise InputError("a sweep cannot sweep itself.")
-    return study
-
-
-class SweepSettings(Settings):
+class SweepSettings(Points):
     """A sweep. With both a grid and a random sample, every cell of the grid gets the same sample."""
 
-    study: Annotated[Any, PlainValidator(_sweepable, json_schema_input_type=str), PlainSerializer(attrgetter("name"))]
-    """The study to run, named as its command is. In Python it may be a `Study` of your own."""
-    inputs: tuple[Path, ...] = ()
-    """The files or folders that the study reads, relative to the sweep file."""
-    settings: dict[str, Any] = Field(default_factory=dict)
-    """The study's settings that stay fixed."""
     grid: dict[str, list[Any]] = Field(default_factory=dict)
     """The values of each setting. Every combination is run."""
     random: Ranges = Field(default_factory=dict)
@@ -53,12 +39,10 @@ class SweepSettings(Settings):
 
     _planned: list[Settings]
 
-    @field_validator("grid", "settings", mode="before")
+    @field_validator("grid", mode="before")
     @classmethod
-    def _dotted(cls, given: Any, info: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return given
-        return flatten(given) if info.field_name == "grid" else merge(given)
+    def _dotted(cls, given: Any) -> Any:
+        return flatten(given) if isinstance(given, Mapping) else given
 
     @model_validator(mode="after")
     def _has_points(self) -> Self:
@@ -73,17 +57,8 @@ class SweepSettings(Settings):
                 raise SettingsError("needs one value or more, each given once.", ["grid", name])
         for name in self.grid.keys() & self.random.keys() | {*self.grid, *self.random} & flatten(self.fixed).keys():
             raise InputError(f"{name} is given twice among [settings], [grid] and [random].")
-        return self
-
-    @model_validator(mode="after")
-    def _plan(self) -> Self:
-        study = self.study
-        if study.input and study.reads_data and study.input.required and not self.inputs:
-            raise SettingsError(f'is needed, as in inputs = ["data.csv"], since {study.name} reads data.', ["inputs"])
-        if self.inputs and not study.reads_data:
-            raise SettingsError(f"cannot be given, since {study.name} reads no data.", ["inputs"])
-        seed = {"seed": self.seed} if self.seed is not None and "seed" in study.settings_class.model_fields else {}
-        self._planned = [study.resolve(merge(self.fixed, seed, point)) for point in self.points()]
+        runs = {} if self.runs is None else {"runs": self.runs}
+        self._planned = [self.at(runs | point, seed=self.seed) for point in self.points()]
         return self
 
     @property

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from episodica.errors import InputError, unknown_name
 from episodica.runs import Results, Run
-from episodica.settings import values_in
 from episodica.studies.sweep.page import sweep_finding, sweep_page
 from episodica.studies.sweep.settings import SweepSettings
 
@@ -19,13 +17,10 @@ def work(run: Run, sweep: SweepSettings) -> Results:
     planned = sweep.planned
     points = pd.DataFrame([{name: _label(value) for name, value in point.items()} for point in sweep.points()])
     points.insert(0, "point", range(1, len(points) + 1))
-    inputs = [list(sweep.inputs)] if len(sweep.inputs) > 1 else list(sweep.inputs)
-    run.reads(dict.fromkeys(path for path in values_in([sweep.inputs, planned]) if isinstance(path, Path)))
-    study = partial(sweep.study.run, *inputs, scheduler=run)
+    run.reads(sweep.files(planned))
     names = {f"point {number}": number for number in points["point"]}
-    studies = {name: partial(study, config=chosen) for name, chosen in zip(names, planned, strict=True)}
     gathered, status, synthetic = {}, dict.fromkeys(names.values(), "failed"), []
-    with closing(run.nest(studies)) as finished:
+    with closing(sweep.run_points(run, dict(zip(names, planned, strict=True)))) as finished:
         for name, results in finished:
             sweep = _with_choices(sweep, results)
             gathered[names[name]] = results.tables.get(str(sweep.table), pd.DataFrame())
@@ -60,7 +55,12 @@ def _with_choices(sweep: SweepSettings, results: Results) -> SweepSettings:
     numeric = [(str(c), name) for name in names for c in results[name].select_dtypes(["number", "bool"]).columns]
     if not numeric:
         raise InputError(f"{sweep.study.name} gives no table of numbers to gather.")
-    wanted = [sweep.measure] if sweep.measure else [*sweep.study.measures, numeric[-1][0]]
+    own = [results.settings.measure] if hasattr(results.settings, "measure") else []
+    wanted = (
+        [sweep.measure]
+        if sweep.measure
+        else [*(own if sweep.table else ()), *sweep.study.measures, *own, numeric[-1][0]]
+    )
     found = next(((column, name) for measure in wanted for column, name in numeric if column == measure), None)
     if found is None:
         raise unknown_name("numeric column", sweep.measure, [column for column, _ in numeric])
