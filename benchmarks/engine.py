@@ -13,7 +13,7 @@ from episodica.circuits.protocol import Protocol
 from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
 from episodica.circuits.teach import Circuit
 from episodica.compiled import compiled
-from episodica.leabra import TRAIN, Probe, Simulator
+from episodica.leabra import CHL, TRAIN, Custom, Probe, Simulator
 from episodica.studies.abac.design import circuit_of, protocol_for
 from episodica.studies.abac.settings import AbacSettings
 from episodica.studies.teach.design import TARGETS, TeachDesign
@@ -103,6 +103,39 @@ def theremin_rows() -> list[Row]:
     return rows
 
 
+def own_chl(s, r, w, hebb, s_avg_cor, s_avg_thr, minus_q1):
+    """CHL as a user would write it."""
+    if s.act_p_mean < s_avg_thr:
+        return 0
+    error = s.act_p * r.act_p - (s.act_q1 * r.act_q1 if minus_q1 else s.act_m * r.act_m)
+    correction = 0.5 / np.maximum(s_avg_thr, 0.5 + s_avg_cor * (s.act_p_avg_eff - 0.5))
+    return hebb * r.act_p * (s.act_p * correction - w) + (1 - hebb) * error * (1 - w if error > 0 else w)
+
+
+def with_own_chl(spec):
+    """Return the network with `own_chl` wherever it has CHL."""
+    own, changes = {"hebb", "s_avg_cor", "s_avg_thr", "minus_q1"}, {}
+    for projection in spec.projections:
+        if isinstance(rule := projection.rule, CHL):
+            shared, parameters = rule.model_dump(exclude={"kind", *own}), rule.model_dump(include=own)
+            changes[f"{projection.name}.rule"] = Custom(change=own_chl, parameters=parameters, **shared)
+    return spec.changed(changes)
+
+
+def own_rule_row() -> Row:
+    circuit, trained = circuit_of(AbacSettings(), "theremin", "small"), {}
+    for network in (circuit.network, with_own_chl(circuit.network)):
+        protocol = protocol_for(AbacSettings(), circuit.replace(network=network), 20, np.random.default_rng(SEED))
+        subject, stage = protocol.subject(SEED), Study(where={"list": "ab"}, epochs=3)
+        subject.train(stage)
+        trained[subject.network] = next(subject.trials(stage))[2]
+    # They take turns, so that a busy machine slows both alike.
+    turns = [[trial_seconds(n, training(), pairs, repeats=1) for n, pairs in trained.items()] for _ in range(15)]
+    built_in, own = np.median(turns, axis=0)
+    work = "Theremin small, training trial with CHL as a user's rule"
+    return Row(work, own, "built-in CHL", built_in, method="20 pairs, after 3 epochs")
+
+
 def ra25_row() -> Row:
     example = run_path(str(Path(__file__).parents[1] / "examples" / "textbook_network.py"))
     network, patterns = Simulator(example["network"]), {"Input": example["inputs"], "Output": example["targets"]}
@@ -123,7 +156,7 @@ def scaling_rows() -> list[Row]:
 
 
 def measure() -> list[Row]:
-    return list(itertools.chain(teach_rows(), theremin_rows(), [ra25_row()], scaling_rows()))
+    return list(itertools.chain(teach_rows(), theremin_rows(), [own_rule_row(), ra25_row()], scaling_rows()))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import ast
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -57,22 +57,37 @@ class _Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         return self.outcomes[self.text]
 
 
+class _Owner:
+    """Stands for something with named numbers, as in `s.act_p`."""
+
+    def __init__(self, name: str, outcomes: dict[str, bool]) -> None:
+        self._name, self._outcomes = name, outcomes
+
+    def __getattr__(self, variable: str) -> _Symbol:
+        if variable.startswith("_"):
+            raise AttributeError(variable)
+        return _Symbol(f"{self._name}.{variable}", self._outcomes)
+
+    def __float__(self) -> float:
+        raise TypeError(f"{self._name} is not a number, but has some, as in {self._name}.act_p")
+
+
 def _text(value: Any) -> str:
     value = value.item() if isinstance(value, np.ndarray) else value  # np.where returns an array of one symbol
     return value.text if isinstance(value, _Symbol) else repr(float(value))
 
 
-def trace(function: Callable[..., Any]) -> str:
+def trace(function: Callable[..., Any], owners: Collection[str] = (), *, keep_defaults: bool = True) -> str:
     """Return the formula that `function` computes from its arguments, following both sides of every `if`.
 
-    Arguments with a default keep it.
+    Arguments named in `owners` have numbers as attributes.
     """
     arguments = inspect.signature(function).parameters.values()
-    names = [argument.name for argument in arguments if argument.default is argument.empty]
+    names = [argument.name for argument in arguments if argument.default is argument.empty or not keep_defaults]
 
     def follow(outcomes: dict[str, bool]) -> str:
         try:
-            return _text(function(**{name: _Symbol(name, outcomes) for name in names}))
+            return _text(function(**{name: (_Owner if name in owners else _Symbol)(name, outcomes) for name in names}))
         except _Undecided as branch:
             if len(outcomes) == MAX_BRANCH_DEPTH:
                 raise TypeError(f"it branches more than {MAX_BRANCH_DEPTH} times in a row") from None
@@ -83,7 +98,8 @@ def trace(function: Callable[..., Any]) -> str:
     try:
         return ast.unparse(parse(follow({})))
     except TypeError as error:
+        name = getattr(function, "__name__", function)
         raise InputError(
-            f"the rule {function.__name__} cannot be turned into a formula: {error}. A rule returns one number, made "
+            f"the rule {name} cannot be turned into a formula: {error}. A rule returns one number, made "
             "with arithmetic, comparisons, if, abs, min, max, and NumPy's exp, log, tanh, sqrt, sign and where."
         ) from error

@@ -26,7 +26,7 @@ class Op(IntEnum):
     LESS = 7
     EQUAL = 8
     KEEP_IF = 9
-    ABS = 10
+    ABS = 10  # from here on, they have one operand
     EXP = 11
     LOG = 12
     TANH = 13
@@ -108,6 +108,8 @@ class _Translator:
         match node:
             case ast.Constant(value=int() | float() as value) if abs(value) < 1e300:
                 return self.constant(value)
+            case ast.Attribute(value=ast.Name(id=owner), attr=name):
+                return self.row(ast.Name(id=f"{owner}.{name}"))
             case ast.Name(id=name) if name in self.rows:
                 return self.rows[name]
             case ast.Name(id=name) if name in self.definitions:

@@ -22,7 +22,18 @@ from episodica.leabra.parameters import (
     SelfInhibition,
     Sending,
 )
-from episodica.leabra.rules import CHL, XCAL, Balance, Contrast, EcCa1, Fixed, InitialWeights, Momentum, Normalisation
+from episodica.leabra.rules import (
+    CHL,
+    XCAL,
+    Balance,
+    Contrast,
+    Custom,
+    EcCa1,
+    Fixed,
+    InitialWeights,
+    Momentum,
+    Normalisation,
+)
 from episodica.leabra.trials import TEST, TRAIN, Depression, FreeRun, Oscillation, Probe, TrialKind
 
 if TYPE_CHECKING:
@@ -42,6 +53,7 @@ __all__ = [
     "Balance",
     "Clamp",
     "Contrast",
+    "Custom",
     "Depression",
     "EcCa1",
     "ExpectedActivity",

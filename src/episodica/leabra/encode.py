@@ -8,23 +8,27 @@ import numpy as np
 
 from episodica.leabra.checks import check_kind
 from episodica.leabra.connections import Full
+from episodica.leabra.custom import encoded
 from episodica.leabra.kernel.layout import (
     LAYER,
     NOISE,
     PROJECTION,
     ROLE,
     RULE_PARAMETERS,
+    SILENT,
+    STEP,
     Records,
 )
 from episodica.leabra.network import Layer, NetworkSpec, Projection, inhibition_groups, padded_size
 from episodica.leabra.parameters import FFFB, XX1, Lesion
-from episodica.leabra.rules import RULES, Fixed, LearningRule
+from episodica.leabra.rules import RULES, Custom, Fixed, LearningRule
 from episodica.leabra.trials import TRAIN, Probe, TrialKind
 
 
 class Parameters(NamedTuple):
     layers: Records
     projections: Records
+    steps: Records
     lesions: dict[int, Lesion]  # by layer, where there is one
 
 
@@ -146,13 +150,17 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
         }
         layers.append(fields)
         start, first_pool = fields["stop"], first_pool + fields["pools"]
-    projections, batched = [], _batched(spec)
+    projections, batched, steps = [], _batched(spec), np.zeros(0, STEP)
     for projection in spec.projections:
         name, rule = projection.name, LearningRule() if isinstance(projection.rule, Fixed) else projection.rule
         on = not (projection.off or off & {name, projection.sender, projection.receiver})
         learns = on and projection.learns and (kind.learning is None or name in kind.learning)
         spared = roles[projection.receiver] == "target" and (old or not rule.balance.targets)
+        own, silent = encoded(rule) if isinstance(rule, Custom) else (steps[:0], SILENT.learns)
         fields = _projection_fields(projection, rule) | {
+            "first_step": len(steps),
+            "steps": len(own),
+            "silent": SILENT.learns if rule.norm.on or rule.momentum.on else silent,
             "sender": spec.layer_number(projection.sender),
             "receiver": spec.layer_number(projection.receiver),
             "absolute_scale": kind.absolute_scale.get(name, projection.absolute_scale),
@@ -164,8 +172,9 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
             "batched": name == batched,
         }
         projections.append(fields)
+        steps = np.concatenate([steps, own], dtype=STEP) if len(own) else steps
     lesions = {number: layer.lesion for number, layer in enumerate(spec.layers) if layers[number]["lesioned"]}
-    return Parameters(as_records(LAYER, layers), as_records(PROJECTION, projections), lesions)
+    return Parameters(as_records(LAYER, layers), as_records(PROJECTION, projections), steps, lesions)
 
 
 def _batched(spec: NetworkSpec) -> str | None:

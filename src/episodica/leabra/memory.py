@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from episodica.errors import InputError, unknown_name
 from episodica.leabra.encode import Parameters
 from episodica.leabra.kernel import layout
-from episodica.leabra.kernel.layout import COLUMN, ROW, RULE, SLOTS, Floats, L, Records, U
+from episodica.leabra.kernel.layout import COLUMN, ROW, RULE, SLOTS, STRETCH, Floats, L, Records, U
 from episodica.leabra.kernel.machine import execute
 from episodica.leabra.masks import Mask
 from episodica.leabra.network import LANES, NetworkSpec, whole_vectors
 from episodica.leabra.parameters import Lesion
 from episodica.leabra.programs import Program
+from episodica.leabra.rules import MAX_STEPS
 from episodica.leabra.trials import LAYER_VARIABLES, UNIT_VARIABLES
 from episodica.leabra.weights import living_units
 
@@ -67,7 +68,7 @@ class Memory:
                 senders, listed = np.divmod(np.flatnonzero(padded), padded.shape[1])
                 row["first"], row["length"] = 0, np.bincount(senders, minlength=len(padded))
                 receivers.append(listed)
-            wiring["stamps"] = layout.DECAY_STAMPS if rule == RULE.CHL else 1
+            wiring["stamps"] = layout.DECAY_STAMPS if rule in (RULE.CHL, RULE.Custom) else 1
             wiring["first_row"], wiring["first_column"] = sum(map(len, rows)), sum(map(len, columns))
             column = np.ones((COLUMN.decay + wiring["stamps"], padded.shape[1]), np.float32)
             column[COLUMN.connections] = connections
@@ -98,6 +99,8 @@ class Memory:
         parts = np.split(self.state, ends)
         self.units, self.layer_state, self.pool_state = (p.reshape(s) for p, s in zip(parts, shapes, strict=False))
         self.weights, self.moments, self.pending, cache = (aligned(self._synapse_count) for _ in range(4))
+        room = MAX_STEPS * (RULE.Custom in self._projections["rule"]), STRETCH + LANES
+        self._registers = aligned(room[0] * room[1]).reshape(room)
         self._living, self._lesions = aligned(width), dict[int, Lesion]()
         self._arrays = (
             *(self.units, self.layer_state, self.pool_state, self.wiring, self.rows, self.columns),
@@ -145,13 +148,21 @@ class Memory:
                 units = self.unit_numbers(layer)
                 self._living[units] = living_units(self.lesion_seed, self._names[layer], len(units), lesion)
             self._lesions = parameters.lesions
-        return (parameters.layers, parameters.projections, self._living, *self._arrays)
+        described = parameters.layers, parameters.projections, parameters.steps
+        return (*described, self._registers, self._living, *self._arrays)
 
     def check_sound(self, diverged: int) -> None:
         if diverged >= 0:
             raise InputError(
                 f"the layer {self._names[diverged]} has diverged: its activity or input grew without bound. "
                 "Use smaller patterns, noise or scales for it."
+            )
+        if self._registers.size and self.wiring["faulty"].any():
+            name = self._names[len(self._layers) + self.wiring["faulty"].argmax()]
+            self.wiring["faulty"] = False
+            raise InputError(
+                f"the rule of {name} gave a change that is infinite or not a number, which was not applied. "
+                "Look for a division by 0, or a logarithm or root of 0 or less: a silent unit's variables are 0."
             )
 
     def forget_cache(self) -> None:

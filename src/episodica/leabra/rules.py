@@ -1,11 +1,15 @@
 """Learning rules and what else a projection's weights depend on. The equations are in `kernel/rules.py`."""
 
-from typing import Annotated, Literal, get_args
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from episodica.errors import unknown_name
+from episodica.formulas.translation import Program, names_in, translate
 from episodica.leabra.parameters import NonNegative, Positive, Share, TimeConstant
-from episodica.settings import Settings
+from episodica.settings import Settings, SettingsError
 
 
 class InitialWeights(Settings):
@@ -127,6 +131,92 @@ class CHL(LearningRule):
     soft_bound: bool = False
 
 
+def non_monotonic(
+    s: Any,
+    r: Any,
+    low: float = 0.1,
+    dip: float = 0.3,
+    high: float = 0.6,
+    weakening: float = 1,
+    strengthening: float = 1,
+) -> Any:
+    """No change up to a coactivity of `low`, then lines to `-weakening` at `dip`, 0 at `high` and `strengthening` at 1.
+
+    The shape is that of the non-monotonic plasticity hypothesis. The default values are our own.
+    """
+    coactivity = s.act_p * r.act_p
+    if coactivity <= low:
+        return 0
+    if coactivity <= dip:
+        return -weakening * (coactivity - low) / (dip - low)
+    if coactivity <= high:
+        return -weakening * (high - coactivity) / (high - dip)
+    return strengthening * (coactivity - high) / (1 - high)
+
+
+MAX_STEPS = 256
+_OF_UNITS = "act ge gi vm act_q0 act_q1 act_q2 act_m act_p act_dif act_avg avg_ss avg_s avg_m avg_s_lrn avg_l avg_l_lrn"
+_OF_LAYERS = "act_m_mean act_p_mean act_p_avg_eff cos_diff cos_diff_avg sse"
+_READABLE = ("w", *(f"{end}.{name}" for end in "sr" for name in f"{_OF_UNITS} {_OF_LAYERS}".split()))
+
+
+class Custom(LearningRule):
+    """A rule of your own. It is kept as a formula, which is read and never executed."""
+
+    kind: Literal["custom"] = "custom"
+    change: str
+    """The change of one synapse, before the learning rate: a formula of the sender `s`, the receiver `r`, the linear
+    weight `w` and the parameters, as in `r.act_p * (s.act_p - decay * w)`; a function of those; or "non-monotonic"."""
+    parameters: dict[str, float] = {}
+    """The values of its parameters. A function's defaults count, unless they are given here."""
+    soft_bound: bool = False
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, change: str | Callable[..., Any], **values: Any) -> None: ...
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trace(cls, given: Any) -> Any:
+        function = given.get("change") if isinstance(given, Mapping) else None
+        function = non_monotonic if function == "non-monotonic" else function
+        if not (callable(function) and isinstance(values := given.get("parameters", {}), Mapping)):
+            return given
+        from episodica.formulas.tracing import trace
+
+        arguments = inspect.signature(function).parameters.items()
+        defaults = {name: argument.default for name, argument in arguments if argument.default is not argument.empty}
+        return {
+            **given,
+            "change": trace(function, ("s", "r"), keep_defaults=False),
+            "parameters": defaults | {**values},
+        }
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        program, read = self.program(), [name for name in names_in(self.change) if name not in ("s", "r", "w")]
+        for name in self.parameters.keys() - read:
+            raise SettingsError(str(unknown_name("parameter in the formula", name, read)), ["parameters", name])
+        if program.n_rows > MAX_STEPS:
+            raise SettingsError(f"has more than {MAX_STEPS - len(_READABLE)} distinct parts. Simplify it.", ["change"])
+        return self
+
+    @property
+    def inputs(self) -> list[str]:
+        return [*_READABLE, *sorted(self.parameters.keys() - {*_READABLE})]
+
+    def program(self) -> Program:
+        for name in names_in(self.change):
+            if name not in ("s", "r", "w", *self.parameters):
+                raise SettingsError(
+                    f'needs a value for "{name}". The variables are w, s.act_p and so on.', ["parameters"]
+                )
+        return translate(self.change, self.inputs, {})
+
+    def __hash__(self) -> int:
+        return hash((self.change, *sorted(self.parameters.items())))
+
+
 class Fixed(Settings):
     """Weights that never change. Sparse ones take less memory and time than under a rule that is merely frozen."""
 
@@ -134,5 +224,5 @@ class Fixed(Settings):
 
 
 # The kernel numbers the rules in this order, and takes `Fixed` to be the last.
-Rule = Annotated[XCAL | EcCa1 | CHL | Fixed, Field(discriminator="kind")]
+Rule = Annotated[XCAL | EcCa1 | CHL | Custom | Fixed, Field(discriminator="kind")]
 RULES = get_args(get_args(Rule)[0])

@@ -79,10 +79,10 @@ RULE_PARAMETERS = {
     name: "?" if field.annotation is bool else "f4"
     for rule in RULES
     for name, field in rule.model_fields.items()
-    if name not in ("kind", "norm", "momentum", "balance")
+    if name not in ("kind", "norm", "momentum", "balance", "change", "parameters")
 }
 PROJECTION = _record(
-    **_integers("sender receiver rule"),
+    **_integers("sender receiver rule first_step steps silent"),
     absolute_scale=("f4", 4),
     relative_scale=("f4", 4),
     **RULE_PARAMETERS,
@@ -94,12 +94,19 @@ PROJECTION = _record(
 WIRING = _record(
     **_integers("first_row first_synapse first_column stamps stamp cached"),
     **_floats("mean_connections g_scale"),
-    **_switches("sparse linear"),
+    **_switches("sparse linear faulty"),
 )
 ROW = _record(**_integers("start cache"), first="i4", length="i4", stamp="i2", pending="?", norm="f4")
 SLOTS = 4  # cycles of a layer's changes that are kept until all its receivers have had them
 MESSAGE = _record(**_integers("start span"), amounts=("f4", SLOTS))
 NOT_CACHED = -1
+
+# A step of a user's rule. `op` is an `Op` or `CHOOSE` on earlier steps, or a `READ` of the variable numbered `left`.
+STEP = _record(op="i4", left="i4", right="i4", condition="i4", varies="?", number="f4")
+CHOOSE = 99  # `left` if `condition`, else `right`
+READ = namedtuple("Reads", "number layer sender receiver weight")(*range(100, 105))  # type: ignore[call-arg]
+SILENT = _numbered("learns", "rests", "decays")  # what the row of a silent sender does under it
+STRETCH = 256  # receivers that each step works on at once; few enough that all registers stay near the core
 
 
 class Network(NamedTuple):
@@ -107,6 +114,8 @@ class Network(NamedTuple):
 
     layers: Records  # LAYER
     projections: Records  # PROJECTION
+    steps: Records  # STEP
+    registers: Floats  # (step, STRETCH and some room)
     living: Floats  # (padded unit): in a lesioned layer, 1 for each unit that is spared, and 0 for the rest
     units: Floats  # (U, padded unit)
     layer_state: Floats  # (layer, L)

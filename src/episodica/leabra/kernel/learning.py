@@ -2,17 +2,18 @@
 
 Under CHL the weights of a silent sender still decay, but by a factor that depends on the receiver alone. Those rows are
 left as they are. Each bears a stamp, and for each stamp the projection keeps the product of the factors since then.
+A user's rule gets the same treatment if its formula shows that it does the same.
 """
 
 from typing import Any
 
 import numpy as np
 
-from episodica.leabra.kernel import rules, simd
-from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, RULE, L, Network, Record, U
+from episodica.leabra.kernel import custom, rules, simd
+from episodica.leabra.kernel.layout import COLUMN, NOT_CACHED, RULE, SILENT, L, Network, Record, U
 from episodica.leabra.kernel.sending import column
 from episodica.leabra.kernel.simd import LANES, fill, inlined, load, load_units, present, routine, store, where
-from episodica.leabra.rules import RULES, Fixed
+from episodica.leabra.rules import RULES, Custom, Fixed
 
 
 def _by_rule(functions: list[Any], first: int = 0) -> Any:
@@ -29,7 +30,7 @@ def _fed(change: Any) -> Any:
     return inlined(lambda s, units, first, w, rule, expected: change(s, load_units(units, first), w, rule, expected))
 
 
-_LEARNING = [rules.EQUATIONS[rule] for rule in RULES if rule is not Fixed]
+_LEARNING = [rules.EQUATIONS[rule] for rule in RULES if rule not in (Custom, Fixed)]
 _change, _quiet = _by_rule([_fed(each.change) for each in _LEARNING]), _by_rule([each.quiet for each in _LEARNING])
 
 
@@ -41,6 +42,11 @@ def _update_row(net: Network, number: int, rule: Record, unit: int, row: Record,
     increase, decrease = column(net, number, COLUMN.increase), column(net, number, COLUMN.decrease)
     increase, decrease = increase + row.first, decrease + row.first
     decay = column(net, number, COLUMN.decay + row.stamp) + row.first
+    own = rule.rule == RULE.Custom
+    if own and compute:
+        for offset in range(0, row.length, LANES):
+            store(net.scratch[1], offset, load(net.weights, start + offset) * load(net.columns, decay + offset))
+        custom.evaluate(net, number, unit, first, np.int64(row.length), net.scratch[1])
 
     for offset in range(0, row.length, LANES):
         synapse = start + offset
@@ -48,7 +54,10 @@ def _update_row(net: Network, number: int, rule: Record, unit: int, row: Record,
         weight = load(net.weights, synapse) * load(net.columns, decay + offset)
         change = fill(0)
         if compute:
-            change = _change(rule.rule, (sender, net.units, first + offset, weight, rule, expected))
+            if own:
+                change = load(net.scratch[1], offset)
+            else:
+                change = _change(rule.rule, (sender, net.units, first + offset, weight, rule, expected))
             rate = fill(rule.learning_rate)
             if rule.norm:
                 norm, factor = rules.normalisation(old_norm, where(present(weight), simd.magnitude(change), 0), rule)
@@ -80,15 +89,21 @@ def learn(net: Network, number: int, compute: bool, apply: bool) -> None:
     senders, receivers, chl = net.layers[rule.sender], net.layers[rule.receiver], rule.rule == RULE.CHL
     if chl and net.layer_state[rule.sender, L.act_p_mean] < rule.s_avg_thr:
         compute = False
-    decays = chl and compute and apply
+    own, decaying = rule.rule == RULE.Custom, chl or rule.silent == SILENT.decays
+    decays = decaying and compute and apply
     deferred = decays and not (rule.norm or rule.momentum or rule.soft_bound) and wiring.stamp + 1 < wiring.stamps
+    if deferred and own:
+        deferred = custom.silent_loss(net, number, net.scratch[0])
     # If silent rows cannot wait, every row is brought up to date, and the stamps start again.
     stamp = wiring.stamp + 1 if deferred else 0 if decays else wiring.stamp
 
     for sender in range(senders.start, senders.stop):
         row = net.rows[wiring.first_row + sender - senders.start]
         row.cache = NOT_CACHED
-        quiet = (deferred or not chl) and _quiet(rule.rule, (simd.load_unit(net.units, sender), rule))
+        if own:
+            quiet = (deferred or rule.silent == SILENT.rests) and custom.is_silent(net, rule, sender)
+        else:
+            quiet = (deferred or not chl) and _quiet(rule.rule, (simd.load_unit(net.units, sender), rule))
         if (compute and not quiet) or (apply and row.pending):
             # A quiet row that gets the new stamp must have this trial's decay.
             _update_row(net, number, rule, sender, row, compute and (deferred or not quiet), apply)
@@ -100,6 +115,8 @@ def learn(net: Network, number: int, compute: bool, apply: bool) -> None:
         first = column(net, number, COLUMN.decay)
         for offset in range(0, width, LANES):
             loss = rules.chl_loss(load(net.units[U.act_p], receivers.start + offset), rule)
+            if own:
+                loss = load(net.scratch[0], offset)
             if rule.balance:
                 loss *= load(net.columns, decrease + offset)
             for entry in range(first + offset, first + stamp * width, width):

@@ -19,6 +19,7 @@ from episodica.leabra.kernel.simd import LANES, load, store
 _KERNEL = Path(__file__).parent
 # These descriptions set the width of a vector, the numbers of the rules and the order of the variables.
 _SOURCES = [*sorted(_KERNEL.glob("*.py")), *(_KERNEL.parent / f"{name}.py" for name in ("network", "rules", "trials"))]
+_SOURCES.append(_KERNEL.parents[1] / "formulas" / "translation.py")  # it numbers the operations of a user's rule
 entry_point = compiled(uses=_SOURCES, _nrt=False, error_model="numpy")
 
 

@@ -1,6 +1,6 @@
 """The equations of learning. `learning.py` has the loops that feed them.
 
-A rule is a function `(s, r, w, rule, expected)` that gives the change of a synapse, before the learning rate:
+A built-in rule is a function `(s, r, w, rule, expected)` that gives the change of a synapse, before the learning rate:
 
 s, r       the sender and a vector of receivers, with each unit variable by name, as in `s.act_p`
 w          the linear weights between them, NaN where there is no synapse
