@@ -28,6 +28,7 @@ def test_users_text_stays_text_and_nothing_is_fetched():
     assert {link[:5] for link in re.findall(r'(?:src|href)="([^"]*)', html)} == {"data:", "./fig"}
     assert all(f">{cell}<" in html for cell in (".031", "&lt; .001", "−0.500", "1,234.6"))
     assert ElementTree.fromstring(files["figures/curve.svg"]).tag.endswith("svg")
+    assert "</text>" in files["figures/curve.svg"]
     assert "mathdefault" not in files["figures/curve.svg"]
     assert files == page().files()
 

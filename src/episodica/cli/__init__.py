@@ -1,5 +1,6 @@
 """The `episodica` command. Only the command that is named is built, so that the others cost no import."""
 
+import gc
 import os
 import signal
 import sys
@@ -105,7 +106,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cluster's warning stops us as Ctrl-C does
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(200_000)  # imports and figures make many objects and little garbage
+    status = run(sys.argv[1:])
+    gc.freeze()  # or they are all walked again on the way out
+    sys.exit(status)
 
 
 def _explain(error: Exception) -> str:

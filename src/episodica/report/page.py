@@ -5,9 +5,10 @@ import io
 import json
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, VERMILION, GREEN, PINK, ORANGE, _, BLACK, GREY = PALETTE
 SEQUENTIAL = "viridis"
 _TEMPLATES = Path(__file__).parent / "templates"
+_IMAGE_DPI = 200
 _INK = "#1f2933"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's label is a dollar
@@ -44,7 +46,9 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 5,
     "legend.frameon": False,
     "image.cmap": SEQUENTIAL,
-    "savefig.dpi": 200,
+    "axes.titley": 1.0,  # or every axis is measured again and again, to keep the title clear of it
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],  # none is wider than the first, which the layout measures
+    "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "episodica",  # the same figure gives the same file
 }
 
@@ -106,11 +110,10 @@ class Page:
             figure = Figure(figsize=size, layout="constrained")
             yield figure, figure.subplots(**subplots)
             _plain_log_labels(figure)
-            svg = io.StringIO()
-            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+            svg = _as_svg(figure)
         path = f"figures/{name}.svg"
-        self._figures[path] = svg.getvalue()
-        source = base64.b64encode(svg.getvalue().encode(errors="replace")).decode()
+        self._figures[path] = svg
+        source = base64.b64encode(svg.encode(errors="replace")).decode()
         self._blocks.append({"kind": "figure", "caption": caption, "path": path, "svg": source, "width": size[0] * 104})
 
     def files(self, record: Mapping[str, Any] | None = None) -> dict[str, str]:
@@ -151,6 +154,27 @@ def _cell(value: Any, column: str, digits: int) -> str:
     if 0 < abs(value) < 10**-digits or abs(value) >= 1e9:
         return f"{value:.1e}".replace("-", "−")
     return f"{value:,.{digits if abs(value) < 100 else 1}f}".replace("-", "−")
+
+
+def _as_svg(figure: Any) -> str:
+    """Lay a figure out and draw it once. `savefig` would draw it twice, and work out each axis's ticks 20 times."""
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            axis._update_ticks = _until_moved(axes, axis._update_ticks)
+        for part in (axes.patch, *axes.spines.values()):
+            part.set_in_layout(False)
+    svg, canvas = io.StringIO(), FigureCanvasSVG(figure)
+    figure.dpi = _IMAGE_DPI
+    canvas.print_svg(svg, metadata={"Date": None, "Creator": None})
+    return svg.getvalue()
+
+
+def _until_moved(axes: Any, work: Callable[[], Any]) -> Callable[[], Any]:
+    """Return `work`, done again only once the axes have another size or other limits."""
+    once = lru_cache(1)(lambda *_: work())
+    return lambda: once(axes.bbox.width, axes.bbox.height, axes.viewLim.bounds)
 
 
 def _plain_log_labels(figure: Any) -> None:
