@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from episodica.arrays import Float32Array as Floats
 from episodica.circuits.changes import Changes, changed
-from episodica.circuits.contract import CircuitSpec, Coding
-from episodica.circuits.procedures import Criterion, ForcedChoice
-from episodica.circuits.stages import Block, Pair, Pretrain, Recall, plain_label
+from episodica.circuits.contract import CircuitSpec, Coding, Stimulus
+from episodica.circuits.block import column_named
+from episodica.circuits.given_patterns import Patterns, Sources
+from episodica.circuits.sequences import chances
+from episodica.circuits.procedures import ForcedChoice
+from episodica.circuits.stages import Block, Learning, Pair, Pretrain, Recall, plain_label
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import TrialKind
 from episodica.leabra.checks import check_kind, check_same_structure
 
-Patterns = Mapping[str, Mapping[str, Floats]]
-"""By part and label, a pattern of the shape (pools, units)."""
+_OWN_ROLES = ("letter", "context", "semantic")
 
 
 class Plan:
@@ -26,8 +27,11 @@ class Plan:
         changes: Changes,
         coding: Coding,
         patterns: Patterns,
+        stimuli: Mapping[str, Stimulus],
     ) -> None:
-        self.pairs, self.coding, self.patterns = pairs, coding, patterns
+        blocks = [*blocks, *(block.test for block in blocks if isinstance(block, Learning) and block.test)]
+        self.pairs, self.coding, self.sources = pairs, coding, Sources(circuit, pairs, stimuli, patterns)
+        self.patterns, self.stimuli = self.sources.patterns, self.sources.stimuli
         self._own, self._changes, self._stage_changes = circuit, changes, [block.changes for block in blocks]
         self.circuit = changed(circuit, changes, elsewhere=self._stage_changes)
         self._during = {repr({}): self.circuit}
@@ -53,40 +57,79 @@ class Plan:
         pairs = block.choose(self.pairs)
         return [p | {"context": self._spellings[plain_label(p["context"])]} if "context" in p else p for p in pairs]
 
-    def shown(self, block: Block) -> list[str]:
-        """Return the parts that a stage shows. Of its usual ones, it does without those that the circuit lacks."""
-        usual = block.show == type(block).model_fields["show"].default
-        parts = [part for part in block.show if part in self.circuit.parts or part == "cue" or not usual]
+    def asked(self, block: Block, pairs: Sequence[Pair]) -> list[str]:
+        """Return the part that each pair is asked for."""
+        parts, ask = self.circuit.parts, plain_label(block.ask or self.circuit.asked)
+        if ask in parts:
+            return [ask] * len(pairs)
+        if ask not in map(plain_label, pairs[0]):
+            raise unknown_name("part or column", block.ask, [*parts, *pairs[0]])
+        column = column_named(ask, pairs)
+        named = {cell: plain_label(cell) for cell in dict.fromkeys(pair[column] for pair in pairs)}
+        for cell in (cell for cell, part in named.items() if part not in parts):
+            raise unknown_name(f"part, in the column {column},", cell, parts)
+        return [named[pair[column]] for pair in pairs]
+
+    def shown(self, block: Block, asked: str | None = None) -> list[str]:
+        """Return the parts that a stage shows. Its usual ones are those of the circuit that play the same roles."""
+        parts, asked = list(block.show), asked or self.circuit.asked
+        if block.show == type(block).model_fields["show"].default:
+            roles = {part: part if part in _OWN_ROLES else "cue" for part in self.circuit.parts} | {asked: "word"}
+            if asked != self.circuit.asked:
+                roles.pop("letter", None)  # it is the hint for another part
+            parts = [part for part, role in roles.items() if role in block.show or len(roles) == 1]
         return [*parts, "context"] if block.context else parts
 
-    def kind(self, block: Block, name: str | None = None) -> TrialKind:
+    def role(self, kind: TrialKind, layer: str) -> str:
+        return kind.roles.get(layer, self.circuit.network.layer(layer).role)
+
+    def kind(self, block: Block, name: str | None = None, asked: str | None = None) -> TrialKind:
         """Return the kind of trial that a stage runs, with its lesions and freezes."""
         kind, projections = self.during(block).kinds[name or block.trial], self.circuit.network.projections
         if block.frozen:
             frozen = {p.name for p in projections if {p.name, p.receiver} & {*block.frozen}}
             learning = [p.name for p in projections if p.learns] if kind.learning is None else kind.learning
             kind = kind.replace(learning=[name for name in learning if name not in frozen])
+        if withheld := self._withheld(block, asked):
+            others = {part.layer: "input" for part in self.circuit.parts.values()}
+            kind = kind.replace(roles=kind.roles | others | {withheld: "target"})
         return kind.replace(off=kind.off + block.off) if block.off else kind
 
-    def answer_layer(self, test: Recall) -> str:
+    def _withheld(self, block: Block, asked: str | None) -> str | None:
+        """Return the layer of the part that a stage asks for, if it is to answer there itself."""
+        layers = [part.layer for part in self.circuit.parts.values()]
+        own = self.circuit.parts[asked].layer if block.ask and asked else None
+        return own if own and layers.count(own) == 1 and self.circuit.answer[0] in layers else None
+
+    def answer_layer(self, block: Block, asked: str | None = None) -> str:
+        if withheld := self._withheld(block, asked):
+            return withheld
         layers = {plain_label(layer): layer for layer in self.circuit.answer}
-        if test.layer and plain_label(test.layer) not in layers:
-            raise unknown_name("layer for answers", test.layer, self.circuit.answer)
-        return layers[plain_label(test.layer or self.circuit.answer[0])]
+        layer = (block.layer if isinstance(block, Recall) else None) or self.circuit.answer[0]
+        if plain_label(layer) not in layers:
+            raise unknown_name("layer for answers", layer, self.circuit.answer)
+        return layers[plain_label(layer)]
+
+    def is_context(self, part: str) -> bool:
+        """Tell whether a part's patterns follow the settings for contexts."""
+        return part == "context" and not (self.stimuli[part].active or self.stimuli[part].vectors)
 
     def _check_coding(self) -> None:
         for part in self.circuit.parts.keys() - self.patterns.keys():
             _, size = self.circuit.layout(self.circuit.parts[part].layer)
-            setting = "context_units" if part == "context" else "item_units"
-            if (max(self.coding.context_units) if part == "context" else self.coding.item_units) >= size:
+            own, as_context = self.stimuli[part].active, self.is_context(part)
+            setting = f"stimuli.{part}.active" if own else "context_units" if as_context else "item_units"
+            if (max(self.coding.context_units) if as_context else own or self.coding.item_units) >= size:
                 raise InputError(f"{setting} must be below {size}, the number of units in a pool of the {part}.")
-            if part == "context":
+            if as_context:
                 self.coding.shared_units(len(self.contexts), size)
 
     def _check(self, block: Block) -> None:
-        circuit, shown = self.circuit, self.shown(block)
-        circuit.require(kinds=[block.trial, *block.other_kinds], parts=[*shown, *block.other_parts])
-        for column in {*shown, *block.columns} - block.choose(self.pairs)[0].keys():
+        circuit, pairs = self.circuit, block.choose(self.pairs)
+        asked = dict.fromkeys(self.asked(block, pairs))
+        shown = [part for one in asked for part in self.shown(block, one)]
+        circuit.require(kinds=[block.trial, *block.other_kinds], parts=[*dict.fromkeys([*shown, *block.other_parts])])
+        for column in sorted({*shown, *block.columns} - pairs[0].keys()):
             raise unknown_name("column", column, self.pairs[0])
         network, kind = self.during(block).network, self.kind(block)
         if block.changes:
@@ -94,17 +137,27 @@ class Plan:
         check_kind(network, kind.replace(off=kind.off + block.frozen))
         if isinstance(block, ForcedChoice) and (untaught := set(block.other_kinds[1:]) - circuit.targets.keys()):
             raise InputError(f'the circuit names no `targets` for "{min(untaught)}", so no layer would get the word.')
-        if isinstance(block, Criterion):
-            self._check(block.test)
+        if isinstance(block, Learning):
+            chances(block, pairs)
+            if block.test and block.criterion is not None:
+                tested = {pair["item"] for pair in block.test.choose(self.pairs)}
+                if untested := [pair["item"] for pair in pairs if pair["item"] not in tested]:
+                    raise InputError(f'the criterion covers "{untested[0]}", but the test leaves it out.')
+                column_named(block.criterion_by or "item", pairs)
         if isinstance(block, Pretrain) and (block.relatedness != 1 or block.filler) and not self.relates_words(block):
             raise InputError(f"the {circuit.name} circuit cannot relate words, so relatedness and filler do nothing.")
         if isinstance(block, Recall):
-            if (layer := self.answer_layer(block)) in kind.off or network.layer(layer).off:
-                raise InputError(f"{layer} is scored, so it cannot be off.")
+            for part in asked:
+                if (layer := self.answer_layer(block, part)) in kind.off or network.layer(layer).off:
+                    raise InputError(f"{layer} is scored, so it cannot be off.")
+                if circuit.layout(layer) != circuit.layout(circuit.parts[part].layer):
+                    raise InputError(f"the {part} cannot be read in {layer}, which has another shape.")
+                if self.role(self.kind(block, asked=part), layer) == "input":
+                    raise InputError(f"{layer} is an input, so it cannot answer. Name another as the circuit's `answer`.")
             if kind.learning != ():
                 raise InputError(f'the kind of trial "{block.trial}" learns. Make a test of it with `as_test`.')
 
     def relates_words(self, block: Pretrain) -> bool:
         """Tell whether pretraining has targets, with a second word pool for a word's relative."""
-        word = self.circuit.parts["word"]
+        word = self.circuit.parts[self.circuit.asked]
         return word.alternatives and len(word.pools) == 2 and block.trial in self.circuit.targets

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from episodica.circuits.stages import Block, Recall
+from episodica.circuits.block import Block
 from episodica.leabra.parameters import NonNegative, Share
 from episodica.settings import Settings
 
@@ -12,18 +12,6 @@ Flips = Annotated[int, Field(ge=0, le=10)]
 Phase = Literal["both", "study", "recall"]
 RESTUDY, TEST, TEST_WITH_FEEDBACK, FINAL_TEST = "study", "test", "feedback", "final"
 """The steps of `ForcedChoice`."""
-
-
-class Criterion(Block):
-    """Study, with a test after each epoch, until enough of the studied pairs are right or `epochs` are used up."""
-
-    do: Literal["study"] = "study"
-    test: Recall = Recall()
-    """The test. It may cover other pairs too."""
-    criterion: Share = 1
-    """The share of the studied pairs that must be right."""
-    count_on: bool = False
-    """Whether epochs are counted on from the last such stage, so that `epochs` limits their sum."""
 
 
 class ForcedChoice(Block):
@@ -101,8 +89,9 @@ class ElectrodeSettings(Settings):
 class FreeRecall(Block, RecallPeriod):
     """The network studies each of the table's lists, is distracted, and then cues itself with what it retrieves."""
 
-    do: Literal["study"] = "study"
+    do: Literal["free-recall"] = "free-recall"
     show: tuple[str, ...] = ("word", "semantic")
+    usual_kind: ClassVar = "study"
     other_kinds: ClassVar = ("test",)
     other_parts: ClassVar = ("word", "context")
     columns: ClassVar = ("list",)

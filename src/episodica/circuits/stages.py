@@ -1,88 +1,111 @@
 """The stages that an experiment is written in."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
-from episodica.errors import InputError, unknown_name
-from episodica.leabra.parameters import Share
-from episodica.settings import Settings
+from episodica.circuits.block import Block as Block
+from episodica.circuits.block import Label
+from episodica.circuits.block import Pair as Pair
+from episodica.circuits.block import plain_label as plain_label
+from episodica.circuits.procedures import FreeRecall
+from episodica.leabra.parameters import NonNegative, Share
+from episodica.settings import Settings, SettingsError
 
-Label = Annotated[str, Field(min_length=1)]
-Pair = dict[str, str]
-"""A row of a task's table."""
-
-
-def plain_label(text: str) -> str:
-    """Return a label without its case and spacing, which do not tell two labels apart. Signs do: Rp+ is not Rp-."""
-    return "_".join(text.casefold().split())
+MAX_TRIALS = 100_000
 
 
-class Block(Settings):
-    """What all stages that run trials have in common."""
+class Recall(Block):
+    """A cued-recall test, which is scored and changes nothing."""
 
-    # What a stage needs of the circuit and the table, beside its own kind of trial and the parts that it shows.
-    other_kinds: ClassVar[tuple[str, ...]] = ()
-    other_parts: ClassVar[tuple[str, ...]] = ()
-    columns: ClassVar[tuple[str, ...]] = ()
+    usual_kind: ClassVar = "test"
+    measures: ClassVar[tuple[str, ...]] = ("response", "correct", "sse", "activity")
 
-    do: str
-    """What happens."""
-    kind: str | None = None
-    """Which of the circuit's kinds of trial is run. By default the one that has the stage's name."""
-    where: dict[str, tuple[str, ...]] = {}
-    """Which pairs are used: by column of the table, a value or a list of values. By default all are."""
-    epochs: Annotated[int, Field(ge=0, le=100_000)] = 1
-    """Passes through those pairs."""
-    order: Literal["table", "shuffled"] = "table"
-    """The table's order, or a new random one each epoch."""
-    show: tuple[str, ...] = ("cue", "letter", "word", "context")
-    """The parts of each pair that are given to the network. Of the default ones, those that the circuit has."""
-    context: str | None = None
-    """One context for the whole stage, instead of each pair's own. It is shown even if `show` leaves context out."""
-    off: tuple[str, ...] = ()
-    """Layers and projections that are lesioned during this stage."""
-    frozen: tuple[str, ...] = ()
-    """Projections that do not learn during this stage. A layer stands for all that it receives."""
-    changes: dict[str, Any] = {}
-    """Parameters that differ during this stage, as in `{"CA3.inhibition.gi" = 3.0}`."""
-
-    @field_validator("where", mode="before")
-    @classmethod
-    def _as_text(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {k: [str(one) for one in (v if isinstance(v, list | tuple) else [v])] for k, v in given.items()}
-
-    @field_validator("show")
-    @classmethod
-    def _plain(cls, parts: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(plain_label, parts))
-
-    def choose(self, pairs: Sequence[Pair]) -> list[Pair]:
-        """Return the pairs that this stage uses, with the context that it gives them."""
-        chosen, columns = list(pairs), {plain_label(column): column for column in pairs[0]}
-        for name, values in self.where.items():
-            if plain_label(name) not in columns:
-                raise unknown_name("column", name, pairs[0])
-            column = columns[plain_label(name)]
-            known = {label: plain_label(label) for label in dict.fromkeys(pair[column] for pair in pairs)}
-            wanted, present = set(map(plain_label, values)), set(known.values())
-            if missing := [value for value in values if plain_label(value) not in present]:
-                raise unknown_name(f"pair whose {column} is", missing[0], known)
-            chosen = [pair for pair in chosen if known[pair[column]] in wanted]
-        if not chosen:
-            raise InputError("no pair meets all the conditions of `where`.")
-        return [pair | {"context": self.context} for pair in chosen] if self.context else chosen
-
-    @property
-    def trial(self) -> str:
-        """The name of its kind of trial."""
-        return self.kind or self.do.replace("restudy", "study")
+    do: Literal["test"] = "test"
+    epochs: Annotated[int, Field(ge=1, le=1)] = 1
+    show: tuple[str, ...] = ("cue", "letter")
+    name: Label = "test"
+    """Its label in the results."""
+    layer: str | None = None
+    """The layer that is scored, if not the usual one. In TEACH, ECout shows what the hippocampus alone recalls."""
+    scoring: Literal["nearest", "exact", "completion"] = "nearest"
+    """When an answer is right: if it is the `response`; if every unit is within 0.5 of its target; or if under 34% of
+    the item's units are missed and under 34% of the others are on, as in Zheng et al. (2022)."""
+    threshold: float = 0.5
+    """The nearest of the table's labels is the `response` if the activity matches its pattern at least so well."""
 
 
-class Pretrain(Block):
+class Recognition(Recall):
+    """An old/new test. The whole item is shown, and is called old if it comes back strongly enough."""
+
+    measures: ClassVar = ("strength", "studied", "said_old", "correct")
+
+    do: Literal["recognition"] = "recognition"  # type: ignore[assignment]
+    show: tuple[str, ...] = ("cue", "letter", "word")
+    name: Label = "recognition"
+    threshold: float = 0.5
+    """The least strength that is called old."""
+    noise: NonNegative = 0
+    """The standard deviation of the noise that is added to the strength."""
+
+
+class Choice(Recall):
+    """A forced choice between the right answer and foils. The table may list them as `option_1`, `option_2` and so on.
+
+    If `show` has the part that is asked for, each option is shown in turn, and the one that is recognised best wins.
+    """
+
+    measures: ClassVar = ("response", "correct")
+
+    do: Literal["choice"] = "choice"  # type: ignore[assignment]
+    name: Label = "choice"
+    options: Annotated[int, Field(ge=2, le=100)] = 2
+    """The number of options, if the table lists none. Foils are drawn from the other rows of this test."""
+    noise: NonNegative = 0
+    """The standard deviation of the noise on each option's evidence."""
+
+
+class Learning(Block):
+    """A stage in which the network learns."""
+
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
+    """Trials in an epoch, which are drawn at random with replacement. By default each row comes once."""
+    probability: str | None = None
+    """The column that says how likely each row is to be drawn. Its numbers need not sum to 1."""
+    transitions: Path | dict[str, dict[str, NonNegative]] | None = None
+    """How likely each item is to follow each other: a table with the columns `from`, `to` and `probability`, or as in
+    `transitions.A = {B = 1}`. With order = "shuffled", the trials of the whole sequence are then mixed up."""
+    previous: Share = 0
+    """The strength with which the item before stays in each trial's pattern."""
+    test: Recall | None = None
+    """A test that follows every epoch."""
+    criterion: Share | None = None
+    """Stop before `epochs` are used up once this share of the stage's rows is right in that test."""
+    criterion_by: str | None = None
+    """A column. The criterion must then be met for each of its values."""
+    criterion_epochs: Annotated[int, Field(ge=1)] = 1
+    """In how many epochs running it must be met."""
+    criterion_in_training: bool = False
+    """Whether the same share of the epoch's own trials must be free of error too."""
+    required: bool = False
+    """Whether a subject who does not meet the criterion goes no further."""
+    count_on: bool = False
+    """Whether epochs are counted on from the last stage with a test, so that `epochs` limits their sum."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.probability and self.transitions:
+            raise SettingsError("draws each trial by itself, so it cannot go with transitions.", ["probability"])
+        if self.criterion is not None and self.test is None:
+            raise SettingsError('needs a test after each epoch. Add test = {name = "learning"}.', ["criterion"])
+        for name in ("criterion_by", "criterion_epochs", "criterion_in_training", "required"):
+            if self.criterion is None and getattr(self, name) != type(self).model_fields[name].default:
+                raise SettingsError("does nothing without a criterion.", [name])
+        return self
+
+
+class Pretrain(Learning):
     """Semantic learning before the experiment: each word calls up itself and a word of its family."""
 
     do: Literal["pretrain"] = "pretrain"
@@ -94,19 +117,21 @@ class Pretrain(Block):
     """Whether an unused word takes the place of the rest, as in the article."""
 
 
-class Study(Block):
-    """The whole pair is shown, and the hippocampus learns it."""
+class Study(Learning):
+    """The whole item is shown, and the network learns it. In TEACH, the hippocampus does."""
 
     do: Literal["study"] = "study"
 
 
-class Restudy(Block):
+class Restudy(Learning):
     """Another study stage, under its usual name."""
+
+    usual_kind: ClassVar = "study"
 
     do: Literal["restudy"] = "restudy"
 
 
-class Practice(Block):
+class Practice(Learning):
     """Cued recall, in which the cortex learns what the hippocampus recalls."""
 
     do: Literal["practice"] = "practice"
@@ -119,25 +144,13 @@ class Practice(Block):
         return self.kind or ("practice-with-feedback" if self.feedback else "practice")
 
 
-class Sleep(Block):
+class Sleep(Learning):
     """Replay of studied pairs without context, in which semantics is strong and hippocampus and cortex both learn."""
 
     do: Literal["sleep"] = "sleep"
     show: tuple[str, ...] = ("cue", "word")
     unstudied: bool = False
     """Whether pairs that this branch has not studied are replayed too, which teaches them."""
-
-
-class Recall(Block):
-    """A cued-recall test, which is scored and changes nothing."""
-
-    do: Literal["test"] = "test"
-    epochs: Annotated[int, Field(ge=1, le=1)] = 1
-    show: tuple[str, ...] = ("cue", "letter")
-    name: Label = "test"
-    """Its label in the results."""
-    layer: str | None = None
-    """The layer that is scored, if not the usual one. In TEACH, ECout shows what the hippocampus alone recalls."""
 
 
 class Fork(Settings):
@@ -150,4 +163,4 @@ class Fork(Settings):
     """Each branch's stages, which may be none."""
 
 
-Stage = Annotated[Pretrain | Study | Restudy | Practice | Sleep | Recall | Fork, Field(discriminator="do")]
+Stage = Annotated[Pretrain | Study | Restudy | Practice | Sleep | Recall | Recognition | Choice | FreeRecall | Fork, Field(discriminator="do")]

@@ -2,18 +2,19 @@
 
 import copy
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from episodica.arrays import Float32Array as Floats
-from episodica.circuits import scoring
+from episodica.arrays import IndexArray
+from episodica.circuits import sequences
 from episodica.circuits.inside import Inside, stage_name
 from episodica.circuits.lexicon import Lexicon
 from episodica.circuits.plan import Plan
-from episodica.circuits.procedures import Criterion
-from episodica.circuits.stages import Block, Pair, Pretrain, Recall
+from episodica.circuits.stages import Block, Learning, Pair, Pretrain, Recall
 from episodica.leabra import Probe, Recording, Simulator, TrialKind
 from episodica.leabra.emergent_weights import four_digits
 from episodica.leabra.weights import stream
@@ -31,6 +32,15 @@ class Kept(NamedTuple):
     rows: Scores | pd.DataFrame
     arrays: Mapping[str, Floats]
     stage: str = ""
+
+
+class Trials(NamedTuple):
+    """A run of trials of one kind, which ask for the same part."""
+
+    kind: TrialKind
+    pairs: list[Pair]
+    given: Given
+    asked: str
 
 
 class Subject:
@@ -56,7 +66,8 @@ class Subject:
         self.signals: dict[str, Given] = {}
         """By phase and layer, what a stage's electrodes picked up."""
         self.inside, self.kept, self.history = Inside(), list[Kept](), list[str]()
-        self._stages_learned = self._epochs_to_criterion = 0
+        self.stages_learned = self.epochs_tested = self.clock = 0
+        self.studied, self.stopped = frozenset[str](), False
         self._pretrain(familiar)
 
     def fork(self) -> Self:
@@ -103,9 +114,12 @@ class Subject:
             given = self.lexicon.laid_out(familiar, [{}] * len(familiar["word"]))
         else:
             given = self.lexicon.patterns(pairs, circuit.parts.keys() & pairs[0].keys())
-        given |= dict.fromkeys(circuit.targets.get(how.kind, ()), given[circuit.parts["word"].layer])
+            if how.random_items:
+                others = self.lexicon.like_these(given, how.random_items)
+                given = {layer: np.concatenate([given[layer], others[layer]]) for layer in given}
+        given |= dict.fromkeys(circuit.targets.get(how.kind, ()), given[circuit.home])
         trained = self.network.fork() if how.keep else self.network
-        rng, count = self._orders or stream(self.seed, "pretrain-loop"), len(given[circuit.parts["word"].layer])
+        rng, count = self._orders or stream(self.seed, "pretrain-loop"), len(given[circuit.home])
         for _ in range(how.epochs):
             trained.run(circuit.kinds[how.kind], rows_of(given, rng.permutation(count)) if how.shuffled else given)
         for name in how.keep:
@@ -122,64 +136,54 @@ class Subject:
         given = {
             layer: values
             for layer, values in self.lexicon.patterns(pairs, shown).items()
-            if layer in used or circuit.kinds[kind].roles.get(layer, circuit.network.layer(layer).role) == "input"
+            if layer in used or self.plan.role(circuit.kinds[kind], layer) == "input"
         }
         if kind in circuit.targets:
             given |= dict.fromkeys(circuit.targets[kind], self.with_word(pairs, shown) if answers is None else answers)
         return given
 
-    def with_word(self, pairs: Sequence[Pair], shown: Collection[str]) -> Floats:
+    def with_word(self, pairs: Sequence[Pair], shown: Collection[str], asked: str | None = None) -> Floats:
         """Return what an answer layer should hold."""
-        return self.lexicon.patterns(pairs, {*shown, "word"})[self.plan.circuit.parts["word"].layer]
+        asked = asked or self.plan.circuit.asked
+        return self.lexicon.patterns(pairs, {*shown, asked})[self.plan.circuit.parts[asked].layer]
 
-    def trials(self, block: Block) -> Iterator[tuple[TrialKind, list[Pair], Given]]:
-        """Yield each epoch's kind of trial, pairs and patterns."""
-        plan, pairs, shown = self.plan, self.plan.chosen(block), self.plan.shown(block)
-        runs = [(plan.kind(block), self.given(block.trial, pairs, shown))]
-        if isinstance(block, Pretrain) and "pretrain-letters" in plan.circuit.targets:
-            spelling = self.given("pretrain-letters", pairs, ["letter"], self.with_word(pairs, ()))
-            runs.append((plan.kind(block, "pretrain-letters"), spelling))
-        rng = self._orders or stream(self.seed, f"order/{0 if isinstance(block, Recall) else self._stages_learned}")
-        for epoch in range(block.epochs):
+    def now(self, block: Block, given: Given) -> Given:
+        """Return patterns as they have drifted: by a step a trial in learning, and not at all within a test."""
+        steps, targets = np.arange(len(next(iter(given.values())))), self.plan.circuit.targets.values()
+        times = self.clock + (steps if isinstance(block, Learning) else 0 * steps + block.delay)
+        return self.lexicon.drifted(given, times, [layer for layers in targets for layer in layers])
+
+    def epochs(self, block: Block, together: int = 1) -> Iterator[Iterator[Trials]]:
+        """Yield the trials of each epoch, or of so many together, in runs that are of one kind."""
+        plan, pairs = self.plan, self.plan.chosen(block)
+        parts, asked = np.unique(plan.asked(block, pairs), return_inverse=True)
+        kinds = {part: plan.kind(block, asked=part) for part in parts.tolist()}
+        given = {part: self.given(block.trial, pairs, plan.shown(block, part)) for part in kinds}
+        previous = block.previous if isinstance(block, Learning) else 0
+
+        def runs(epoch: int, rows: IndexArray, before: IndexArray) -> Iterator[Trials]:
             if isinstance(block, Pretrain) and plan.relates_words(block):
                 meanings = self.lexicon.meanings(pairs, epoch, block.relatedness, block.filler)
-                runs[0][1].update(dict.fromkeys(plan.circuit.targets[block.trial], meanings))
-            order = rng.permutation(len(pairs)) if block.order == "shuffled" else np.arange(len(pairs))
-            for kind, given in runs:
-                yield kind, [pairs[i] for i in order], rows_of(given, order)
+                given[plan.circuit.asked].update(dict.fromkeys(plan.circuit.targets[block.trial], meanings))
+            for start, stop in pairwise([0, *np.flatnonzero(np.diff(asked[rows])) + 1, len(rows)]):
+                part, own, earlier = str(parts[asked[rows[start]]]), rows[start:stop], before[start:stop]
+                patterns = rows_of(given[part], own)
+                for layer, values in patterns.items() if previous else ():
+                    np.maximum(values, previous * given[part][layer][earlier] * (earlier >= 0)[:, None], out=values)
+                yield Trials(kinds[part], [pairs[row] for row in own.tolist()], self.now(block, patterns), part)
+            if isinstance(block, Pretrain) and "pretrain-letters" in plan.circuit.targets:
+                ordered = [pairs[row] for row in rows.tolist()]
+                spelling = self.given("pretrain-letters", ordered, ["letter"], self.with_word(ordered, ()))
+                yield Trials(plan.kind(block, "pretrain-letters"), ordered, spelling, plan.circuit.asked)
 
-    def train(self, block: Block) -> Scores:
-        """Run a stage's epochs. One with a criterion returns its tests, and stops when that is met."""
-        scores: Scores = []
-        if isinstance(block, Criterion):
-            self._epochs_to_criterion *= block.count_on
-            block = block.replace(epochs=max(0, block.epochs - self._epochs_to_criterion))
-        for epoch, (kind, pairs, given) in enumerate(self.trials(block), start=1):
-            self.run(block, kind, pairs, given, epoch=epoch)
-            if isinstance(block, Criterion):
-                self._epochs_to_criterion += 1
-                tested, studied = self.test(block.test, self._epochs_to_criterion), {pair["item"] for pair in pairs}
-                scores += tested
-                if sum(s["correct"] for pair, s in tested if pair["item"] in studied) >= block.criterion * len(pairs):
-                    break
-        self._stages_learned += 1
-        return scores
+        rng = self._orders or stream(self.seed, f"order/{0 if isinstance(block, Recall) else self.stages_learned}")
+        orders = sequences.epochs(block, pairs, rng)
+        for epoch in range(0, block.epochs, together):
+            rows, before = map(np.concatenate, zip(*islice(orders, together), strict=True))
+            yield runs(epoch, rows, before)
 
-    def test(self, block: Recall, epoch: int | None = None) -> Scores:
-        """Cue each pair, and score its word by d′ and the whole item as right or wrong."""
-        plan, ((kind, pairs, given),) = self.plan, self.trials(block)
-        probes = [Probe(layer=plan.answer_layer(block))]
-        probes += [Probe(layer=plan.circuit.cue_layer, variable="act_q1")] if plan.circuit.cue_layer else []
-        # Named draws keep a test's noise apart from what other branches have tested on the network that they share.
-        draws = [f"{block.name}{epoch or ''}/{pair['item']}" for pair in pairs]
-        recording = self.run(block, kind, pairs, given, probes, epoch=epoch, draws=draws)
-        recalled, *cued = (recording.array(probe.name) for probe in probes)
-        items = self.with_word(pairs, plan.shown(block))
-        cue = cued[0] if cued else given.get(plan.circuit.parts["word"].layer, 0 * items)
-        measures: dict[str, Any] = {"correct": scoring.completed(items, recalled, cue)}
-        measures |= scoring.detection(*(self.lexicon.in_word_pools(pairs, each) for each in (items, recalled)))
-        labels = {"test": block.name, "epoch": epoch}
-        return [(pair, labels | {name: measures[name][i] for name in measures}) for i, pair in enumerate(pairs)]
+    def trials(self, block: Block) -> Iterator[Trials]:
+        return chain.from_iterable(self.epochs(block))
 
 
 def rows_of(given: Given, rows: Any) -> Given:

@@ -63,6 +63,6 @@ class RecallCircuit(MemorySearch):
             kinds={"pretraining": pretraining(), "study": study, "test": attempt.as_test()},
             parts=_PARTS,
             answer=("ECout",),
-            pretraining=Pretraining(keep=EC_CA1_LOOP),
+            pretraining=Pretraining(keep=EC_CA1_LOOP, random_items=300),
         )
         return changed(circuit, self.changes)

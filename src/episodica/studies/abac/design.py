@@ -7,9 +7,8 @@ import numpy as np
 from episodica.circuits.builtin.hippocampus import benchmark
 from episodica.circuits.catalogue import find_circuit
 from episodica.circuits.contract import CircuitSpec
-from episodica.circuits.procedures import Criterion
 from episodica.circuits.protocol import Protocol
-from episodica.circuits.stages import Recall
+from episodica.circuits.stages import Recall, Study
 from episodica.circuits.stimuli import list_contexts, pools_filled, vocabulary
 from episodica.studies.abac.settings import AbacSettings
 
@@ -36,9 +35,10 @@ def protocol_for(settings: AbacSettings, circuit: CircuitSpec, pairs: int, rng: 
         for name, (cue, word) in LISTS.items()
         for i in range(pairs)
     ]
-    learn = Criterion(show=("cue", "word", "context"), order="shuffled", count_on=True)
+    test = Recall(show=("cue", "context"), scoring="completion")
+    learn = Study(show=("cue", "word", "context"), order="shuffled", test=test, criterion=1, count_on=True)
     stages = [
-        learn.replace(where={"list": name}, epochs=epochs, test=Recall(name=name, show=("cue", "context")))
+        learn.replace(where={"list": name}, epochs=epochs, test=test.replace(name=name))
         for name, epochs in (("ab", settings.max_epochs // 2), ("ac", settings.max_epochs))
     ]
     patterns = dict.fromkeys(("cue", "word", "context"), known)

@@ -29,7 +29,7 @@ def _conditions(variant: str) -> Fork:
     second = {"where": {"phase": "second"}, "order": "shuffled"}
     practice = Practice(feedback=True).replace(kind=f"{variant} practice", **second)
     restudy = Restudy().replace(kind=f"{variant} restudy", **second)
-    test = Recall(kind=f"{variant} test", where={"phase": ("final",)}, show=("cue", "context"))
+    test = Recall(kind=f"{variant} test", where={"phase": ("final",)}, show=("cue", "context"), scoring="completion")
     return Fork(factor="condition", branches={"practice": (practice, test), "restudy": (restudy, test)})
 
 
