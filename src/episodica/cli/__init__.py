@@ -33,12 +33,13 @@ def commands() -> dict[str, tuple[str, str, Callable[[], Any]]]:
 
     found = {s.command: (s.heading, s.summary, partial(command_of, s)) for s in all_studies().values()}
     tools = {
-        "check": ("Say what a file or folder holds and what is wrong with it.", "check:command"),
-        "fetch testing-effect": ("The paired-associate experiments of Chen et al. (2025).", "fetch:testing_effect"),
-        "fetch catfr": ("The categorised free-recall patients of Kragel et al. (2021).", "fetch:catfr"),
+        "check": ("Say what a file or folder holds and what is wrong with it.", "cli.check:command"),
+        "designs": ("List the built-in experiments, or copy one to edit.", "studies.experiment.designs:command"),
+        "fetch testing-effect": ("The paired-associate experiments of Chen et al. (2025).", "cli.fetch:testing_effect"),
+        "fetch catfr": ("The categorised free-recall patients of Kragel et al. (2021).", "cli.fetch:catfr"),
     }
     for words, (summary, name) in tools.items():
-        found[words] = (_HEADINGS[-1], summary, partial(resolve_name, f"episodica.cli.{name}"))
+        found[words] = (_HEADINGS[-1], summary, partial(resolve_name, f"episodica.{name}"))
     return dict(sorted(found.items()))
 
 

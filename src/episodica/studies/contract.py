@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from episodica.errors import InputError
+from episodica.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from episodica.runs import Results
@@ -68,6 +69,8 @@ class Study:
     """Columns of its main outcome. A sweep plots the first that the tables have."""
     others_in: str | None = None
     """The group of settings that takes any keyword which is not a setting itself."""
+    designs: Path | None = None
+    """A folder with a folder for each built-in settings file, `NAME/design.toml`, which may then be given as NAME."""
     synthetic: bool = False
     """Whether it makes data such as people give. Its results say so, and so do those of any study that reads them."""
     also: Sequence[Study] = ()
@@ -95,6 +98,21 @@ class Study:
         """The class of its settings, imported."""
         return _imported(self.settings)
 
+    @property
+    def built_in(self) -> dict[str, Path]:
+        """The built-in settings files, by name."""
+        return {file.parent.name: file for file in sorted(self.designs.glob("*/design.toml"))} if self.designs else {}
+
+    def locate(self, config: Config) -> Config:
+        """Return the file that a name stands for, or the one in a copy's folder. Anything else stays as it is."""
+        if not (self.designs and isinstance(config, str | Path)):
+            return config
+        if (path := Path(config).expanduser()).exists() and str(config) not in self.built_in:
+            return path / "design.toml" if (path / "design.toml").is_file() else config
+        if (name := str(config).lower()) not in self.built_in and not path.suffix and len(path.parts) == 1:
+            raise unknown_name("file or built-in design", config, self.built_in)
+        return self.built_in.get(name, config)
+
     def resolve(self, config: Config = None, /, **overrides: Any) -> Any:
         """Return the settings from the defaults, then `config`, then `overrides`. Failing that, those of an `also`."""
         try:
@@ -111,7 +129,7 @@ class Study:
         if self.others_in:
             own = self.settings_class.model_fields
             overrides = {k if k.partition(".")[0] in own else f"{self.others_in}.{k}": v for k, v in overrides.items()}
-        return resolve(self.settings_class, config, **overrides)
+        return resolve(self.settings_class, self.locate(config), **overrides)
 
     @cached_property
     def run(self) -> Callable[..., Results]:

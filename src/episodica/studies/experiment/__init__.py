@@ -1,5 +1,7 @@
 """`episodica experiment`."""
 
+from pathlib import Path
+
 from episodica.studies import Input, Study
 
 STUDY = Study(
@@ -8,8 +10,9 @@ STUDY = Study(
     settings=f"{__name__}.settings:ExperimentSettings",
     work=f"{__name__}.work:work",
     example="examples/retrieval_induced_forgetting.toml --runs 4",
-    input=Input("design", "A TOML file with the table of pairs and the stages.", is_config=True),
+    input=Input("design", "A TOML file with the stages, or a name from `episodica designs`.", is_config=True),
     options=("runs", "circuit", "size", "measure"),
     extendable=("runs", "measure", "contrasts"),
+    designs=Path(__file__).parents[2] / "designs",
     measures=("effect", "dprime"),
 )
