@@ -12,6 +12,7 @@ from episodica.circuits.builtin.hippocampus import Shapes, testing, training
 from episodica.circuits.protocol import Protocol
 from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
 from episodica.circuits.teach import Circuit
+from episodica.circuits.training import train
 from episodica.compiled import compiled
 from episodica.leabra import CHL, TRAIN, Custom, Probe, Simulator
 from episodica.studies.abac.design import circuit_of, protocol_for
@@ -64,14 +65,14 @@ def trial_seconds(network, kind, patterns, probes=(), repeats=3) -> float:
 def studied_teach(size, epochs=8):
     subject = Protocol(Circuit().circuit_spec(size), [], TeachDesign().pairs()).subject(SEED)
     for stage in (Pretrain(), Study(epochs=epochs)):
-        subject.train(stage)
+        train(subject, stage)
     return subject, subject.network
 
 
 def teach_rows() -> list[Row]:
     (subject, network), bandwidth, rows = studied_teach("paper"), cache_bandwidth(), []
     for stage in (Study(), Practice(where=TARGETS), Sleep(), Recall()):
-        kind, _, patterns = next(subject.trials(stage))
+        kind, _, patterns, _ = next(subject.trials(stage))
         # Each kind is timed where the experiment has it, and practice over all of its 16 epochs.
         probes, epochs = WHOLE_TRIAL if stage.do == "test" else (), 16 if stage.do == "practice" else 3
         seconds, moved = trial_seconds(network, kind, patterns, probes, epochs), bytes_moved(network, kind, patterns)
@@ -93,7 +94,7 @@ def theremin_rows() -> list[Row]:
     for size, (go_training, go_test) in GO_THEREMIN.items():
         protocol = protocol_for(AbacSettings(), circuit_of(AbacSettings(), "theremin", size), 20, rng)
         subject, method, first_list = protocol.subject(SEED), "20 pairs, after 3 epochs", {"list": "ab"}
-        subject.train(Study(where=first_list, epochs=3))
+        train(subject, Study(where=first_list, epochs=3))
         network, stages = subject.network, (Study(where=first_list), Recall(where=first_list, show=("cue", "context")))
         pairs, cues = (next(subject.trials(stage))[2] for stage in stages)
         seconds = trial_seconds(network, training(), pairs, repeats=5)
@@ -147,7 +148,7 @@ def scaling_rows() -> list[Row]:
     rows = []
     for shapes in (Shapes((30, 35), (70, 70), (50, 50)), Shapes((58, 58), (125, 125), (90, 90))):
         subject, network = studied_teach(shapes, epochs=1)
-        kind, _, patterns = next(subject.trials(Study()))
+        kind, _, patterns, _ = next(subject.trials(Study()))
         synapses = sum(np.isfinite(network.weight_matrix(p.name)).sum() for p in network.spec.projections)
         seconds = trial_seconds(network, kind, patterns, repeats=1)
         method = f"second epoch; {seconds / synapses * 1e9:.2f} ns a synapse"

@@ -8,9 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.builtin.hippocampus import TRISYNAPTIC
 from episodica.circuits.electrodes import Electrodes
-from episodica.circuits.free_recall import spared
+from episodica.circuits.free_recall import recall_freely, spared
 from episodica.circuits.procedures import ElectrodeSettings, FreeRecall, Lesion
-from episodica.circuits.protocol import perform
 from episodica.circuits.scoring import nearest
 from episodica.circuits.stimuli import strongest
 from episodica.leabra import Recording
@@ -33,7 +32,7 @@ def rested():
 @pytest.fixture(scope="module")
 def session(rested):
     def take(changes=None, **settings):
-        return responses(perform(rested.fork(), FreeRecall(search=settings, changes=changes or {})))
+        return responses(recall_freely(rested.fork(), FreeRecall(search=settings, changes=changes or {})))
 
     return take
 
@@ -119,7 +118,7 @@ def test_intrusions_come_from_what_is_retained(session):
 
 def test_neither_recording_nor_a_copys_session_changes_the_network(session, rested):
     before, copy = rested.network.weight_matrix("CA3ToCA1"), rested.fork()
-    recorded = responses(perform(copy, FreeRecall(record=["DG", "ECout"])))
+    recorded = responses(recall_freely(copy, FreeRecall(record=["DG", "ECout"])))
     assert_array_equal(rested.network.weight_matrix("CA3ToCA1"), before)
     assert recorded == session()
     assert copy.signals["study"]["DG"].shape == (72, 10, 8)

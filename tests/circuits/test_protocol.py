@@ -14,6 +14,7 @@ from episodica.circuits.pairs import read_pairs
 from episodica.circuits.protocol import Protocol
 from episodica.circuits.stages import Fork, Practice, Pretrain, Recall, Sleep, Study
 from episodica.circuits.teach import Circuit
+from episodica.circuits.training import train
 from episodica.errors import InputError
 from episodica.studies.teach.design import TeachDesign
 
@@ -87,7 +88,7 @@ def test_lesions_freezes_and_changes_last_for_their_stage():
 
     def changed_by(stage):
         before = [network.weight_matrix(name, linear=True) for name in names]
-        subject.train(stage)
+        train(subject, stage)
         after = [network.weight_matrix(name, linear=True) for name in names]
         return [bool(np.nanmax(np.abs(a - b)) > 1e-5) for a, b in zip(before, after, strict=True)]
 
@@ -107,12 +108,12 @@ def test_a_stages_scale_wins_and_multiplies_the_circuits_own_schedule():
 @pytest.mark.parametrize("stage", [Practice(off=["ECout"], epochs=3), Sleep(changes={"ECout.off": True}, epochs=3)])
 def test_a_lesioned_ecout_does_not_teach_the_cortex_its_last_pair(stage):
     subject = on_teach([]).subject(SEED)
-    subject.train(Study())
+    train(subject, Study())
     twin = subject.fork()
     network, other = subject.network, twin.network
     other.set_state("ECout", "act", 0.95 - network.state("ECout"))
     for each in (subject, twin):
-        each.train(stage)
+        train(each, stage)
     assert np.array_equal(*(each.weight_matrix("CortexToOutput") for each in (network, other)), equal_nan=True)
 
 

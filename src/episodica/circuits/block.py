@@ -29,8 +29,9 @@ def column_named(name: str, pairs: Sequence[Pair]) -> str:
 class Block(Settings):
     """A stage that runs trials."""
 
-    # What a stage needs of the circuit and the table, beside its own kind of trial and the parts that it shows.
+    # What a stage measures, and what it needs beside its own kind of trial and the parts that it shows.
     usual_kind: ClassVar[str | None] = None
+    measures: ClassVar[tuple[str, ...]] = ()
     other_kinds: ClassVar[tuple[str, ...]] = ()
     other_parts: ClassVar[tuple[str, ...]] = ()
     columns: ClassVar[tuple[str, ...]] = ()
@@ -89,6 +90,11 @@ class Block(Settings):
         if not chosen:
             raise InputError("no pair meets all the conditions of `where`.")
         return [pair | {"context": self.context} for pair in chosen] if self.context else chosen
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The columns that it gives to the scores."""
+        return self.measures
 
     @property
     def trial(self) -> str:

@@ -30,7 +30,9 @@ def find_circuit(choice: Choice, size: str, switches: teach.Circuit = teach.Circ
             raise InputError(f"{name} is a setting of the TEACH circuit, and would do nothing in this one.")
     if isinstance(choice, CircuitSpec) or choice == "free-recall":
         if size != "small":
-            raise InputError("size is a setting of the built-in circuits TEACH and Theremin. Change the shapes instead.")
+            raise InputError(
+                "size is a setting of the built-in circuits TEACH and Theremin. Change the shapes instead."
+            )
         return choice if isinstance(choice, CircuitSpec) else RecallCircuit().circuit_spec()
     sizes = teach.SIZES if choice == "teach" else hippocampus.SIZES
     if size not in sizes:

@@ -55,7 +55,7 @@ class CircuitSpec(Settings):
     """The kinds of trial, under the names of the stages that run them. By default `study` and `test` are plain Leabra
     trials. In a file, `test` learns nothing without being told so, and if left out it has the schedule of `study`."""
     parts: dict[Annotated[str, Field(pattern=r"^[a-z0-9_]+$")], Part] = {}
-    """The parts of an item, under the names of the table's columns. By default one for each layer that is not hidden."""
+    """The parts of an item, under the names of the table's columns. By default each layer that is not hidden."""
     asked: str = "word"
     """The part that tests ask for, which is called the word below. By default `word`, or else the last part."""
     answer: Annotated[tuple[str, ...], Field(min_length=1)] = ()
@@ -96,7 +96,9 @@ class CircuitSpec(Settings):
 
     def _fill_in(self) -> None:
         """Work out what was left out, while the value is still being made."""
-        visible = sorted((one for one in self.network.layers if one.role != "hidden"), key=lambda one: one.role != "input")
+        visible = sorted(
+            (one for one in self.network.layers if one.role != "hidden"), key=lambda one: one.role != "input"
+        )
         found = vars(self)
         found["parts"] = self.parts or {
             plain_label(one.name): Part(layer=one.name, pools=tuple(range(pools(one.shape)[0]))) for one in visible
@@ -146,7 +148,7 @@ class Stimulus(Settings):
     file: Path | None = None
     """A table with a label and its pattern in each row, or one of Emergent's pattern tables."""
     vectors: Path | None = None
-    """Word vectors, as a table or a word2vec file. The more alike two vectors are, the more units the patterns share."""
+    """Word vectors, as a table or a word2vec file. The more alike two are, the more units their patterns share."""
     like: str | None = None
     """A column that may name another label, of which this row's label is then a changed copy."""
     overlap: str = "overlap"
@@ -156,7 +158,9 @@ class Stimulus(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        sources = [name for name in ("units", "file", "vectors") if getattr(self, name)] + ["code"] * (self.code != "random")
+        sources = [name for name in ("units", "file", "vectors") if getattr(self, name)] + ["code"] * (
+            self.code != "random"
+        )
         if len(sources) > 1:
             raise InputError(f"{sources[0]} and {sources[1]} both say what the patterns are. Keep one.")
         if self.active and (self.units or self.file):

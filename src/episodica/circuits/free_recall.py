@@ -4,6 +4,7 @@ from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
+import pandas as pd
 
 from episodica.arrays import Float32Array as Floats
 from episodica.circuits.contract import CircuitSpec
@@ -26,6 +27,22 @@ def spared(lesion: Lesion, phase: Phase, circuit: CircuitSpec, seed: np.random.S
         rank = stream(seed, "lesion").random(fibres.shape).argsort(axis=1)
         fibres[pools] = rank[pools] + 0.5 > lesion.damage * fibres.shape[1]
     return fibres
+
+
+def recall_lists(subject: Subject, block: FreeRecall) -> Scores:
+    """Return whether each studied word was recalled, and keep all events as a table that `episodica recall` reads."""
+    said, scores, events = recall_freely(subject, block), Scores(), []
+    for name, rows in groupby(subject.plan.chosen(block), itemgetter("list")):
+        pairs, recalled = list(rows), [word["word"] for word, _ in said if word["list"] == name]
+        for step, words in (("study", [pair["word"] for pair in pairs]), ("recall", recalled)):
+            events += [(name, step, position, word) for position, word in enumerate(words, start=1)]
+        for position, pair in enumerate(pairs, start=1):
+            scores.append(
+                (pair, {"test": block.name, "serial_position": position, "correct": pair["word"] in recalled})
+            )
+    subject.keep("recall", pd.DataFrame(events, columns=["list", "trial_type", "position", "item"]))
+    subject.studied |= {pair["item"] for pair, _ in scores}
+    return scores
 
 
 def recall_freely(subject: Subject, block: FreeRecall) -> Scores:
@@ -56,7 +73,8 @@ def recall_freely(subject: Subject, block: FreeRecall) -> Scores:
 
     said: Scores = []
     studied, retrieved = [], []
-    with network.configured(block.changes):
+    soft = {f"{block.tiring}.clamp": {"hard": False, "gain": 1}} if network.spec.layer(block.tiring).clamp.hard else {}
+    with network.configured(soft | block.changes):
         for name, rows in groupby(plan.chosen(block), itemgetter("list")):
             words = subject.lexicon.patterns(list(rows), plan.shown(block))[layer].reshape(-1, *shape)
             context = restarted(drifted(context, search.list_gap))

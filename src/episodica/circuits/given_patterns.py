@@ -62,7 +62,9 @@ class Sources:
             units = stimulus.units or {label: range(at * each, (at + 1) * each) for at, label in enumerate(labels)}
             size = shape[0] * shape[1]
             if beyond := [label for label, own in units.items() if max(own, default=0) >= size]:
-                raise InputError(f'"{beyond[0]}" needs unit {max(units[beyond[0]])}, but the units are 0 to {size - 1}.')
+                raise InputError(
+                    f'"{beyond[0]}" needs unit {max(units[beyond[0]])}, but the units are 0 to {size - 1}.'
+                )
             found = {label: np.isin(np.arange(size), own).astype(np.float32) for label, own in units.items()}
         else:
             return
@@ -86,12 +88,16 @@ class Sources:
             table = read_matrix(path)
             labels, values = list(table.index), table.to_numpy()
         if values[0].size != pools * size:
-            raise InputError(f"{path} has {values[0].size} numbers for each label, but the part has {pools * size} units.")
+            raise InputError(
+                f"{path} has {values[0].size} numbers for each label, but the part has {pools * size} units."
+            )
         plain = list(map(plain_label, labels))
         if len(set(plain)) < len(plain):
             raise InputError(f'{path} has two patterns for "{max(plain, key=plain.count)}". Keep one.')
         for label in (label for label, one in zip(labels, values, strict=True) if not 0 <= one.min() <= one.max() <= 1):
-            raise InputError(f'{path}: the pattern of "{label}" must lie between 0 and 1. Give word vectors as `vectors`.')
+            raise InputError(
+                f'{path}: the pattern of "{label}" must lie between 0 and 1. Give word vectors as `vectors`.'
+            )
         return dict(zip(labels, values.astype(np.float32), strict=True))
 
     def _copies(self, part: str, stimulus: Stimulus) -> dict[str, tuple[str, float]]:

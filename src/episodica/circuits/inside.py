@@ -11,7 +11,7 @@ from episodica.settings import Settings, SettingsError
 
 def stage_name(block: Block) -> str:
     """Return what a design and its results call a stage."""
-    return getattr(block, "name", None) or block.do
+    return block.name or block.do
 
 
 def is_among(block: Block, names: tuple[str, ...]) -> bool:

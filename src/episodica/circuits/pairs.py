@@ -89,5 +89,7 @@ def numbers_in(pairs: Sequence[Pair], column: str, most: float = math.inf) -> Fl
     numbers = np.array([parse_number(pair[column])[0] for pair in pairs], float)
     for row in np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0) & (numbers <= most))):
         limits = f"from 0 to {most:g}" if math.isfinite(most) else "from 0 up"
-        raise InputError(f'the {column} of "{pairs[row]["item"]}" is "{pairs[row][column]}", but must be a number {limits}.')
+        raise InputError(
+            f'the {column} of "{pairs[row]["item"]}" is "{pairs[row][column]}", but must be a number {limits}.'
+        )
     return numbers

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from episodica.circuits.block import column_named
 from episodica.circuits.changes import Changes, changed
 from episodica.circuits.contract import CircuitSpec, Coding, Stimulus
-from episodica.circuits.block import column_named
 from episodica.circuits.given_patterns import Patterns, Sources
-from episodica.circuits.sequences import chances
 from episodica.circuits.procedures import ForcedChoice
+from episodica.circuits.sequences import chances
 from episodica.circuits.stages import Block, Learning, Pair, Pretrain, Recall, plain_label
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import TrialKind
@@ -153,7 +153,9 @@ class Plan:
                 if circuit.layout(layer) != circuit.layout(circuit.parts[part].layer):
                     raise InputError(f"the {part} cannot be read in {layer}, which has another shape.")
                 if self.role(self.kind(block, asked=part), layer) == "input":
-                    raise InputError(f"{layer} is an input, so it cannot answer. Name another as the circuit's `answer`.")
+                    raise InputError(
+                        f"{layer} is an input, so it cannot answer. Name another as the circuit's `answer`."
+                    )
             if kind.learning != ():
                 raise InputError(f'the kind of trial "{block.trial}" learns. Make a test of it with `as_test`.')
 

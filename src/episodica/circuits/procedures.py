@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from episodica.circuits.block import Block
+from episodica.circuits.block import Block, Label
 from episodica.leabra.parameters import NonNegative, Share
 from episodica.settings import Settings
 
@@ -91,13 +91,16 @@ class FreeRecall(Block, RecallPeriod):
 
     do: Literal["free-recall"] = "free-recall"
     show: tuple[str, ...] = ("word", "semantic")
+    name: Label = "free recall"
+    epochs: Annotated[int, Field(ge=1, le=1)] = 1
     usual_kind: ClassVar = "study"
+    measures: ClassVar = ("serial_position", "correct")
     other_kinds: ClassVar = ("test",)
     other_parts: ClassVar = ("word", "context")
     columns: ClassVar = ("list",)
     search: MemorySearch = MemorySearch()
     tiring: str = "CA3"
-    """The layer that gets noise and fatigue. They are given as its pattern, so it needs a soft clamp."""
+    """The layer that gets noise and fatigue. They are given as its pattern, under a soft clamp."""
     lesion: Lesion = Lesion()
     record: tuple[str, ...] = ()
     """The layers that electrodes are put in."""

@@ -9,15 +9,18 @@ import pandas as pd
 from episodica.arrays import Float32Array as Floats
 from episodica.circuits.changes import Changes
 from episodica.circuits.conditions import Condition, conditions, replaying_the_studied
-from episodica.circuits.contract import CircuitSpec, Coding
+from episodica.circuits.contract import CircuitSpec, Coding, Stimulus
 from episodica.circuits.forced_choice import choose
-from episodica.circuits.free_recall import recall_freely
+from episodica.circuits.free_recall import recall_lists
+from episodica.circuits.given_patterns import Patterns
 from episodica.circuits.inside import Inside, is_among, stage_name
-from episodica.circuits.plan import Patterns, Plan
+from episodica.circuits.plan import Plan
 from episodica.circuits.procedures import ForcedChoice, FreeRecall
 from episodica.circuits.representations import analyses, check_inside
-from episodica.circuits.stages import Block, Fork, Pair, Recall
+from episodica.circuits.stages import Block, Fork, Learning, Pair, Recall
 from episodica.circuits.subject import Kept, Scores, Subject
+from episodica.circuits.testing import run_test
+from episodica.circuits.training import train
 from episodica.errors import InputError
 from episodica.stats.patterns import weight_change
 
@@ -44,12 +47,13 @@ def perform(subject: Subject, block: Block) -> Scores:
     """Take a subject through one stage, and return what was measured in it."""
     match block:
         case Recall():
-            return subject.test(block)
+            return run_test(subject, block)
         case ForcedChoice():
             return choose(subject, block)
         case FreeRecall():
-            return recall_freely(subject, block)
-    return subject.train(block)
+            return recall_lists(subject, block)
+    assert isinstance(block, Learning)
+    return train(subject, block)
 
 
 class Protocol:
@@ -61,10 +65,10 @@ class Protocol:
         The rows of the table, as text. A part of an item is labelled in the column of its name.
     changes
         Changes to the network that hold throughout.
-    coding, patterns
-        How labels become patterns, and by part and label the patterns that the task brings instead.
+    coding, stimuli, patterns
+        How labels become patterns, in general and by part; and by part and label, those that the task brings.
     measures
-        The columns to report, of those that the stages measure.
+        The columns to report. By default all that the stages measure.
     inside, runs
         What to record beside the scores, and of how many subjects that must fit into one result.
     """
@@ -78,11 +82,14 @@ class Protocol:
         changes: Changes | None = None,
         coding: Coding = Coding(),
         patterns: Patterns | None = None,
-        measures: Sequence[str] = ("hit_rate", "false_alarm_rate", "dprime"),
+        stimuli: Mapping[str, Stimulus] | None = None,
+        measures: Sequence[str] | None = None,
         inside: Inside | None = None,
         runs: int = 1,
     ) -> None:
-        ways, self._measures, self.inside = conditions(stages), measures, inside or Inside()
+        ways, self.inside = conditions(stages), inside or Inside()
+        blocks = {_key(block): block for way in ways for block in way.blocks}.values()
+        self._measures = measures = measures or [*dict.fromkeys(name for block in blocks for name in block.measured)]
         self.factors: dict[str, list[str]] = {}  # each fork's branches, in the design's order
         for factor, level in dict.fromkeys(chosen for way in ways for chosen in way.levels.items()):
             self.factors.setdefault(factor, []).append(level)
@@ -90,11 +97,10 @@ class Protocol:
             raise InputError(f'the results would have two columns "{repeated[0]}". Rename that factor or table column.')
         self.columns = result_names([*self.factors, *pairs[0]], ("run", "test", *measures))
         for way in ways:
-            names = [block.name for block in way.blocks if isinstance(block, Recall)]
+            names = [block.name for block in way.blocks if isinstance(block, Recall | FreeRecall)]
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise InputError(f'two tests in one branch are named "{repeated[0]}". Give each its own `name`.')
-        blocks = {_key(block): block for way in ways for block in way.blocks}.values()
-        self.plan = Plan(circuit, blocks, pairs, changes or {}, coding, patterns or {})
+        self.plan = Plan(circuit, blocks, pairs, changes or {}, coding, patterns or {}, stimuli or {})
         self.network, self.conditions = self.plan.circuit.network, replaying_the_studied(ways, pairs)
         try:
             check_inside(self.inside, self.plan, self.conditions, runs)
@@ -153,6 +159,8 @@ class Protocol:
 
     def _perform(self, subject: Subject, block: Block) -> list[Kept]:
         """Return all that a stage gave. Learning stages of one name are numbered from the second."""
+        if subject.stopped:
+            return []
         inside, network, stage = self.inside, subject.network, stage_name(block)
         learning = [] if isinstance(block, Recall) else [p.name for p in network.spec.projections if p.learns]
         before = {name: network.weight_matrix(name) for name in learning if inside.weights}

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episodica.arrays import Float32Array as Floats
+from episodica.circuits.block import column_named
 from episodica.circuits.conditions import Condition
 from episodica.circuits.inside import Comparison, Inside, is_among, stage_name
 from episodica.circuits.plan import Plan
@@ -19,15 +20,8 @@ MAX_COMPARED = 2_000
 Chosen = NDArray[np.bool_]
 
 
-def _column(pairs: Sequence[Pair], name: str) -> str:
-    columns = {plain_label(column): column for column in pairs[0]}
-    if plain_label(name) not in columns:
-        raise unknown_name("column", name, pairs[0])
-    return columns[plain_label(name)]
-
-
 def _matching(pairs: Sequence[Pair], first: str, second: str) -> Chosen:
-    names = _column(pairs, first), _column(pairs, second)
+    names = column_named(first, pairs), column_named(second, pairs)
     ours, theirs = (np.array([plain_label(pair[name]) for pair in pairs]) for name in names)
     return (ours[:, None] == theirs) & (theirs != "")
 
@@ -43,7 +37,7 @@ def compared_items(pairs: Sequence[Pair], comparison: Comparison) -> Chosen:
 
 
 def _similarity(inside: Inside, pairs: Sequence[Pair], patterns: Mapping[tuple[str, str], Floats]) -> Scores:
-    by = [_column(pairs, name) for name in inside.by]
+    by = [column_named(name, pairs) for name in inside.by]
     values, cells = [tuple(pair[column] for column in by) for pair in pairs], []
     for name, comparison in (inside.comparisons or {"all": Comparison()}).items():
         chosen = compared_items(pairs, comparison)
@@ -97,6 +91,10 @@ def analyses(inside: Inside, responses: Sequence[str], activity: Kept, block: Bl
     yield from (Kept(name, [(own, when | row) for own, row in rows], {}) for name, rows in found.items() if rows)
 
 
+def _trials(block: Block, pairs: Sequence[Pair]) -> int:
+    return getattr(block, "trials", None) or len(pairs)
+
+
 def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: int = 1) -> None:
     """Refuse what the circuit, the stages or the table do not have, and more than the results may hold."""
     network = plan.circuit.network
@@ -121,7 +119,7 @@ def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: in
             raise unknown_name(what, name, dict.fromkeys(map(stage_name, known)))
 
     synapses = sum(network.layer(p.sender).size * network.layer(p.receiver).size for p in network.projections)
-    size = runs * len(cycles) * units * sum(len(pairs) * count for _, pairs, count in recorded)
+    size = runs * len(cycles) * units * sum(_trials(block, pairs) * count for block, pairs, count in recorded)
     size += min(runs, inside.network_runs) * synapses * sum(is_among(block, inside.networks) for block in blocks)
     if size > MAX_VALUES:
         raise InputError(
@@ -129,13 +127,14 @@ def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: in
             "Record fewer layers, cycles, stages or runs."
         )
     compared = [pairs for block, pairs, _ in recorded if inside.compares(stage_name(block))]
-    if (most := max(map(len, compared), default=0)) > MAX_COMPARED:
+    sizes = [_trials(block, pairs) for block, pairs, _ in recorded if inside.compares(stage_name(block))]
+    if (most := max(sizes, default=0)) > MAX_COMPARED:
         raise InputError(f"{most:,} trials would be compared, but the limit is {MAX_COMPARED:,}. Set `compared`.")
     for column in inside.by:
-        _column(plan.pairs, column)
+        column_named(column, plan.pairs)
     items = {plain_label(pair["item"]): pair["item"] for pair in plan.pairs}
     for name, comparison in inside.comparisons.items():
-        named = [pair[_column(plan.pairs, comparison.named)] for pair in plan.pairs] if comparison.named else []
+        named = [pair[column_named(comparison.named, plan.pairs)] for pair in plan.pairs] if comparison.named else []
         for other in (other for other in named if other and plain_label(other) not in items):
             raise unknown_name("item", other, items.values())
         if not any(compared_items(pairs, comparison).any() for pairs in compared):

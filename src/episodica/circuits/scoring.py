@@ -64,9 +64,14 @@ def best_match(words: Floats, recalled: Floats, wanted: Floats) -> tuple[IndexAr
 
     lengths, active = np.linalg.norm(words, axis=1), np.linalg.norm(recalled, axis=1)
     best = np.concatenate(
-        [matches(recalled[at : at + 500] @ words.T, lengths, active[at : at + 500, None]).argmax(axis=1) for at in range(0, len(recalled), 500)]
+        [
+            matches(recalled[at : at + 500] @ words.T, lengths, active[at : at + 500, None]).argmax(axis=1)
+            for at in range(0, len(recalled), 500)
+        ]
     )
-    near, own = (matches((recalled * one).sum(axis=1), np.linalg.norm(one, axis=1), active) for one in (words[best], wanted))
+    near, own = (
+        matches((recalled * one).sum(axis=1), np.linalg.norm(one, axis=1), active) for one in (words[best], wanted)
+    )
     return best, near, own
 
 

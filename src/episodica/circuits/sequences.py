@@ -14,7 +14,11 @@ from episodica.errors import InputError, unknown_name
 from episodica.tables import Column, read_table
 
 MAX_SEQUENCE = 10_000_000
-_TRANSITIONS = (Column("from"), Column("to"), Column("probability", "number", ["p", "weight"], required=False, minimum=0))
+_TRANSITIONS = (
+    Column("from"),
+    Column("to"),
+    Column("probability", "number", ["p", "weight"], required=False, minimum=0),
+)
 
 
 def chances(block: Learning, pairs: Sequence[Pair]) -> FloatArray | None:

@@ -20,7 +20,15 @@ class Recall(Block):
     """A cued-recall test, which is scored and changes nothing."""
 
     usual_kind: ClassVar = "test"
-    measures: ClassVar[tuple[str, ...]] = ("response", "correct", "sse", "activity")
+    measures: ClassVar[tuple[str, ...]] = (
+        "hit_rate",
+        "false_alarm_rate",
+        "dprime",
+        "response",
+        "correct",
+        "sse",
+        "activity",
+    )
 
     do: Literal["test"] = "test"
     epochs: Annotated[int, Field(ge=1, le=1)] = 1
@@ -104,6 +112,10 @@ class Learning(Block):
                 raise SettingsError("does nothing without a criterion.", [name])
         return self
 
+    @property
+    def measured(self) -> tuple[str, ...]:
+        return (*self.test.measures, "epoch") if self.test else ()
+
 
 class Pretrain(Learning):
     """Semantic learning before the experiment: each word calls up itself and a word of its family."""
@@ -163,4 +175,7 @@ class Fork(Settings):
     """Each branch's stages, which may be none."""
 
 
-Stage = Annotated[Pretrain | Study | Restudy | Practice | Sleep | Recall | Recognition | Choice | FreeRecall | Fork, Field(discriminator="do")]
+Stage = Annotated[
+    Pretrain | Study | Restudy | Practice | Sleep | Recall | Recognition | Choice | FreeRecall | Fork,
+    Field(discriminator="do"),
+]

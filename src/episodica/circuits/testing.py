@@ -17,7 +17,7 @@ Measures = dict[str, Any]
 """By name, a value for each trial."""
 
 
-def test(subject: Subject, block: Recall, epoch: int | None = None) -> Scores:
+def run_test(subject: Subject, block: Recall, epoch: int | None = None) -> Scores:
     """Show each of a test's rows, and score what comes back."""
     scores: Scores = []
     for trials in subject.trials(block):
@@ -40,7 +40,9 @@ class _Showing:
         plan, self.label = subject.plan, f"{block.name}{epoch or ''}"
         self.layer, self.shown = plan.answer_layer(block, trials.asked), plan.shown(block, trials.asked)
         self.home = plan.circuit.parts[trials.asked].layer
-        self.items = subject.now(block, {self.home: subject.with_word(trials.pairs, self.shown, trials.asked)})[self.home]
+        self.items = subject.now(block, {self.home: subject.with_word(trials.pairs, self.shown, trials.asked)})[
+            self.home
+        ]
 
     def run(self, *more: Probe) -> list[Floats]:
         """Return the answer layer's activity, and what further probes record."""
@@ -99,7 +101,9 @@ def _choice(showing: _Showing, block: Choice) -> Measures:
     if asked in showing.shown:
         strengths = []
         for column in options.T.tolist():
-            offered = [p | {asked: label, "item": f"{p['item']}/{label}"} for p, label in zip(pairs, column, strict=True)]
+            offered = [
+                p | {asked: label, "item": f"{p['item']}/{label}"} for p, label in zip(pairs, column, strict=True)
+            ]
             given = subject.now(block, subject.given(block.trial, offered, showing.shown))
             strengths.append(_Showing(subject, block, Trials(kind, offered, given, asked), showing.epoch).strength())
         evidence = np.where(numbers < 0, -np.inf, np.transpose(strengths))

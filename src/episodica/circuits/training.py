@@ -8,7 +8,7 @@ import pandas as pd
 from episodica.circuits.block import column_named
 from episodica.circuits.stages import Learning, Practice, Pretrain
 from episodica.circuits.subject import Scores, Subject, Trials
-from episodica.circuits.testing import test
+from episodica.circuits.testing import run_test
 from episodica.leabra import Probe
 
 _TRIALS_A_CALL = 1000  # short epochs go to the engine together, since a small network's trial is quicker than Python
@@ -19,7 +19,7 @@ def train(subject: Subject, block: Learning) -> Scores:
     subject.clock += block.delay
     scores: Scores = []
     if block.test is None:
-        apart = isinstance(block, Pretrain) or subject.records(block)
+        apart = isinstance(block, Pretrain) or subject.inside.records(block)
         together = 1 if apart else max(1, _TRIALS_A_CALL // (block.trials or len(subject.plan.chosen(block))))
         for epoch, runs in enumerate(subject.epochs(block, together), start=1):
             _learn(subject, block, runs, epoch)
@@ -29,7 +29,7 @@ def train(subject: Subject, block: Learning) -> Scores:
         for runs in subject.epochs(block.replace(epochs=max(0, block.epochs - first))):
             subject.epochs_tested += 1
             errorless = _learn(subject, block, runs, subject.epochs_tested)
-            scores += (tested := test(subject, block.test, subject.epochs_tested))
+            scores += (tested := run_test(subject, block.test, subject.epochs_tested))
             if block.criterion is not None:
                 met = min(errorless, _lowest_share(subject, block, tested)) >= block.criterion
                 if (streak := (streak + 1) * met) == block.criterion_epochs:

@@ -20,6 +20,6 @@ class Questions(Settings):
     """What is analysed. None of it changes the simulation."""
 
     measure: str = "dprime"
-    """The column of the scores that is analysed."""
+    """The column of the scores that is analysed. Without a cued test, the default is `correct`."""
     contrasts: dict[str, Contrast] = {}
     """Planned contrasts by name. Each gives a factor one level or weights, as in `delay = {sleep = 1, wake = -1}`."""

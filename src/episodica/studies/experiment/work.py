@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from episodica.circuits.pairs import COLUMNS
-from episodica.circuits.protocol import Outputs, result_names
-from episodica.circuits.stages import Recall
-from episodica.errors import InputError, unknown_name
+from episodica.circuits.block import column_named, plain_label
+from episodica.circuits.pairs import COLUMNS, is_option
+from episodica.circuits.protocol import Outputs, Protocol, result_names
+from episodica.circuits.stages import Learning, Recall
+from episodica.errors import InputError
 from episodica.runs import Results, Run
+from episodica.settings import values_in
 from episodica.studies.experiment.inside import gather
 from episodica.studies.experiment.page import experiment_page, experiment_summary
 from episodica.studies.experiment.settings import ExperimentSettings
@@ -25,30 +27,32 @@ def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], 
     return run, protocol.outputs(protocol.subject(subject_seed(settings.seed, run)))
 
 
-def _compared_columns(settings: ExperimentSettings, pairs: list[dict[str, str]]) -> list[str]:
+def _compared_columns(settings: ExperimentSettings, pairs: list[dict[str, str]], protocol: Protocol) -> list[str]:
     if settings.by is not None:
-        for name in set(settings.by) - set(pairs[0]):
-            raise unknown_name("column", name, pairs[0])
-        return list(dict.fromkeys(settings.by))
-    own = [name for name in pairs[0] if name not in [column.name for column in COLUMNS]]
+        return list(dict.fromkeys(column_named(name, pairs) for name in settings.by))
+    ours = [*(column.name for column in COLUMNS), *protocol.plan.circuit.parts]
+    ours += [stimulus.like for stimulus in settings.stimuli.values() if stimulus.like]
+    ours += [one.probability for one in values_in(settings.stages) if isinstance(one, Learning) and one.probability]
+    own = [name for name in pairs[0] if plain_label(name) not in map(plain_label, ours) and not is_option(name)]
     return [name for name in own if 2 <= len({pair[name] for pair in pairs}) <= _FEW_LEVELS]
 
 
 def work(run: Run, settings: ExperimentSettings) -> Results:
     pairs = settings.table()
     protocol = settings.protocol(pairs)
-    tests = {block.trial for way in protocol.conditions for block in way.blocks if isinstance(block, Recall)}
+    tests = {one.trial for one in values_in(settings.stages) if isinstance(one, Recall)}
     for kind in (kind for kind in tests if protocol.plan.circuit.kinds[kind].leaves_trace):
         raise InputError(f'the kind of trial "{kind}" would change the network. Make a test of it with `as_test`.')
-    if not tests:
+    if not any(block.measured for way in protocol.conditions for block in way.blocks):
         raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
-    compared = _compared_columns(settings, pairs)
+    compared = _compared_columns(settings, pairs, protocol)
     names = result_names(protocol.columns.values(), STATISTICS)
     # Only the columns that are compared stand beside statistics.
     renamed = {protocol.columns[name]: names[protocol.columns[name]] for name in (*compared, *protocol.factors)}
     forks = {renamed[protocol.columns[factor]]: levels for factor, levels in protocol.factors.items()}
     groups = [*(name for name in renamed.values() if name not in forks), "test", *forks]
-    run.reads([settings.pairs if isinstance(settings.pairs, Path) else pd.DataFrame(list(settings.pairs))])
+    files = [*dict.fromkeys(one for one in values_in(settings) if isinstance(one, Path))]
+    run.reads(files if isinstance(settings.pairs, Path) else [pd.DataFrame(list(settings.pairs)), *files])
     tasks = {f"subject {number}": (settings, pairs, number) for number in range(settings.runs)}
     done = run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4))
     kept = gather(dict(done.values()), protocol)

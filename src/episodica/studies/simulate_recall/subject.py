@@ -5,8 +5,9 @@ import pandas as pd
 
 from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.electrodes import Electrodes
+from episodica.circuits.free_recall import recall_freely
 from episodica.circuits.procedures import FreeRecall
-from episodica.circuits.protocol import Protocol, perform
+from episodica.circuits.protocol import Protocol
 from episodica.circuits.stimuli import POOL_SIZE, flipped, strongest, vocabulary
 from episodica.circuits.subject import Given, Scores, Subject
 from episodica.decoding.analysis import Activity, decode_subject
@@ -75,7 +76,7 @@ def simulate_subject(settings: SimulateRecallSettings, run: int) -> dict[str, Ta
     conditions = {}
     for condition, lesion in settings.conditions.items():
         subject = rested.fork()
-        tables = {"recall": _events(studied, perform(subject, stage.replace(lesion=lesion)), settings.attempts)}
+        tables = {"recall": _events(studied, recall_freely(subject, stage.replace(lesion=lesion)), settings.attempts)}
         if settings.layers:
             decoded = _decode(subject.signals, tables["recall"], words, times_ms, settings, decoding_seed)
             if settings.target:

@@ -77,4 +77,5 @@ class TeachSettings(_WithPresets):
     def protocol(self) -> "Protocol":
         from episodica.circuits.protocol import Protocol  # only now, since the help needs no engine
 
-        return Protocol(self.circuit_spec(self.size), self.stages(), self.pairs(), changes=self.changes, coding=self)
+        circuit, measures = self.circuit_spec(self.size), ("hit_rate", "false_alarm_rate", "dprime")
+        return Protocol(circuit, self.stages(), self.pairs(), changes=self.changes, coding=self, measures=measures)

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from episodica.circuits.conditions import Condition
-from episodica.circuits.protocol import Protocol
+from episodica.circuits.protocol import Protocol, perform
 from episodica.circuits.stages import Recall
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import TRAIN, Probe, Simulator, TrialKind, encode
@@ -88,8 +88,8 @@ def _view_experiment(settings: ViewSettings) -> Viewer:
     def trials() -> Iterator[dict[str, Any]]:
         for number, block in enumerate(way.blocks, start=1):
             if not isinstance(block, Recall):
-                subject.train(block)
-            kind, pairs, patterns = next(subject.trials(block))
+                perform(subject, block)
+            kind, pairs, patterns, _ = next(subject.trials(block))
             stage = f"test ({block.name})" if isinstance(block, Recall) and block.name != "test" else kind.name
             with network.configured(block.changes):
                 for row, pair in enumerate(pairs):
