@@ -10,8 +10,9 @@ from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.changes import changed
 from episodica.circuits.electrodes import Electrodes
+from episodica.circuits.free_recall import recall_freely
 from episodica.circuits.procedures import ElectrodeSettings, FreeRecall
-from episodica.circuits.protocol import Protocol, perform
+from episodica.circuits.protocol import Protocol
 from episodica.circuits.stages import Practice, Pretrain, Recall, Sleep, Study
 from episodica.circuits.teach import Circuit
 from episodica.errors import InputError
@@ -53,7 +54,7 @@ def word_pairs(changes):
 
 def free_recall(changes):
     stage, shown = FreeRecall(distractors=0, attempts=2), pd.DataFrame({"list": 1, "item": list("abc")})
-    perform(
+    recall_freely(
         literate_subject(RecallCircuit(changes=changes), stage, pd.Series(range(3), list("abc")), shown, SEED), stage
     )
 

@@ -132,8 +132,8 @@ def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: in
         raise InputError(f"{most:,} trials would be compared, but the limit is {MAX_COMPARED:,}. Set `compared`.")
     for column in inside.by:
         column_named(column, plan.pairs)
-    items = {plain_label(pair["item"]): pair["item"] for pair in plan.pairs}
     for name, comparison in inside.comparisons.items():
+        items = {plain_label(pair["item"]): pair["item"] for pair in plan.pairs}
         named = [pair[column_named(comparison.named, plan.pairs)] for pair in plan.pairs] if comparison.named else []
         for other in (other for other in named if other and plain_label(other) not in items):
             raise unknown_name("item", other, items.values())
