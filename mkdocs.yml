@@ -6,7 +6,9 @@ theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from the web; Pygments colours the code instead
   navigation_depth: 2
+  search_index_only: true  # docs/search.js does the searching
 extra_css: [site.css, code.css]
+extra_javascript: [search.js]
 
 hooks: [docs/generate.py]
 exclude_docs: |

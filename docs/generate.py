@@ -62,6 +62,16 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     return files
 
 
+def on_post_build(config: MkDocsConfig) -> None:
+    """Turn the search index into a script for search.js. A page's own entry only repeats its sections, so it goes."""
+    index = Path(config.site_dir, "search/search_index.json")
+    entries = json.loads(index.read_text("utf-8"))["docs"]
+    titles = {entry["location"]: entry["title"] for entry in entries}
+    sections = [one | {"page": titles[one["location"].partition("#")[0]]} for one in entries if "#" in one["location"]]
+    index.with_name("sections.js").write_text(f"const SECTIONS = {json.dumps(sections)};", "utf-8")
+    index.unlink()
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(" ".join(cell.split()) for cell in line) + " |" for line in lines)

@@ -1,8 +1,14 @@
 """What all tests share."""
 
+import json
 import os
+import re
+import shutil
+import subprocess
+import threading
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import unquote
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -39,5 +45,30 @@ def cli(capsys, tmp_path, monkeypatch):
         status = command_line.run([str(argument) for argument in arguments])
         printed = capsys.readouterr()
         return SimpleNamespace(status=status, out=printed.out, err=printed.err)
+
+    return run
+
+
+@pytest.fixture
+def browse(tmp_path):
+    """Return a function that opens a page in Chromium, and gives the JSON that it logs, URI-encoded, after "SEEN"."""
+    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not browser:
+        pytest.skip("Chromium is not installed")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+    flags += " --disable-component-update --enable-logging=stderr"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND"
+
+    def run(address):
+        command = [browser, *flags.split(), offline, f"--user-data-dir={tmp_path / 'profile'}", address]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            deadline = threading.Timer(90, process.kill)
+            deadline.start()
+            first_logged = next((line for line in process.stderr if "CONSOLE" in line), "nothing was logged")
+            deadline.cancel()
+            process.terminate()
+        assert "SEEN" in first_logged, first_logged
+        return json.loads(unquote(re.search(r'SEEN([^"]*)', first_logged)[1]))
 
     return run

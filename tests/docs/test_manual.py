@@ -37,11 +37,32 @@ def run_page(tmp_path, monkeypatch):
     return run
 
 
-def test_the_site_builds_without_warnings_and_fetches_nothing(tmp_path):
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
     pytest.importorskip("mkdocs")
-    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    folder = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", folder]
     built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
+    return folder
+
+
+SEARCHER = """<script>onload = () => {
+  const links = () => [...found.querySelectorAll("a")].map((link) => link.getAttribute("href"));
+  const seen = [links()];
+  for (box.value of ["MODELS.draws", "a:b ^ <img src=x> ~"]) box.oninput(), seen.push(links());
+  console.log("SEEN" + encodeURIComponent(JSON.stringify([...seen, found.textContent])));
+}</script></body>"""
+
+
+def test_search_takes_options_and_signs_as_typed_and_works_from_disk(browse, site):
+    (page := site / "driven.html").write_text((site / "search.html").read_text("utf-8").replace("</body>", SEARCHER))
+    option, setting, signs, message = browse(f"{page.as_uri()}?q=--models")
+    assert "reference/commands.html#fit" in option and "reference/settings.html#fit" in setting
+    assert (signs, message) == ([], "No results found")
+
+
+def test_the_site_builds_without_warnings_and_fetches_nothing(site):
     expected = {
         "commands": ["synth ieeg", "--no-feedback", "--scheduler"],
         "settings": ["models.draws", "context_overlap"],
@@ -50,9 +71,9 @@ def test_the_site_builds_without_warnings_and_fetches_nothing(tmp_path):
         "emergent-names": ["Inhib.Layer.Gi"],
     }
     for page, names in expected.items():
-        html = (tmp_path / f"reference/{page}.html").read_text("utf-8")
+        html = (site / f"reference/{page}.html").read_text("utf-8")
         assert [name for name in names if name not in html] == []
-    for page in tmp_path.rglob("*.html"):
+    for page in site.rglob("*.html"):
         assert not re.search(r'<(script|link|img)[^>]*"(https?:)?//', page.read_text("utf-8"))
 
 

@@ -1,10 +1,4 @@
-import json
-import os
 import re
-import shutil
-import subprocess
-import threading
-from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -39,27 +33,13 @@ def network():
     return Simulator(NetworkSpec(layers=layers, projections=[Projection(sender="In", receiver=HOSTILE)]))
 
 
-def test_the_page_shows_cycles_and_weights_in_a_browser(cli, tmp_path, network):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not browser:
-        pytest.skip("Chromium is not installed")
+def test_the_page_shows_cycles_and_weights_in_a_browser(cli, tmp_path, network, browse):
     network.save(tmp_path / "net.npz")
     write_patterns({"Name": ["one"], "In": np.eye(3)[None]}, tmp_path / "patterns.tsv")
     assert cli("view", "net.npz", "--patterns", "patterns.tsv", "--out", "o").status == 0
     page = tmp_path / "driven.html"
     page.write_text((tmp_path / "o" / "report.html").read_text("utf-8").replace("</body>", f"{DRIVER}</body>"), "utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += " --disable-component-update --enable-logging=stderr"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        deadline = threading.Timer(90, process.kill)
-        deadline.start()
-        first_logged = next((line for line in process.stderr if "CONSOLE" in line), "nothing was logged")
-        deadline.cancel()
-        process.terminate()
-    assert "SEEN" in first_logged, first_logged
-    seen = json.loads(unquote(re.search(r'SEEN([^"]*)', first_logged)[1]))
+    seen = browse(page.as_uri())
 
     activity = network.run(TEST, {"In": np.eye(3)[None]}, [Probe(layer=HOSTILE, variable="act", every="cycle")])
     for cycle in (1, 60):
