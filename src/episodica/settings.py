@@ -12,7 +12,6 @@ from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails, PydanticUndefined
 
 from episodica.errors import InputError, unknown_name
 from episodica.files import decode_text, read_bytes
@@ -277,7 +276,7 @@ def describe(cls: type[Settings], path: str) -> Described:
         kinds = _kinds(type(default)) if isinstance(default, Settings) else {}
         return Described(path, about, None, dict, lists=[inner for inner in kinds if kinds[inner] is list])
     each = next((one for one in (str, bool, int, float, Path) if one in types), str)
-    default = None if default is PydanticUndefined else default
+    default = None if not owner and (field.is_required() or field.default_factory) else default
     return Described(path, about, default, each, kind is list, list(_choices(cls).get(name, {}).values()))
 
 
@@ -401,12 +400,12 @@ def _explained(given: object) -> Iterator[None]:
         raise max((p for p in problems if p.path[:1] == first), key=lambda p: len(p.path)) from None
 
 
-def _is_too_short(details: ErrorDetails) -> bool:
+def _is_too_short(details: Mapping[str, Any]) -> bool:
     """Tell whether a list lacks values. That is the fault to name in "0-100", and not that it is no number."""
     return details["type"] == "missing" and isinstance(details["loc"][-1], int)
 
 
-def _problem(details: ErrorDetails, given: object) -> SettingsError:
+def _problem(details: Mapping[str, Any], given: object) -> SettingsError:
     kind, found, context = details["type"], details["input"], details.get("ctx", {})
     path = _path(details["loc"], given, missing=kind == "missing")
     cause = context.get("error")

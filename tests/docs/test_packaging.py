@@ -26,7 +26,7 @@ def test_the_dependencies_are_exactly_what_is_imported():
     extras = [
         line for name, lines in PROJECT["optional-dependencies"].items() if name not in ("all", "dev") for line in lines
     ]
-    declared = {line.partition(">=")[0] for line in PROJECT["dependencies"] + extras}
+    declared = {re.split("[<>]", line)[0] for line in PROJECT["dependencies"] + extras}
     # A package that is not installed is taken to have its module's name.
     used = {installed.get(module, [module])[0].lower().replace("_", "-") for module in imported}
     assert used | NEEDED_WITHOUT_IMPORT == declared

@@ -74,3 +74,11 @@ def test_separated_outcomes_give_no_logistic_fit():
         fit_mixed(
             "ill ~ period2 + (1 | herd)", data.assign(ill=np.where(data["period2"], 1, data["ill"])), logistic=True
         )
+
+
+def test_a_platform_without_glmm_gets_the_same_standard_errors(monkeypatch):
+    pytest.importorskip("glmm")
+    formula = "ill ~ factor(period) + (1 | herd)"
+    usual = fit_mixed(formula, herds(), logistic=True)
+    monkeypatch.setattr("episodica.stats.engines.find_spec", lambda name: None)
+    assert_allclose(fit_mixed(formula, herds(), logistic=True).terms, usual.terms, rtol=2e-3, atol=1e-6)

@@ -1,10 +1,11 @@
 """The two libraries that fit mixed models, behind one call. They see only numbers, under names made here.
 
-glmm fits logistic models, since only it has lme4's standard errors, from the curvature in all the parameters. It
-cannot leave random effects uncorrelated, so such models go to mixedlm, as do linear ones.
+glmm fits logistic models, since it is quicker and has lme4's standard errors. It cannot leave random effects
+uncorrelated, so such models go to mixedlm, as do linear ones, and all on the platforms that glmm has no wheel for.
 """
 
 import warnings
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,9 +51,9 @@ def solve(design: Design, *, logistic: bool, reml: bool, satterthwaite: bool, as
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            if logistic and plain:
+            if logistic and plain and find_spec("glmm"):
                 return _by_glmm(formula, pd.DataFrame(data), len(design.random), as_lme4)
-            return _by_mixedlm(formula, pd.DataFrame(data), logistic, reml, satterthwaite)
+            return _by_mixedlm(formula, pd.DataFrame(data), logistic, reml, satterthwaite, plain, as_lme4)
         except (RuntimeError, ValueError, np.linalg.LinAlgError) as error:
             raise ModelNotFitted(f"the data cannot support the model ({error})") from error
 
@@ -75,7 +76,9 @@ def _by_glmm(formula: str, data: pd.DataFrame, n_blocks: int, as_lme4: bool) -> 
     return Solution(model.beta, model.se, None, model.fitted, roots, 1.0, -2 * model.loglik, model.singular, True)
 
 
-def _by_mixedlm(formula: str, data: pd.DataFrame, logistic: bool, reml: bool, satterthwaite: bool) -> Solution:
+def _by_mixedlm(
+    formula: str, data: pd.DataFrame, logistic: bool, reml: bool, satterthwaite: bool, plain: bool, as_lme4: bool
+) -> Solution:
     import mixedlm
     from mixedlm.inference.ddf import satterthwaite_df
     from mixedlm.models.checks import ModelCheckError
@@ -93,7 +96,19 @@ def _by_mixedlm(formula: str, data: pd.DataFrame, logistic: bool, reml: bool, sa
     for block in model.matrices.random_structures:
         roots.append(sigma * factor[start : start + block.n_terms, start : start + block.n_terms].toarray())
         start += block.n_terms * block.n_levels
-    se = np.sqrt(np.diag(model.vcov()))
+    curved = logistic and plain and not (as_lme4 and model.is_singular())
+    se = np.sqrt(np.diag(_curvature_covariance(model) if curved else model.vcov()))
     df = satterthwaite_df(model).df if satterthwaite and model.converged and not logistic else None
     status = float(model.deviance), model.is_singular(), model.converged
     return Solution(model.beta, se, df, np.asarray(model.fitted()), roots, sigma**2, *status)
+
+
+def _curvature_covariance(model: Any, step: float = 2e-3) -> np.ndarray:
+    """Return the fixed effects' covariance as glmm and lme4 do, from the deviance's curvature in all the parameters."""
+    deviance, best, n_theta = model.as_function(), np.r_[model.theta, model.beta], len(model.theta)
+    steps = np.diag(step * np.r_[np.ones(n_theta), 10 * np.sqrt(np.diag(model.vcov()))])
+    hessian = np.empty_like(steps)
+    for i, j in zip(*np.triu_indices(len(best)), strict=True):
+        corners = sum(a * b * deviance(best + a * steps[i] + b * steps[j]) for a in (1, -1) for b in (1, -1))
+        hessian[i, j] = hessian[j, i] = corners / 8
+    return (steps @ np.linalg.pinv(hessian) @ steps)[n_theta:, n_theta:]
