@@ -67,6 +67,8 @@ def test_mne_and_edfio_close_a_pause_and_mne_resamples(tmp_path):
 
 def test_edfio_loads_the_whole_of_a_bdf_file(tmp_path):
     edfio = pytest.importorskip("edfio")
+    if not hasattr(edfio, "Bdf"):
+        pytest.skip("this release of edfio knows no BDF")
     edfio.Bdf([edfio.BdfSignal(np.arange(500_000.0), 1000)]).write(path := tmp_path / "a.bdf")
 
     def peak_bytes(read):

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from episodica.errors import InputError
-from episodica.tables import Column, read_table, row_error
+from episodica.tables import Column, as_text, read_table, row_error
 
 _LONG_WORD = 7  # from this many letters, two edits are still worth a look
 _PAIR = ["answer", "meant"]
@@ -83,7 +83,7 @@ def judge_typed(
         near = _overruled(near, rulings)
     near = near.sort_values("answer", kind="stable")
     taken = pd.concat([exact, near[near["credited"]]])
-    word = pd.Series(taken["candidate"].array, answers.index[taken["answer"]], dtype="str").reindex(answers.index)
+    word = as_text(taken["candidate"].set_axis(answers.index[taken["answer"]]).rename(None)).reindex(answers.index)
     shown = {name: near[name].array for name in ("candidate", "edits", "credited", "reason")}
     table = answers.take(near["answer"]).reset_index(drop=True).assign(**shown)
     return Judged(word, table, _note(near, unused))

@@ -16,6 +16,8 @@ def opened(path, listed=(), rate=None):
 
 
 def written(path, rates=(200, 200, 200), labels="ABC"):
+    if path.suffix == ".bdf" and not hasattr(edfio, "Bdf"):
+        pytest.skip("this release of edfio writes no BDF")
     file, signal = (edfio.Bdf, edfio.BdfSignal) if path.suffix == ".bdf" else (edfio.Edf, edfio.EdfSignal)
     rng = np.random.default_rng(0)
     signals = [

@@ -8,6 +8,7 @@ import pandas as pd
 from episodica.associates.schema import OWN, PERSON, refuse, typed
 from episodica.associates.settings import DataSettings
 from episodica.errors import InputError
+from episodica.tables import as_text
 from episodica.tables.cells import parse_number
 from episodica.typed import fold_words, judge_typed
 
@@ -86,7 +87,7 @@ def _refuse_unnamed_options(tests: pd.DataFrame) -> None:
 
 
 def _given_scores(tests: pd.DataFrame) -> pd.Series:
-    text = tests["correct"].astype("str").str.lower()
+    text = as_text(tests["correct"]).str.lower()
     text = text.mask(text.isin(_NO_SCORE))
     scores = text.map({one: _SCORES.get(one, parse_number(one)[0]) for one in text.dropna().unique()}).astype(float)
     refuse(

@@ -13,6 +13,7 @@ from episodica.associates.models import BASELINES
 from episodica.associates.person import CELL, Person, StudyConfidence
 from episodica.associates.schema import ITEM
 from episodica.fitting.contract import Likelihood
+from episodica.tables import as_text
 
 
 class Means(PairModel):
@@ -56,7 +57,7 @@ def with_baselines(
     for name, kinds in names.items():
         cells = "p_" + pd.Series(np.select(list(facts.to_numpy().T), kinds, "none"), facts.index)
         for factor in factors:
-            cells += ("_" + trials.loc[final, factor].astype("str")).fillna("")
+            cells += ("_" + as_text(trials.loc[final, factor])).fillna("")
         numbers, labels = pd.factorize(cells.str.replace(re.compile(r"\s+"), "_", regex=True), sort=True)
         trials = trials.assign(
             **{CELL.format(name): pd.Series(numbers, facts.index).reindex(trials.index, fill_value=0)}

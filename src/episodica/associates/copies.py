@@ -14,6 +14,7 @@ from episodica.associates.jspsych import identify
 from episodica.associates.labels import plain_label
 from episodica.associates.trials import NO_ANSWER, PERSON, option_columns
 from episodica.errors import InputError
+from episodica.tables import as_text
 
 _TELLING_ANSWERS, _TELLING_TIMES = 5, 10
 
@@ -92,7 +93,7 @@ def _told_apart(
 
 def _records(rows: pd.DataFrame) -> list[_Record]:
     """Return each person's rows of each file, the likeliest originals first."""
-    text = rows[["cue", "target", "choice"]].astype("str").apply(lambda one: one.str.lower().str.removesuffix(".0"))
+    text = as_text(rows[["cue", "target", "choice"]]).apply(lambda one: one.str.lower().str.removesuffix(".0"))
     answers = text.assign(
         choice=text["choice"].mask(text["choice"].isin(NO_ANSWER)),
         phase=rows["phase"].map({phase: plain_label(phase) for phase in rows["phase"].dropna().unique()}),

@@ -84,7 +84,9 @@ def cell_means(items: pd.DataFrame, values: Sequence[Hashable]) -> pd.DataFrame:
         grouped = items.groupby([*keys, "participant"])[list(values)]
         people, n_items = grouped.mean().groupby(keys), grouped.count().groupby(keys).sum()
         parts = {"mean": people.mean(), "se": people.sem(), "n_participants": people.count(), "n_items": n_items}
-        table = pd.DataFrame({name: part.rename_axis(columns="value").stack() for name, part in parts.items()})
+        table = pd.DataFrame(
+            {name: part.rename_axis(columns="value").stack(future_stack=True) for name, part in parts.items()}
+        )
         tables.append(table[table["n_participants"] > 0].reset_index())
     return pd.concat(tables, ignore_index=True).rename(columns={"confidence_level": "confidence"})
 

@@ -12,6 +12,7 @@ from episodica.associates.labels import conditions_of, stages_of
 from episodica.associates.plugins import with_responses
 from episodica.associates.schema import OWN, option_columns
 from episodica.associates.settings import DataSettings
+from episodica.tables import as_text
 
 _SESSION = r"(?:part|day|session)[ _-]?(\d+)"
 _FIXATION = r"[+*·•.✚＋]+|\S*fixation\S*"
@@ -89,7 +90,7 @@ def _choices(rows: pd.DataFrame, settings: DataSettings) -> np.ndarray:
     if offered.any():
         pair &= stages_of(rows["phase"], settings).fillna("ignored") != "ignored"
     offers = rows[rows["cue"].notna() & (offered | pair)]
-    keys = offers.reindex(columns=["phase", "cue", "condition", "amt_choices"]).ffill().astype("str").fillna("")
+    keys = as_text(offers.reindex(columns=["phase", "cue", "condition", "amt_choices"]).ffill()).fillna("")
     trial = (keys != keys.shift()).any(axis=1).cumsum()
     answered = offers["answered"]
     usual = offers["trial_type"].isin(offers.loc[answered, "trial_type"].mode())
@@ -104,8 +105,8 @@ def _choices(rows: pd.DataFrame, settings: DataSettings) -> np.ndarray:
 
 def _shown(rows: pd.DataFrame) -> pd.Series:
     """Return each screen's text, and "" where the file does not give it."""
-    stimulus = rows.get("stimulus", pd.Series("", rows.index)).astype("str").fillna("").replace("null", "")
-    return stimulus.str.replace(r"<[^<>]*>", " ", regex=True).map(html.unescape).astype("str").str.strip().str.lower()
+    stimulus = as_text(rows.get("stimulus", pd.Series("", rows.index))).fillna("").replace("null", "")
+    return as_text(stimulus.str.replace(r"<[^<>]*>", " ", regex=True).map(html.unescape)).str.strip().str.lower()
 
 
 def _feedback(trials: pd.DataFrame, owner: np.ndarray, texts: list[str], settings: DataSettings) -> np.ndarray:
@@ -137,7 +138,10 @@ def _feedback(trials: pd.DataFrame, owner: np.ndarray, texts: list[str], setting
     else:
         given = extra if _RARE < usual < 1 - _RARE else np.full(len(trials), usual > _RARE)
         verdict = followed_by([bool(_VERDICT.fullmatch(text)) for text in texts])
-        if share(verdict, test & wrong) > _RARE or trials.loc[test, "trial_type"].str.contains("categorize").any():
+        if (
+            share(verdict, test & wrong) > _RARE
+            or trials.loc[test, "trial_type"].str.contains("categorize", na=False).any()
+        ):
             return np.full(len(trials), np.nan)
     feedback = np.where(practice, np.where(test, given, share(given, test) > 0.5), np.nan)
     for other in (stage == "pretest").to_numpy(), (stage == "final").to_numpy():

@@ -9,6 +9,7 @@ import pandas as pd
 from episodica.associates.schema import ITEM, PERSON, refuse, typed
 from episodica.associates.settings import DataSettings
 from episodica.settings import Settings
+from episodica.tables import as_text
 from episodica.typed import fold_words
 
 _STAGES = ("study", "pretest", "practice", "final")
@@ -38,12 +39,12 @@ def _phase_labels(settings: DataSettings) -> list[tuple[str, str]]:
 
 def stages_of(phases: pd.Series, settings: DataSettings) -> pd.Series:
     """Return each phase's stage, "ignored", or a gap if it is not known."""
-    return _look_up(phases, _phase_labels(settings)).astype("str")
+    return as_text(_look_up(phases, _phase_labels(settings)))
 
 
 def conditions_of(labels: pd.Series, settings: DataSettings) -> pd.Series:
     """Return "test", "study" or "none" for each label, or a gap if it is not known."""
-    return _look_up(labels, _labels(settings, {f"{name}_labels": name for name in CONDITIONS})).astype("str")
+    return as_text(_look_up(labels, _labels(settings, {f"{name}_labels": name for name in CONDITIONS})))
 
 
 def with_stages(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
@@ -52,7 +53,7 @@ def with_stages(table: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
     stage = stages_of(table["phase"], settings)
     if not (stage == "final").any():  # beside a final phase, "test" might be practice or a second final test
         listed.append(("test", "final"))
-        stage = _look_up(table["phase"], listed).astype("str")
+        stage = as_text(_look_up(table["phase"], listed))
     refuse(
         table,
         stage.isna(),

@@ -9,7 +9,8 @@ def design_notes(trials: pd.DataFrame) -> list[str]:
     """Return a sentence on each way in which one experiment's design goes beyond the paper's, and how it is handled."""
     options = option_columns(trials)
     first = trials[trials["participant"] == trials["participant"].iloc[0]]
-    offers = first[is_test(first)].set_index("cue")[options].stack().dropna().droplevel(1).reset_index(name="word")
+    offers = first[is_test(first)].set_index("cue")[options].stack(future_stack=True)
+    offers = offers.dropna().droplevel(1).reset_index(name="word")
     pretest, practice = (trials[trials["stage"] == stage] for stage in ("pretest", "practice"))
     tests = practice[practice["condition"] == "test"]
     choosing, rated = not typed(trials).any(), trials["rating"].notna().any()

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from episodica.tables import as_text
 from episodica.tables.cells import parse_number, plain_name
 
 MAX_CHARACTERS = 20_000
@@ -35,7 +36,7 @@ def unpack(cell: str) -> list[Any] | dict[Any, Any] | None:
     return None
 
 
-def as_text(value: Any) -> str | None:
+def as_cell(value: Any) -> str | None:
     """Return a packed value as the text of a cell of its own, or None for an empty one."""
     if isinstance(value, str) and value.isascii():
         return value.strip() or None
@@ -49,7 +50,7 @@ def as_text(value: Any) -> str | None:
 def values_in(cell: str) -> list[str | None] | None:
     """Return the values packed into a cell, in order, or None if it holds plain text."""
     packed = unpack(cell)
-    return None if packed is None else list(map(as_text, packed.values() if isinstance(packed, dict) else packed))
+    return None if packed is None else list(map(as_cell, packed.values() if isinstance(packed, dict) else packed))
 
 
 def singles(cells: pd.Series, names: Sequence[str] = ()) -> pd.Series:
@@ -65,7 +66,7 @@ def singles(cells: pd.Series, names: Sequence[str] = ()) -> pd.Series:
         return next((found[name] for name in map(plain_name, names) if name in found), cell)
 
     changed = {cell: single(cell) for cell in cells.dropna().unique() if cell[0] in _ENDS}
-    return cells.mask(cells.isin(changed), cells.map(changed)).astype("str") if changed else cells
+    return as_text(cells.mask(cells.isin(changed), cells.map(changed))) if changed else cells
 
 
 def named(cells: pd.Series, names: Sequence[str]) -> pd.Series:
@@ -73,7 +74,7 @@ def named(cells: pd.Series, names: Sequence[str]) -> pd.Series:
     found = {cell: _by_name(cell) for cell in cells.dropna().unique() if cell[0] == "{"}
     plain = list(map(plain_name, names))
     values = {cell: next((own[name] for name in plain if name in own), None) for cell, own in found.items()}
-    return cells.map(values).astype("str")
+    return as_text(cells.map(values))
 
 
 def numbers_in(cells: pd.Series) -> pd.Series:
@@ -85,4 +86,4 @@ def numbers_in(cells: pd.Series) -> pd.Series:
 def _by_name(cell: str) -> dict[str, str | None]:
     packed = unpack(cell)
     pairs = packed.items() if isinstance(packed, dict) else ()
-    return {plain_name(as_text(key) or ""): as_text(value) for key, value in pairs}
+    return {plain_name(as_cell(key) or ""): as_cell(value) for key, value in pairs}

@@ -78,7 +78,7 @@ class Person:
         choice, correct = table["choice"].to_numpy(object, copy=True), table["correct"].to_numpy(float, copy=True)
         for item, _, chosen, place in self.finals[self.finals[:, 2] >= 0].tolist():
             choice[place], correct[place] = self.words[item][chosen], chosen == 0
-        return table.assign(choice=pd.array(choice, "str"), correct=correct)
+        return table.assign(choice=pd.Series(choice, table.index, "str"), correct=correct)
 
     def learning_from_retrieval(self) -> np.ndarray:
         """Return `rows` as if each test without feedback had shown the answer that was given, if there was one."""

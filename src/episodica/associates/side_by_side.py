@@ -126,5 +126,5 @@ def row_per_cue(rows: pd.DataFrame, source: str) -> pd.DataFrame:
                 problem = f"it lists {size} cues, but its {name} does not list as many values."
                 raise row_error(source, [row], problem, "Give one for each cue, in the same order.")
             cells += values
-        spread[name] = pd.array(cells, dtype="str")
+        spread[name] = pd.Series(cells, dtype="str").array
     return spread

@@ -21,6 +21,7 @@ from episodica.associates.schema import (
 )
 from episodica.associates.settings import DataSettings
 from episodica.errors import InputError
+from episodica.tables import as_text
 
 __all__ = ["PERSON", "is_test", "option_columns", "own_columns", "prepare_trials", "typed"]
 
@@ -64,7 +65,7 @@ def scored_trials(table: pd.DataFrame, settings: DataSettings) -> tuple[pd.DataF
     defaults = {"experiment": "1"} | dict.fromkeys(optional, np.nan)
     table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     for name in (*PERSON, "phase", "cue", "target", "condition", "choice", *options):
-        text = table[name].astype("str")
+        text = as_text(table[name])
         table[name] = text.where(text != "")
     for name in (*PERSON, "phase"):
         refuse(table, table[name].isna(), f"{name} is empty.", "Fill it in, or delete the row.")

@@ -23,6 +23,7 @@ from episodica.circuits.testing import run_test
 from episodica.circuits.training import train
 from episodica.errors import InputError
 from episodica.stats.patterns import weight_change
+from episodica.tables import as_text
 
 
 class Outputs(NamedTuple):
@@ -155,7 +156,8 @@ class Protocol:
             columns = [*ours, *(names[column] for column in own)]
         factors = [names[factor] for factor in self.factors]
         records = [row | {names[key]: labels[key] for key in labels if key in names} for labels, row in rows]
-        return pd.DataFrame(records, columns=[*factors, *columns]).astype(dict.fromkeys(factors, "str"))
+        table = pd.DataFrame(records, columns=[*factors, *columns])
+        return as_text(table, *factors) if factors else table
 
     def _perform(self, subject: Subject, block: Block) -> list[Kept]:
         """Return all that a stage gave. Learning stages of one name are numbered from the second."""

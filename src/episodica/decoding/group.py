@@ -14,6 +14,7 @@ from episodica.decoding.settings import GroupSettings
 from episodica.stats.mixed import ModelNotFitted, fit_mixed, likelihood_ratio
 from episodica.stats.paired import one_sample_t
 from episodica.stats.permutation import Tail, max_t_test, tfce_test
+from episodica.tables import as_text
 
 Row = dict[str, Any]
 _NAMES = ["test", *KEYS, "time_ms", "frequency", "detail"]
@@ -40,7 +41,8 @@ def decoding_group_tests(
     if "controls" in tables:
         rows += _controls(tables["controls"])
     numbers = dict.fromkeys(["time_ms", "frequency", "estimate", "statistic", "p", "t", "tfce"], "float64")
-    table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS, "str") | numbers | {"n": "int64"})
+    table = pd.DataFrame(rows, columns=COLUMNS).astype(numbers | {"n": "int64"})
+    table = as_text(table, *table.columns.drop([*numbers, "n"]))
     return table.assign(p_holm=_holm(table))
 
 

@@ -10,6 +10,7 @@ from episodica.decoding.heldout import Probes
 from episodica.decoding.ridge import row_space
 from episodica.decoding.speech import TYPICAL_GAP_SECONDS, Speech
 from episodica.errors import InputError
+from episodica.tables import as_text
 
 _MIN_DEGREES_OF_FREEDOM = 3
 
@@ -18,7 +19,7 @@ def item_keys(table: pd.DataFrame) -> pd.DataFrame:
     """Return the session, list and item of each row, as text that is the same however it was typed."""
     if missing := [name for name in ("list", "item") if name not in table]:
         raise InputError(f'retrieval is matched to study by list and item, but a table has no column "{missing[0]}".')
-    keys = table.reindex(columns=["session", "list", "item"], fill_value="").astype(str).fillna("")
+    keys = as_text(table.reindex(columns=["session", "list", "item"], fill_value="")).fillna("")
     return keys.apply(lambda column: column.str.casefold().str.replace(r"\s|\.0$", "", regex=True))
 
 

@@ -15,6 +15,7 @@ from episodica.fitting.constraints import constrain
 from episodica.fitting.contract import FittedModel, Likelihood, Parameter
 from episodica.settings import SettingsError
 from episodica.stats.levels import levels_of
+from episodica.tables import as_text
 
 MOST_CELLS = 12
 log_likelihood: Any = None
@@ -149,7 +150,7 @@ def labels(table: pd.DataFrame, column: str, setting: str) -> pd.Series:
     values = table[column if column in table else known[column.casefold()]]
     if pd.api.types.is_float_dtype(values):
         return values.map("{:.12g}".format, na_action="ignore")
-    return values.astype("str").where(values.notna())
+    return as_text(values)
 
 
 def _levels_by_unit(model: FittedModel, table: pd.DataFrame, column: str) -> dict[Hashable, str]:

@@ -15,6 +15,7 @@ from episodica.fitting.pooling import groups_of, pool_people
 from episodica.fitting.prepared import Prepared
 from episodica.fitting.settings import FittingSettings
 from episodica.runs import Run
+from episodica.tables import as_text
 
 Row = dict[str, Any]
 _INTERVAL_COLUMNS = ["participant", "model", "parameter", "estimate", "ci_low", "ci_high"]
@@ -45,7 +46,7 @@ def fit_people(
     def gathered(part: str) -> list[Row]:
         return [{"participant": person} | row for person, found in done.items() for row in found[part]]
 
-    fits = pd.DataFrame(gathered("fits")).astype({"at_bound": "str", "flat": "str"})
+    fits = as_text(pd.DataFrame(gathered("fits")), "at_bound", "flat")
     fits.insert(5, "waic", akaike_weights(fits["aic"].to_numpy().reshape(-1, len(models))).ravel())
     tables = {"fits": fits, "comparison": compare(fits)}
     if intervals:

@@ -121,7 +121,7 @@ def read_montage(
     }
     excluded = np.where(faults != "", faults, np.select(list(reasons.values()), list(reasons), ""))
     pairs = pd.DataFrame(
-        {name: pd.array(cells, "str") for name, cells in columns.items()}
+        {name: pd.Series(cells, dtype="str").array for name, cells in columns.items()}
         | dict(zip(XYZ, centre.T, strict=True))
         | {"pair_length_mm": length, **networks, "built": np.array(columns["minus"], str) != ""}
         | {"epileptic": suspect, "coincident": length < 1, "off_cortex": contacts.off_cortex}

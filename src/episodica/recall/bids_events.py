@@ -18,7 +18,7 @@ from episodica.recall.labels import fold_categories, mark_sounds
 from episodica.recall.own_columns import own_columns, set_apart
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with
 from episodica.recall.settings import ReadingSettings
-from episodica.tables import Column, read_table
+from episodica.tables import Column, as_text, read_table
 from episodica.tables.cells import plain_name
 
 _TYPES = {
@@ -121,9 +121,9 @@ def _tidy(tables: _Tables) -> pd.DataFrame:
     events = set_apart(pd.concat(tables, names=[*_SESSION, "row"]), names).reset_index()
     own = [name for name in own_columns(events) if name not in (*names, "trial")]
     events = events.reindex(columns=[*names, *own]).rename(columns=_OUR_NAMES)
-    events = events[events["trial_type"] != ""].astype({"list": float, "position": float, "trial_type": "str"})
+    events = as_text(events[events["trial_type"] != ""].astype({"list": float, "position": float}), "trial_type")
     events["category"] = fold_categories(events)
-    language = events.pop("stim_file").astype("str").str.extract(r"_([A-Z]{2})\.txt$", expand=False)
+    language = as_text(events.pop("stim_file")).str.extract(r"_([A-Z]{2})\.txt$", expand=False)
     return events.assign(language=language.fillna(""))
 
 
@@ -194,7 +194,7 @@ def _own_design(table: pd.DataFrame, kind: NDArray[np.object_], rename: Mapping[
     if typed:
         table = table.drop(columns="response_time", errors="ignore")
         table.loc[said[table["at"]], table.columns.intersection(["onset"])] = np.nan
-    return table.astype({"item_name": "str"})
+    return as_text(table, "item_name")
 
 
 def in_seconds(table: pd.DataFrame, session: Session, rename: Mapping[str, str]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from episodica.recall.exclusions import Exclusion, without
 from episodica.recall.own_columns import set_apart
 from episodica.recall.scoring import LIST_KEY, in_lists_with
 from episodica.recall.settings import ReadingSettings
-from episodica.tables import Column, read_header, read_table
+from episodica.tables import Column, as_text, read_header, read_table
 from episodica.tables.cells import plain_name
 from episodica.typed import fold_words
 
@@ -102,11 +102,11 @@ def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:
         raise InputError(f"{session.events} has no row whose trial_type is TEST_PROBE or PROBE_START")
     if "response" not in table and not penn and "response" not in settings.columns:
         raise InputError("no row has a response. Name the column, as in --columns response=typed")
-    words = dict.fromkeys(["cue", "target", "response", "study_1", "study_2"], "str")
     numbers = dict.fromkeys(["list", "position", "onset", "sample", "response_time"], float)
     numbered = "list" in table
     table = table.assign(trial_type=kind, penn=penn)[kind.notna()]
-    table = table.reindex(columns=list(dict.fromkeys([*table.columns, *_NAMES]))).astype(words | numbers)
+    table = table.reindex(columns=list(dict.fromkeys([*table.columns, *_NAMES]))).astype(numbers)
+    table = as_text(table, "cue", "target", "response", "study_1", "study_2")
     if table["onset"].notna().all():
         table = table.sort_values("onset", kind="stable")
 
@@ -121,7 +121,7 @@ def _read_session(session: Session, settings: ReadingSettings) -> pd.DataFrame:
     answering = "recall" if penn or (table["trial_type"] == "recall").any() else "probe"
     return table.assign(
         cue=cue,
-        target=other.fillna(table["target"]),
+        target=other.mask(other.isna(), table["target"]),
         list=table["list"].where(table["list"] > NO_LIST).ffill(),
         position=table["position"].where(table["position"] >= 0),
         response=table["response"].where(table["trial_type"] == answering),

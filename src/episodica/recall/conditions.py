@@ -23,6 +23,7 @@ from episodica.recall.settings import RecallSettings
 from episodica.runs import Run
 from episodica.stats.factorial import MAX_CELLS
 from episodica.stats.levels import levels_of
+from episodica.tables import as_text
 from episodica.tables.cells import parse_number, plain_name
 from episodica.typed import fold_word
 
@@ -86,7 +87,7 @@ def as_values(column: pd.Series) -> pd.Series:
         return column.map(numbers).astype("Int64" if (numbers % 1 == 0).all() else float)
     names: dict[str, str] = {}
     commonest_first = column.value_counts().reindex(texts).sort_values(ascending=False, kind="stable").index
-    return column.map({text: names.setdefault(fold_word(text), text) for text in commonest_first}).astype("str")
+    return as_text(column.map({text: names.setdefault(fold_word(text), text) for text in commonest_first}))
 
 
 def condition_tables(

@@ -22,11 +22,13 @@ def partners(probes: pd.DataFrame, pairs: pd.DataFrame, key: list[str]) -> pd.Da
     both = both.drop_duplicates([*key, "shown", "meant"])
     asked = probes[key].assign(shown=fold_words(probes["cue"]))
     only = both.drop_duplicates([*key, "shown"], keep=False).set_index([*key, "shown"])["target"]
-    target = probes["target"].fillna(asked.join(only, on=[*key, "shown"])["target"])
+    target = probes["target"].mask(probes["target"].isna(), asked.join(only, on=[*key, "shown"])["target"])
     carried = ["position", *pairs.columns.intersection(["category", "onset", "sample"]), *own_columns(pairs)]
     on = [*key, "shown", "meant"]
     found = asked.assign(meant=fold_words(target)).join(both.set_index(on).drop(columns="cue"), on=on)
-    filled = {name: probes[name].fillna(found[name]) if name in probes else found[name] for name in carried}
+    filled = {
+        name: probes[name].mask(probes[name].isna(), found[name]) if name in probes else found[name] for name in carried
+    }
     return probes.assign(**filled | {"target": target})
 
 

@@ -17,7 +17,7 @@ from episodica.recall.headers import (
     with_people,
 )
 from episodica.recall.scoring import LIST_KEY
-from episodica.tables import row_error
+from episodica.tables import as_text, row_error
 from episodica.typed import fold_words
 
 _TYPES = PLAIN_TYPES | dict.fromkeys(["test", "probe", "cuedrecall"], "recall")
@@ -34,7 +34,7 @@ def read_cued(reading: Reading, header: Header) -> pd.DataFrame:
     table = with_people(table[table["cue"].notna() | (not header.program)], reading)
     table = table.assign(list=table.get("list", "1"))
     table = table.assign(**{name: np.nan for name in ("target", "position") if name not in table})
-    table = table.astype({"target": "str", "position": float})
+    table = as_text(table.astype({"position": float}), "target")
     pairs, probes = _pairs_and_probes(table, reading)
     require_filled(probes, ["cue", "list"], reading.name)
     if len(pairs):

@@ -12,7 +12,7 @@ from episodica.errors import InputError, unknown_name
 from episodica.recall.exclusions import Exclusion
 from episodica.recall.own_columns import set_apart
 from episodica.recall.settings import ReadingSettings
-from episodica.tables import Column, likely_header, read_table, row_error, source_name
+from episodica.tables import Column, as_text, likely_header, read_table, row_error, source_name
 from episodica.tables.cells import plain_name
 from episodica.tables.sheets import Source
 from episodica.typed import fold_label
@@ -114,7 +114,7 @@ def with_people(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         table = table.assign(subject=unnamed_person(reading))
     table = table.assign(session=table.get("session", ""))
     for name in ("subject", "session"):
-        labels = same_spelling(table[name].astype("str"))
+        labels = same_spelling(as_text(table[name]))
         if labels.nunique() == 1:  # as when a program logs the id on one row only
             labels = labels.ffill().bfill()
         if labels.isna().any():
@@ -146,7 +146,7 @@ def same_spelling(labels: pd.Series) -> pd.Series:
 
 def with_list_numbers(table: pd.DataFrame, source: str) -> pd.DataFrame:
     """Make `list` a number. Names are numbered in the order that each session meets them, and stay as `list_name`."""
-    labels = same_spelling(table["list"].astype("str"))
+    labels = same_spelling(as_text(table["list"]))
     names = [own for own in labels.unique() if not re.fullmatch(r"-?[0-9]{1,9}", own)]
     if not names:
         return table.assign(list=labels.astype(np.int64))

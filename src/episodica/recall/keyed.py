@@ -15,7 +15,7 @@ from episodica.recall.headers import (
     with_people,
 )
 from episodica.recall.scoring import LIST_KEY
-from episodica.tables import row_error
+from episodica.tables import as_text, row_error
 from episodica.typed import fold_label
 
 
@@ -81,7 +81,7 @@ def _constant(table: pd.DataFrame, key: list[str]) -> pd.DataFrame:
 def _key_words(key: pd.DataFrame, source: str) -> pd.DataFrame:
     if not key["link"].duplicated().any():  # a list in each cell
         key = key.assign(item=key["item"].map(studied_words)).explode("item").drop(columns="position", errors="ignore")
-        key = key.dropna(subset="item").astype({"item": "str"})
+        key = as_text(key.dropna(subset="item"), "item")
     if "position" not in key:
         return key.assign(position=key.groupby("link").cumcount().to_numpy() + 1)
     if (twice := key.duplicated(["link", "position"])).any():
@@ -119,5 +119,5 @@ def _responses(said: pd.DataFrame, key: pd.DataFrame, reading: Reading) -> pd.Da
     if one_row_each:
         phrases = phrases_among(key["item"].unique())
         said = said.assign(item=[recalled_words(cell, phrases) for cell in said["item"]]).explode("item")
-        said = said.drop(columns="response_time", errors="ignore").dropna(subset="item").astype({"item": "str"})
+        said = as_text(said.drop(columns="response_time", errors="ignore").dropna(subset="item"), "item")
     return said.assign(position=said.groupby(LIST_KEY).cumcount().to_numpy() + 1)

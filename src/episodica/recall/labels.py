@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from episodica.recall.scoring import LIST_KEY, fold_label, fold_word
+from episodica.tables import as_text
 
 _NOISE = "vv+|vocali[sz]ation"
 _BRACKETED = rf"{_NOISE}|noise|sound|(cough|laugh|sigh|breath|sneez|sniff|yawn|throat|clear)\w*|u[hm]+|h?m+|er+m?"
@@ -29,7 +30,7 @@ def fold_categories(events: pd.DataFrame) -> pd.Series | str:
     """Give one name, in upper case, to spellings that differ only in case, spaces and leading zeros."""
     if "category" not in events:
         return ""
-    category = events["category"].astype("str").where(events["trial_type"] == "study").fillna("")
+    category = as_text(events["category"]).where(events["trial_type"] == "study").fillna("")
     names: dict[str, str] = {}
     return category.map({own: names.setdefault(fold_label(own), own.upper()) for own in sorted(category.unique())})
 

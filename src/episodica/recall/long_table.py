@@ -13,7 +13,7 @@ from episodica.recall.headers import Reading, require_filled, unnamed_person
 from episodica.recall.labels import fold_categories, mark_sounds, one_spelling
 from episodica.recall.own_columns import set_apart
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with, score
-from episodica.tables import Column, read_table, row_error
+from episodica.tables import Column, as_text, read_table, row_error
 
 _MOST_SECONDS = 300
 TABLE_COLUMNS = (
@@ -45,7 +45,7 @@ def read_long_table(reading: Reading) -> pd.DataFrame:
         require_filled(table, ["list", "position"], name)
         if not (kind == "recall").any():
             raise InputError(f"{name} has no row of the type that --event-types gives for recall.")
-        table = table.astype({"list": "int64", "position": "int64", "trial_type": "str"})
+        table = as_text(table.astype({"list": "int64", "position": "int64"}), "trial_type")
     table = _chosen(table if "subject" in table else table.assign(subject=unnamed_person(reading)), reading)
 
     studied = table["trial_type"] == "study"
@@ -75,7 +75,7 @@ def usable_events(events: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         raise InputError(f"{reading.name} has no list that was studied and tested.")
     if "cue" not in events and events["position"].max() > MAX_POSITION:
         raise InputError(f"{reading.name} has a list of over {MAX_POSITION:,} words or responses, which is the limit.")
-    events = _chosen(events.astype(dict.fromkeys(["subject", "session", "trial_type", "item"], "str")), reading)
+    events = _chosen(as_text(events, "subject", "session", "trial_type", "item"), reading)
     if not (events["trial_type"] == "study").any():
         raise InputError(f"{reading.name} has no list that was studied and tested, outside practice.")
     return _usable(events, ~in_lists_with(events, "study"), reading)

@@ -21,7 +21,7 @@ from episodica.recall.headers import (
 )
 from episodica.recall.own_columns import set_apart
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION
-from episodica.tables import Column, read_table, row_error
+from episodica.tables import Column, as_text, read_table, row_error
 from episodica.tables.cells import plain_name
 from episodica.tables.named_arrays import read_arrays
 
@@ -227,7 +227,7 @@ def _events(
         values |= {"trial_type": kind, "position": np.cumsum(present, axis=1)[present]}  # type: ignore[dict-item]
         parts.append(lists.take(np.nonzero(present)[0]).assign(**values))
     events = pd.concat(parts, ignore_index=True)
-    return events.astype(dict.fromkeys(studied, "str"))
+    return as_text(events, *studied)
 
 
 def _fitted(array: NDArray[Any], shape: tuple[int, ...], gap: Any) -> NDArray[Any]:

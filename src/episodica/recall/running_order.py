@@ -19,7 +19,7 @@ from episodica.recall.headers import (
     with_people,
 )
 from episodica.recall.scoring import LIST_KEY
-from episodica.tables import row_error
+from episodica.tables import as_text, row_error
 from episodica.tables.cells import plain_name
 
 _TYPES = PLAIN_TYPES | {"test": "recall"}
@@ -55,9 +55,7 @@ def read_running_order(reading: Reading, header: Header) -> pd.DataFrame:
     phrases = phrases_among({word for words in split.values() for word in words})
     answers = {cell: recalled_words(cell, phrases) for cell in typed.dropna().unique()}
 
-    beside = (
-        shown.map(lambda cell: len(split[cell]) == 1, na_action="ignore").fillna(False).astype(bool) & typed.notna()
-    )
+    beside = shown.map(lambda cell: len(split[cell]) == 1, na_action="ignore").eq(True) & typed.notna()
     if beside.any() and not (reading.settings.layout and (labels != "").any()):
         raise row_error(
             reading.name,
@@ -113,7 +111,7 @@ def _cells(table: pd.DataFrame, reading: Reading, header: Header) -> tuple[pd.Se
         return shown, typed, typed.notna()
     studied, tested = kind == "study", kind == "recall"
     if plain_name(header.known["item"]) == "stimulus" and header.program:
-        texts = shown.map(lambda cell: " ".join(cell_text(cell)), na_action="ignore").astype("str")
+        texts = as_text(shown.map(lambda cell: " ".join(cell_text(cell)), na_action="ignore"))
         studied &= texts.str.contains(r"[^\W_]", na=False)  # not a fixation cross
         long = studied & (texts.str.split().str.len() > _MOST_WORDS_SHOWN)
         studied &= table.index.isin(
@@ -128,7 +126,7 @@ def _kinds(table: pd.DataFrame, reading: Reading, header: Header) -> pd.Series |
     names = type_names(_TYPES, given)
     tags = ["trial_type"] if "trial_type" in reading.settings.columns else table.columns.drop(["item"])
     for tag in (name for name in tags if name in table and name != "response"):
-        if table[tag].dtype == "str" and table[tag].nunique() <= 50:
+        if pd.api.types.is_string_dtype(table[tag].dtype) and table[tag].nunique() <= 50:
             kind = kinds_of(table[tag], names)
             if (kind == "study").any() and (kind == "recall").any():
                 return kind

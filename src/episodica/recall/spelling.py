@@ -31,6 +31,6 @@ def _studied(responses: pd.DataFrame, words: pd.DataFrame) -> np.ndarray:
     shown = words[["subject", "item", "list_id"]]
     if "cue" in words:
         shown = pd.concat([shown, shown.assign(item=words["cue"])]).assign(list_id=-1)
-    first = shown["list_id"].groupby([shown["subject"].array, fold_words(shown["item"])], sort=False).min()
-    found = first.reindex(pd.MultiIndex.from_arrays([responses["subject"].array, fold_words(responses["item"])]))
+    first = shown["list_id"].groupby([shown["subject"].to_numpy(), fold_words(shown["item"])], sort=False).min()
+    found = first.reindex(pd.MultiIndex.from_arrays([responses["subject"].to_numpy(), fold_words(responses["item"])]))
     return found.to_numpy() <= responses["list_id"].to_numpy()

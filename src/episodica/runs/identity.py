@@ -29,7 +29,8 @@ class Identity:
         open_to_more: Sequence[Path] | None = None,
     ) -> None:
         self.study, self.inputs = study, inputs
-        self.dump = settings.model_dump(mode="json", fallback=_name_of, warnings=False)
+        dump = settings.__pydantic_serializer__.to_python  # model_dump takes a fallback only from pydantic 2.11
+        self.dump = dump(settings, mode="json", by_alias=False, fallback=_name_of, warnings=False)
         self._settings, self._known, self._extendable, self._growing = settings, known, extendable, growing
         unsaid = _unsaid(values_in(settings), known)
         self._open, self._free = open_to_more is not None, set(map(str, open_to_more or ()))

@@ -16,6 +16,7 @@ from episodica.files import checksum, inside, read_bytes
 from episodica.runs.arrays import RowArrays, read_array
 from episodica.runs.folder import RECORD, read_record
 from episodica.runs.synthetic import is_synthetic, remember, synthetic_among
+from episodica.tables import as_text
 from episodica.tables.writing import unguard
 
 if TYPE_CHECKING:
@@ -152,5 +153,5 @@ def _load_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
         elif kind.lower().startswith(("int", "uint", "float")):
             table[name] = table[name].astype(kind)
         else:
-            table[name] = table[name].map(unguard, na_action="ignore").astype("str")
+            table[name] = as_text(table[name].map(unguard, na_action="ignore"))
     return table

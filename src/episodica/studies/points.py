@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable, Mapping
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -25,7 +24,7 @@ def _sweepable(given: Study | str) -> Study:
 class Points(Settings):
     """A study, and those of its settings that are the same at every point."""
 
-    study: Annotated[Any, PlainValidator(_sweepable, json_schema_input_type=str), PlainSerializer(attrgetter("name"))]
+    study: Annotated[Any, PlainValidator(_sweepable, json_schema_input_type=str), PlainSerializer(lambda s: s.name)]
     """The study to run, named as its command is. In Python it may be a `Study` of your own. With a design, the default
     is experiment."""
     design: Path | str | None = None

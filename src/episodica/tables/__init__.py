@@ -1,6 +1,6 @@
 """The one reader and the one writer of tables. `docs/files.md` lists the forms that are read."""
 
-from episodica.tables.cells import Column, row_error
+from episodica.tables.cells import Column, as_text, row_error
 from episodica.tables.matrix import read_matrix, read_number_rows
 from episodica.tables.reading import MissingColumnError, likely_header, read_header, read_table
 from episodica.tables.sheets import TABLE_SUFFIXES, source_name
@@ -10,6 +10,7 @@ __all__ = [
     "TABLE_SUFFIXES",
     "Column",
     "MissingColumnError",
+    "as_text",
     "format_table",
     "likely_header",
     "read_header",

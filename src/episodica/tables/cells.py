@@ -105,6 +105,17 @@ def parse_number(text: str) -> tuple[float, str]:
     return np.nan, ""
 
 
+def as_text(values: Any, *columns: str) -> Any:
+    """Return a series, a table or some of its `columns` as text. Gaps stay gaps, where pandas 2 would write "nan"."""
+    if columns:
+        return values.assign(**{name: as_text(values[name]) for name in columns})
+    return values.astype("str").where(values.notna())
+
+
+def _spread(texts: Any, codes: NDArray[Any]) -> Any:
+    return as_text(pd.Series(texts, dtype=object)).array.take(codes)
+
+
 class Converter:
     """Converts one table's columns, which share their habits: the decimal mark, and whether NA marks a gap."""
 
@@ -133,7 +144,7 @@ class Converter:
         if column.kind == "label":
             labels = [None if text in ("NA", "NaN", "nan") else _as_typed(text) for text in texts]
             labels = _without_decimals([None if not own or own.lower() in _NEVER_WORDS else own for own in labels])
-            return pd.array(labels, dtype="str").take(codes) if any(labels) or column.required else None
+            return _spread(labels, codes) if any(labels) or column.required else None
 
         def refuse(wrong: Any, problem: Callable[[str], str], remedy: str = "") -> None:
             if np.any(wrong):
@@ -151,7 +162,7 @@ class Converter:
                 gaps, lambda text: f"is {text or 'empty'}, but every row needs one.", "Fill it in or remove the row."
             )
         if is_text:
-            return pd.array(values, dtype="str").take(codes)
+            return _spread(values, codes)
         if column.kind == "number":
             return values[codes]
         plain = np.where(gaps, 0, values).astype(np.int64 if column.kind == "integer" else bool)[codes]

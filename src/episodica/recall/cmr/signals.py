@@ -11,7 +11,7 @@ from episodica.errors import InputError
 from episodica.recall.cmr.parameters import OF_RECALLS, OF_WORDS
 from episodica.recall.exclusions import counted
 from episodica.recall.scoring import Scored, fold_label
-from episodica.tables import Column, read_table, row_error
+from episodica.tables import Column, as_text, read_table, row_error
 
 Owner = Literal["list", "word", "recall"]
 _KEYS = (
@@ -53,7 +53,7 @@ def with_signals(scored: Scored, path: Path, notes: list[str]) -> Scored:
     added = [name for name in table.columns.drop(keys) if name not in scored.words]
 
     def labels(rows: pd.DataFrame) -> pd.MultiIndex:
-        rows = rows[keys].assign(subject=rows["subject"].str.removeprefix("sub-")).astype(str)
+        rows = as_text(rows[keys].assign(subject=rows["subject"].str.removeprefix("sub-")))
         return pd.MultiIndex.from_arrays(
             [rows[key].map({x: fold_label(x) for x in rows[key].unique()}) for key in keys]
         )

@@ -89,7 +89,7 @@ def _people(data: Dataset, trials: pd.DataFrame, settings: CalibrateSettings) ->
 
 def _targets(people: pd.DataFrame, settings: CalibrateSettings) -> tuple[list[tuple[str, str]], Moments]:
     """Return the (experiment, measure) pairs to match, and their observed means."""
-    counts = people.groupby("experiment")[list(settings.targets)].count().stack()
+    counts = people.groupby("experiment")[list(settings.targets)].count().stack(future_stack=True)
     targets = list(counts.index[counts >= _FEWEST_PEOPLE])
     if len(targets) < len(settings.parameters):
         raise InputError(

@@ -10,6 +10,7 @@ from episodica.stats.design import column_named
 from episodica.stats.formula import parse_formula
 from episodica.stats.levels import label, levels_of
 from episodica.studies.fit.settings import FitSettings
+from episodica.tables import as_text
 from episodica.tables.cells import parse_number
 
 CONDITIONS = ("study", "test", "none")
@@ -37,7 +38,7 @@ def factors(answers: pd.DataFrame, items: pd.DataFrame, settings: FitSettings) -
     offered = [*own_columns(items), "phase", "feedback", "experiment"]
     table = pd.DataFrame(index=answers.index)
     for name in (column_named(name, offered, "in --by") for name in settings.by):
-        values = _one_spelling(answers[name].map(label, na_action="ignore").astype("str"))
+        values = _one_spelling(as_text(answers[name].map(label, na_action="ignore")))
         if name == "feedback":
             values = values.where(answers["condition"] == "test")
         if values.isna().all():
@@ -54,7 +55,7 @@ def formula_rows(answers: pd.DataFrame, settings: FitSettings) -> tuple[pd.DataF
         known = values.dropna().unique()
         if absent := [one for one in wanted if one.casefold() not in map(str.casefold, known)]:
             raise InputError(f"in formula_rows, {unknown_name(f'value of {name}', absent[0], known)}")
-        answers = answers[values.astype("str").str.casefold().isin([one.casefold() for one in wanted])]
+        answers = answers[as_text(values).str.casefold().isin([one.casefold() for one in wanted])]
     if names[0] in (*_OF_ITEM, *_OF_HISTORY):
         answers = answers.drop_duplicates(ITEM)
     own = [name for name in own_columns(answers) if name in names]
@@ -66,7 +67,7 @@ def by_experiment(answers: pd.DataFrame, columns: Sequence[str]) -> Iterator[tup
     experiments = answers.groupby("experiment", observed=True)
     if any(answers[name].nunique() > 1 >= experiments[name].nunique().max() for name in columns):
         person = answers.groupby(["experiment", "participant"], observed=True).ngroup()
-        yield TOGETHER, answers.assign(participant=person.astype("str"))
+        yield TOGETHER, answers.assign(participant=as_text(person))
     else:
         yield from ((str(name), rows) for name, rows in experiments)
 

@@ -76,7 +76,9 @@ def weight_anova(fits: pd.DataFrame, *, corrected: bool = True) -> pd.DataFrame:
         if min(aic.shape) < 2:
             continue
         weights = pd.DataFrame(akaike_weights(aic.to_numpy()), aic.index, aic.columns)
-        overall = anova(weights.stack().rename("waic").reset_index(), "waic", "participant", ["model"]).iloc[0]
+        overall = anova(
+            weights.stack(future_stack=True).rename("waic").reset_index(), "waic", "participant", ["model"]
+        ).iloc[0]
         epsilon = sphericity(weights.to_numpy()) if corrected else 1.0
         p = special.fdtrc(epsilon * overall["df"], epsilon * overall["df_error"], overall["F"])
         first, second = weights.mean().nlargest(2).index

@@ -12,6 +12,7 @@ from episodica.stats.regression import coefficients, factorial_model
 from episodica.studies.fit.answers import by_experiment, factors, formula_rows
 from episodica.studies.fit.effects import model_id
 from episodica.studies.fit.settings import FitSettings
+from episodica.tables import as_text
 
 CONTRASTS = (("test", "study"), ("test", "none"), ("study", "none"))
 INTERACTION, OVERALL = "interaction", "all"
@@ -44,7 +45,7 @@ def condition_tables(
         effects += [{"experiment": experiment} | row for row in design.effects().to_dict("records")]
     tables = {"contrasts": pd.DataFrame(contrasts, columns=_CONTRAST_COLUMNS), "condition_means": pd.DataFrame(means)}
     if by:
-        tables["conditions"] = pd.concat(people, ignore_index=True).astype({"condition": "str"})
+        tables["conditions"] = as_text(pd.concat(people, ignore_index=True), "condition")
         tables["effects"] = pd.DataFrame(effects)
     return tables, notes
 

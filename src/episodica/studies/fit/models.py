@@ -18,6 +18,7 @@ from episodica.runs import Run
 from episodica.studies.fit import comparison
 from episodica.studies.fit.individual import effect_grid, fit_person
 from episodica.studies.fit.settings import FitSettings
+from episodica.tables import as_text
 
 _FIRST_COLUMNS = ("model", "loglik", "n_params", "aic", "waic", "model_set", "alpha", "beta", "beta2", "k", "b")
 People = dict[tuple[str, str], pd.DataFrame]
@@ -59,7 +60,7 @@ def _tables(
     items = items.merge(pd.DataFrame(list(done), columns=PERSON), on=PERSON)
     everyone = comparison.with_weights(_gather(done, "fits"), names)
     everyone = everyone.reindex(columns=list(dict.fromkeys([*PERSON, *_FIRST_COLUMNS, *everyone])))
-    everyone = everyone.astype({"at_bound": "str", "flat": "str"})
+    everyone = as_text(everyone, "at_bound", "flat")
     chosen = set(map(tuple, items.loc[items["included"], PERSON].drop_duplicates().to_numpy()))
     done = {person: result for person, result in done.items() if person in chosen}
     items = items[items["included"]].reset_index(drop=True)
@@ -173,7 +174,7 @@ def _predictions(
 
     by_source = testing_effects(predicted, ["score", *range(len(names))]).dropna()
     effects = by_source.set_axis(pd.Index(["observed", *names], name="source"), axis=1)
-    effects = effects.stack().rename("effect").reset_index()
+    effects = effects.stack(future_stack=True).rename("effect").reset_index()
     held_out = testing_effects(predicted[~predicted["half"]], ["score"])["score"]
     samples = {"same": (fits, by_source["score"]), "held_out": (_gather(done, "half"), held_out)}
     tables = {
@@ -192,7 +193,7 @@ def _by_condition(predicted: pd.DataFrame, names: list[str], factors: Sequence[s
     level = predicted[list(factors)].apply(lambda row: ", ".join(row.dropna().astype(str)), axis=1) if factors else ""
     keys = ["experiment", "level", "condition"]
     people = predicted.assign(level=level).groupby([*keys, "participant"])[["score", *range(len(names))]].mean()
-    people = people.set_axis(pd.Index(["observed", *names], name="source"), axis=1).stack()
+    people = people.set_axis(pd.Index(["observed", *names], name="source"), axis=1).stack(future_stack=True)
     return people.groupby([*keys, "source"], sort=False).agg(mean="mean", se="sem", n="count").reset_index()
 
 

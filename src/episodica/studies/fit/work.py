@@ -21,6 +21,7 @@ from episodica.studies.fit.models import model_tables
 from episodica.studies.fit.page import fit_page
 from episodica.studies.fit.settings import FitSettings
 from episodica.studies.fit.text import summary
+from episodica.tables import as_text
 from episodica.tables.cells import plain_name
 
 
@@ -109,5 +110,5 @@ def _statistics(run: Run, items: pd.DataFrame, answers: pd.DataFrame, settings: 
     models = pd.concat(fitted.values(), ignore_index=True).reindex(columns=effects.COLUMNS)
     models = effects.with_omnibus_test(models, wald=bool(settings.preset))
     models = models.astype(dict.fromkeys(["n_obs", "n_participants", "singular"], "Int64"))
-    models = models.astype({"term": "str", "problem": "str"})
+    models = as_text(models, "term", "problem")
     return {"mixed_models": models, "equivalence": effects.equivalence_tests(models, settings.equivalence_bound)}

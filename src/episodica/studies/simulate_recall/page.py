@@ -24,6 +24,7 @@ from episodica.studies.simulate_recall.text import (
     finding,
     methods,
 )
+from episodica.tables import as_text
 
 _OWN_EXTENSION = (
     "This simulation is Episodica's own extension, not a published model. Its defaults were chosen, on other seeds, so "
@@ -43,7 +44,7 @@ def simulate_recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     if "lesions" in tables:
         _lesions(page, tables, settings)
     exclusions = tables["exclusions"]
-    add_exclusions(page, exclusions.assign(what=exclusions["condition"].astype("str") + ": " + exclusions["what"]))
+    add_exclusions(page, exclusions.assign(what=as_text(exclusions["condition"]) + ": " + exclusions["what"]))
     return page
 
 

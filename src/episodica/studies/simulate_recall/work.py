@@ -22,6 +22,7 @@ from episodica.studies.simulate_recall.settings import SimulateRecallSettings
 from episodica.studies.simulate_recall.subject import Tables, simulate_subject, simulated_name
 from episodica.studies.simulate_recall.text import simulate_recall_summary
 from episodica.studies.subjects import memory_for, stack, t_tests
+from episodica.tables import as_text
 
 
 def work(run: Run, settings: SimulateRecallSettings, people: Path | str | pd.DataFrame | None) -> Results:
@@ -97,7 +98,7 @@ def lesion_effects(tables: Mapping[str, pd.DataFrame], conditions: Mapping[str, 
     if "decoding" in tables:
         values = stack([values, tables["decoding"].rename(columns={"auc": "value"}).assign(measure="auc")])
     values = values.reindex(columns=["condition", "subject", *cell, "value"])
-    values[cell] = values[cell].astype("str").fillna("")
+    values[cell] = as_text(values[cell]).fillna("")
     lesions = [name for name in conditions if name != INTACT]
     contrasts = [(name, INTACT) for name in lesions]
     contrasts += [(a, b) for a, b in combinations(lesions, 2) if conditions[a].damage == conditions[b].damage]

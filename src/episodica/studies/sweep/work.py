@@ -11,6 +11,7 @@ from episodica.errors import InputError, unknown_name
 from episodica.runs import Results, Run
 from episodica.studies.sweep.page import sweep_finding, sweep_page
 from episodica.studies.sweep.settings import SweepSettings
+from episodica.tables import as_text
 
 
 def work(run: Run, sweep: SweepSettings) -> Results:
@@ -72,7 +73,7 @@ def _with_choices(sweep: SweepSettings, results: Results) -> SweepSettings:
 
 def _chosen_rows(table: pd.DataFrame, where: Mapping[str, Any]) -> pd.DataFrame:
     for column, value in where.items():
-        chosen = table[(table[column] == value).fillna(False) | (table[column].astype(str) == str(value))]
+        chosen = table[(table[column] == value).fillna(False) | (as_text(table[column]) == str(value))]
         if chosen.empty:
             raise unknown_name(column, value, table[column].dropna().astype(str).unique()[:20])
         table = chosen

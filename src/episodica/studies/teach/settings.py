@@ -50,7 +50,7 @@ def _following_the_preset(name: str) -> Any:
         return _PRESETS[earlier.get("preset", "default")].get(name, own.default)
 
     field = Field(default_factory=default, description=own.description, json_schema_extra={"default": own.default})
-    return Annotated[own.annotation, *own.metadata, field]
+    return Annotated[own.annotation, *own.metadata] if own.metadata else own.annotation, field
 
 
 class _Choices(Circuit, TeachDesign, _Preset):

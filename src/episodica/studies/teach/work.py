@@ -55,7 +55,7 @@ def work(run: Run, settings: TeachSettings) -> Results:
     each = subject_effects(scores)
     effects = t_tests(each["effect"], CELL).merge(published("teach"), how="left", on=CELL)
     effects["published_sign"] = (np.sign(effects["published_t"]) * effects.pop("sign_known")).replace(0, np.nan)
-    checks = each.drop(columns="effect").rename_axis(columns="check").stack().dropna()
+    checks = each.drop(columns="effect").rename_axis(columns="check").stack(future_stack=True).dropna()
     tables = {
         "scores": scores,
         "subject_effects": each.reset_index(),
