@@ -11,7 +11,7 @@ from episodica.leabra.memory import Memory, aligned
 from episodica.leabra.network import NetworkSpec
 from episodica.leabra.programs import Plan
 from episodica.leabra.recording import Recording
-from episodica.leabra.trials import Depression
+from episodica.leabra.trials import Depression, TrialKind
 from episodica.leabra.weights import digest
 
 MAX_RECORDED_VALUES = 1_000_000_000
@@ -27,21 +27,27 @@ def check_recorded(values: int) -> None:
 
 
 def tiring_synapses(spec: NetworkSpec, memory: Memory, depression: Depression) -> Tiring:
-    """Return the state of depression, with every synapse rested."""
+    """Return room for the state of depression."""
     chosen = depression.projections
     tires = np.array([depression.inc > 0 and (chosen is None or p.name in chosen) for p in spec.projections], bool)
     rested, calcium = aligned(memory.weights.size), aligned(memory.weights.size)
-    owed = np.ones(memory.units.shape[1], np.float32)
-    return Tiring(np.float32(depression.inc), np.float32(depression.dec), tires, rested, calcium, owed)
+    lists = np.zeros(memory.units.shape[1], np.uint32), np.zeros(len(spec.layers), np.int64)
+    rates = np.float32(depression.inc), np.float32(depression.dec)
+    return Tiring(*rates, tires, rested, calcium, aligned(memory.units.shape[1]), *lists)
 
 
 def run_block(
-    memory: Memory, plan: Plan, rows: Floats, *, leaves_trace: bool, own_noise: bool, draws: Sequence[str] | None
+    spec: NetworkSpec, memory: Memory, kind: TrialKind, plan: Plan, rows: Floats, draws: Sequence[str] | None
 ) -> Recording:
-    """Run a trial for each row. With `own_noise`, each has streams of its own, and those of learning stay put."""
+    """Run a trial for each row. If nothing learns, each has noise of its own, and the streams of learning stay put."""
+    leaves_trace, own_noise = kind.leaves_trace, kind.learning == () and spec.noisy
     check_recorded(len(rows) * plan.width)
     if own_noise and draws is not None and len(draws) != len(rows):
         raise InputError(f"there are {len(rows)} trials, but {len(draws)} labels in `draws`.")
+    # Schedules write to the parameters, and forks share their plans.
+    layers, projections = (each.view(np.uint8).copy().view(each.dtype) for each in plan.parameters[:2])
+    parameters = plan.parameters._replace(layers=layers, projections=projections)
+    tiring = tiring_synapses(spec, memory, kind.depression) if kind.depression else None
     records = np.empty((len(rows), plan.width), np.float32)
     labels = _next_draws(memory, rows) if draws is None else iter(draws)
     saved = None if leaves_trace else memory.state.copy()
@@ -52,7 +58,7 @@ def run_block(
             if own_noise:
                 memory.counters[1:] = streams ^ np.uint64(digest(next(labels).encode()))
             trials = slice(start, start + step)
-            memory.execute(plan.parameters, plan.program, rows[trials], records[trials], saved)
+            memory.execute(parameters, plan.program, rows[trials], records[trials], saved, tiring)
     finally:
         if own_noise:
             memory.counters[1:] = streams

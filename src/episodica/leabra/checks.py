@@ -14,9 +14,10 @@ def check_kind(spec: NetworkSpec, kind: TrialKind) -> None:
         for name in kind.off:
             if name not in spec.names:
                 raise unknown_name("layer or projection", name, spec.names)
-        for name in kind.roles:
+        for name in (*kind.roles, *kind.inhibition):
             spec.layer(name)
-        for name in (*(kind.learning or ()), *kind.absolute_scale, *kind.relative_scale):
+        tiring = kind.depression.projections if kind.depression else None
+        for name in (*(kind.learning or ()), *(tiring or ()), *kind.absolute_scale, *kind.relative_scale):
             spec.projection(name)
         for target, source in kind.targets_from.items():
             if spec.layer(target).size != spec.layer(source).size:
@@ -31,10 +32,9 @@ def check_free_run(spec: NetworkSpec, block: FreeRun) -> None:
     """Refuse a free-running block that does not fit the network."""
     check_kind(spec, block.as_trial(spec))
     try:
-        for name in (*block.inhibition, *(block.stability_layers or ())):
+        for name in block.stability_layers or ():
             spec.layer(name)
-        rated = block.learning_rate if isinstance(block.learning_rate, dict) else ()
-        for name in (*rated, *(block.depression.projections or ())):
+        for name in block.learning_rate if isinstance(block.learning_rate, dict) else ():
             spec.projection(name)
     except InputError as error:
         raise InputError(f'block "{block.name}": {error}') from None

@@ -129,7 +129,7 @@ def _projection_fields(projection: Projection, rule: LearningRule) -> dict[str, 
 
 
 def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Probe] = ()) -> Parameters:
-    """Return the network's parameters as they stand during trials of one kind."""
+    """Return the network's parameters as they stand at the start of trials of one kind."""
     check_kind(spec, kind)
     old = spec.version == "1.1.8"
     roles = {layer.name: kind.roles.get(layer.name, layer.role) for layer in spec.layers}
@@ -163,8 +163,8 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
             "silent": SILENT.learns if rule.norm.on or rule.momentum.on else silent,
             "sender": spec.layer_number(projection.sender),
             "receiver": spec.layer_number(projection.receiver),
-            "absolute_scale": kind.absolute_scale.get(name, projection.absolute_scale),
-            "relative_scale": kind.relative_scale.get(name, projection.relative_scale),
+            "absolute_scale": np.ravel(kind.absolute_scale.get(name, projection.absolute_scale))[0],
+            "relative_scale": np.ravel(kind.relative_scale.get(name, projection.relative_scale))[0],
             "on": on,
             "learns": learns,
             "rebalances": learns and rule.balance.on and not spared,

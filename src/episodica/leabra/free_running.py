@@ -89,7 +89,9 @@ class Running:
         check_recorded(len(shown) * probed.size)
         slots = np.full(block.cycles, -1)
         slots[shown] = range(len(shown))
-        cues = {name: _in_turn(spec, name, patterns) for name, patterns in (cue or {}).items()}
+        cues = side_by_side(spec, {name: _in_turn(spec, name, patterns) for name, patterns in (cue or {}).items()})
+        if not 1 <= len(cues) <= block.cycles:
+            raise InputError(f"{len(cues)} cues cannot take turns in {block.cycles} cycles.")
         self._tiring = tiring_synapses(spec, memory, block.depression)
         self._gate = kernel.Gate(float(block.plus_threshold), block.lower_threshold, block.stable_cycles)
         self._block = kernel.Block(
@@ -97,8 +99,8 @@ class Running:
             rates=np.array([block.rate_of(projection) for projection in spec.projections], np.float32),
             shares=np.array([(layer.name in judged) / len(set(judged)) for layer in spec.layers]),
             min_layer_activity=float(block.min_layer_activity),
-            cues=np.float32(block.cue_gain) * np.nan_to_num(side_by_side(spec, cues)),
-            cued=_joined({name: self._places(name, "ge_inc") for name in cues}),
+            cues=np.float32(block.cue_gain) * np.nan_to_num(cues),
+            cued=_joined({name: self._places(name, "ge_inc") for name in cue or {}}),
             probed=probed,
             watched=watched,
             slots=slots,
@@ -223,10 +225,11 @@ class Thresholds(NamedTuple):
 def workable_thresholds(block: FreeRun, stability: Doubles) -> Thresholds:
     """Return the strictest thresholds that give nine tenths of the most events that any give.
 
-    The gap between the two is never narrowed, lest every ripple of a network that is stuck should count as an event.
+    At most three tenths of the cycles may reach the plus threshold, and the gap between the two is never narrowed.
+    Otherwise every ripple within one state would count as an event.
     """
     gap = block.plus_threshold - block.lower_threshold
-    levels = np.unique(np.quantile(stability, np.linspace(0.01, 0.995, 198)).round(9))[::-1]
+    levels = np.unique(np.floor(np.quantile(stability, np.linspace(0.7, 0.995, 60)) * 1e9) / 1e9)[::-1]
     gates = [
         kernel.Gate(level, level - wider * gap, block.stable_cycles)
         for wider in (1, 4, 16)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from episodica.errors import InputError, unknown_name
 from episodica.leabra.encode import Parameters
 from episodica.leabra.kernel import layout
+from episodica.leabra.kernel.depression import Tiring
 from episodica.leabra.kernel.layout import COLUMN, ROW, RULE, SLOTS, STRETCH, Floats, L, Records, U
 from episodica.leabra.kernel.machine import execute
 from episodica.leabra.masks import Mask
@@ -105,7 +106,7 @@ class Memory:
         self._arrays = (
             *(self.units, self.layer_state, self.pool_state, self.wiring, self.rows, self.columns),
             *(self.weights, self.moments, self.pending, cache, self._receivers, self.counters),
-            *(aligned(2 * width).reshape(2, width), np.zeros(len(self._layers), np.int64)),
+            *(aligned(3 * width).reshape(3, width), np.zeros(len(self._layers), np.int64)),
             np.zeros((SLOTS, width // LANES), np.uint16),
             *(aligned(SLOTS * width).reshape(SLOTS, width) for _ in range(2)),
             np.zeros(width + 8, layout.MESSAGE),
@@ -134,9 +135,10 @@ class Memory:
         patterns: Floats,
         records: Floats = _NO_RECORDS,
         saved: Floats | None = None,
+        tiring: Tiring | None = None,
     ) -> None:
         saved = self.state if saved is None else saved
-        diverged = execute(self.arrays(parameters), program, patterns, records, self.state, saved)
+        diverged = execute(self.arrays(parameters), program, patterns, records, self.state, saved, tiring)
         if diverged >= 0:
             self.state[:] = saved
         self.check_sound(diverged)

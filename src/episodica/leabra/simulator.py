@@ -90,9 +90,9 @@ class Simulator:
         key = kind.model_dump_json(), tuple(patterns), probes
         if key not in self._plans:
             self._plans[key] = plan_trial(self.spec, kind, tuple(patterns), probes)
-        plan, own_noise = self._plans[key], kind.learning == () and self.spec.noisy
+        plan = self._plans[key]
         synapses.make_linear(self.spec, self._memory, plan.parameters.projections["learns"])
-        return run_block(self._memory, plan, rows, leaves_trace=kind.leaves_trace, own_noise=own_noise, draws=draws)
+        return run_block(self.spec, self._memory, kind, plan, rows, draws)
 
     # Free-running blocks
 
@@ -213,7 +213,7 @@ class Simulator:
 
     def rescale(self) -> None:
         """Put changed scales into effect within a trial. Call `resend` next."""
-        self._step((OP.rescale, 0))
+        self._step((OP.rescale,))
 
     def resend(self) -> None:
         """Have every active unit send its activity afresh."""

@@ -9,7 +9,7 @@ from episodica.leabra.network import NetworkSpec, Projection, Role
 from episodica.leabra.parameters import NonNegative, Positive, Share
 from episodica.settings import Settings, SettingsError
 
-Scale = NonNegative | tuple[NonNegative, NonNegative, NonNegative, NonNegative]
+Scale = NonNegative | tuple[NonNegative, ...]
 # The kernel and saved networks hold the variables in this order.
 UNIT_VARIABLES = (
     *("act", "ge", "gi", "vm", "inet", "act_q0", "act_q1", "act_q2", "act_m", "act_p", "act_dif", "act_avg"),
@@ -20,7 +20,7 @@ LAYER_VARIABLES = (
     *("fbi", "act_mean", "act_m_mean", "act_p_mean", "act_m_avg", "act_p_avg", "act_p_avg_eff"),
     *("cos_diff", "cos_diff_avg", "mod_avg_l_lrn", "sse", "clamped", "has_target"),
 )
-_VARIABLES = (*UNIT_VARIABLES, *LAYER_VARIABLES, "g_scale")
+_VARIABLES = (*UNIT_VARIABLES, *LAYER_VARIABLES, "g_scale", "cycles")
 
 
 class Oscillation(Settings):
@@ -49,10 +49,14 @@ class Depression(Settings):
 
 
 class TrialKind(Settings):
-    """What happens in a trial of four quarters. It overrides the network's description for its own trials only."""
+    """What happens in a trial. It overrides the network's description for its own trials only."""
 
     name: str = "trial"
     """A label for results."""
+    phases: Annotated[tuple[Annotated[int, Field(ge=1, le=10_000)], ...], Field(max_length=100)] = ()
+    """The cycles of each phase. Targets are clamped in the last. By default, the network's four quarters."""
+    until_stable: Positive | None = None
+    """If given, a phase ends early once no unit's activity changes by more than this in a cycle, as in 0.005."""
     roles: dict[str, Role] = {}
     """Layers that take another role."""
     off: tuple[str, ...] = ()
@@ -60,11 +64,15 @@ class TrialKind(Settings):
     learning: tuple[str, ...] | None = None
     """The projections that learn. By default all that the network does not freeze; none if the list is empty."""
     absolute_scale: dict[str, Scale] = {}
-    """By projection, one value or one for each quarter."""
+    """By projection, one value or one for each phase."""
     relative_scale: dict[str, Scale] = {}
-    """By projection, one value or one for each quarter."""
+    """By projection, one value or one for each phase."""
+    inhibition: dict[str, Schedule] = {}
+    """By layer, a factor on its layer and pool inhibition: an oscillation, or one value a cycle, which then repeat."""
+    depression: Depression | None = None
+    """Short-term synaptic depression, from which synapses recover between trials."""
     targets_from: dict[str, str] = {}
-    """For a target layer, the layer whose activity at the end of the third quarter it is clamped to, unless off."""
+    """For a target layer, the layer whose activity at the end of the minus phase it is clamped to, unless off."""
     update_weights: Literal["at-end", "at-next-start"] = "at-end"
     """When a trial's weight changes are applied. Postponed ones wait for the projection's next learning trial."""
     update_averages: bool = True
@@ -76,7 +84,16 @@ class TrialKind(Settings):
     def _check(self) -> Self:
         if not self.leaves_trace and self.learning != ():
             raise SettingsError("must be empty in a trial that leaves no trace.", ["learning"])
+        count = len(self.phases) or 4
+        for field in ("absolute_scale", "relative_scale"):
+            for name, scale in getattr(self, field).items():
+                if isinstance(scale, tuple) and len(scale) != count:
+                    raise SettingsError(f"needs one value, or {count} for the phases, not {len(scale)}.", [field, name])
         return self
+
+    def lengths(self, spec: NetworkSpec) -> tuple[int, ...]:
+        """Return the cycles of each phase."""
+        return self.phases or (spec.cycles_per_quarter,) * 4
 
     def as_test(self) -> Self:
         """Return the same schedule as a test, which changes nothing."""
@@ -138,8 +155,8 @@ class FreeRun(Settings):
         return rates.get(projection.name, own) if isinstance(rates, dict) else rates
 
     def as_trial(self, spec: NetworkSpec) -> TrialKind:
-        """Return the trial kind that has the same parts on, scaled and learning, and no layer to clamp."""
-        shared = self.model_dump(include={"name", "off", "learning", "absolute_scale", "relative_scale"})
+        """Return the trial kind with the same settings, as far as it has them, and no layer to clamp."""
+        shared = {name: value for name, value in self if name in TrialKind.model_fields}
         return TrialKind(roles={layer.name: "hidden" for layer in spec.layers}, **shared)
 
 
@@ -149,9 +166,10 @@ class Probe(Settings):
     layer: str
     """The layer's name, or for `g_scale` a projection's."""
     variable: str = "act_m"
-    """A variable of its units, such as `act`, `ge` or `act_m`, or of the whole layer, such as `sse`."""
+    """A variable of its units, such as `act`, `ge` or `act_m`, or of the whole layer, such as `sse`; or `cycles`,
+    the number that the trial has run."""
     every: Literal["trial", "quarter", "cycle"] = "trial"
-    """How often it is recorded."""
+    """How often it is recorded. A quarter is one of the trial's phases, however many it has."""
     cycles: tuple[PositiveInt, ...] = ()
     """With `every = "cycle"`, the only cycles to record, in rising order and counted from 1. By default all."""
 

@@ -16,6 +16,7 @@ from episodica.leabra.kernel.sending import column, resend
 from episodica.leabra.kernel.simd import LANES, Vector, inlined, load, magnitude, routine, store, where
 
 SILENT = 2.0**-24  # beside an active unit, less activity than this is lost in rounding
+_ONE = np.float32(1)  # keeps the arithmetic of single synapses in 32 bits
 
 
 class Tiring(NamedTuple):
@@ -27,18 +28,20 @@ class Tiring(NamedTuple):
     rested: Floats  # the effective weights without depression, laid out as `Network.weights`, like the next
     calcium: Floats
     owed: Floats  # by padded unit: the decay that the calcium of its rows has yet to undergo
+    active: NDArray[np.uint32]  # the units that are not silent, listed from their layer's start on
+    active_ends: NDArray[np.int64]  # of each layer's list
 
 
 @inlined
 def depressed(weight: Vector, calcium: Vector) -> Vector:
     """``w* = weight (1 - calcium) ** 2``."""
-    return weight * (1 - calcium) * (1 - calcium)
+    return weight * ((_ONE - calcium) * (_ONE - calcium))
 
 
 @inlined
 def next_calcium(calcium: Vector, weight: Vector, drive: Vector, dec: float) -> Vector:
     """``calcium + (1 - calcium) drive w* - dec calcium``, where ``drive = inc s.act r.act``."""
-    return calcium + ((1 - calcium) * drive * depressed(weight, calcium) - dec * calcium)
+    return calcium + ((_ONE - calcium) * drive * depressed(weight, calcium) - dec * calcium)
 
 
 @inlined
@@ -69,40 +72,58 @@ def read_weights(net: Network, tiring: Tiring, number: int) -> None:
 
 
 @inlined
-def _transmit_projection(net: Network, tiring: Tiring, number: int, inc: float, dec: float, sends: bool) -> None:
+def rest(net: Network, tiring: Tiring) -> None:
+    """Start with the present weights and no calcium."""
+    for number in range(net.projections.size):
+        if net.projections[number].on:
+            read_weights(net, tiring, number)
+    for unit in range(0, tiring.owed.size, LANES):
+        store(tiring.owed, unit, 0)
+
+
+@routine
+def list_active(net: Network, tiring: Tiring) -> None:
+    for number, layer in enumerate(net.layers):
+        end = layer.start
+        for vector in range(layer.start, layer.stop if layer.on else 0, LANES):
+            lanes = simd.as_bits(magnitude(load(net.units[U.act], vector)) > SILENT)
+            while lanes:
+                tiring.active[np.uint64(end)] = vector + trailing_zeros(lanes)  # type: ignore[call-arg]
+                lanes, end = lanes & (lanes - 1), end + 1
+        tiring.active_ends[number] = end
+
+
+@inlined
+def _transmit_projection(net: Network, tiring: Tiring, number: int, inc: float, dec: float, scale: float) -> None:
     projection, wiring, acts = net.projections[number], net.wiring[number], net.units[U.act_sent]
-    senders, receivers = net.layers[projection.sender], net.layers[projection.receiver].start
+    senders, receivers = net.layers[projection.sender].start, net.layers[projection.receiver].start
     inputs, calcium = net.units[U.gi_inc if projection.inhibitory else U.ge_inc], tiring.calcium
-    first_row, scale = wiring.first_row - senders.start, wiring.g_scale if sends else np.float32(0)
-    tires, sparse = tiring.tires[number], wiring.sparse
-    for vector in range(senders.start, senders.stop, LANES):
-        lanes = simd.as_bits(magnitude(load(acts, vector)) > 0)
-        while lanes:
-            sender = np.uint64(vector + trailing_zeros(lanes))  # type: ignore[call-arg]
-            lanes &= lanes - 1
-            row, owed = net.rows[np.uint64(first_row + np.int64(sender))], tiring.owed[sender]
-            start, first, amount, rise = row.start, receivers + row.first, scale * acts[sender], inc * acts[sender]
-            if sparse:
-                for synapse in range(np.uint64(start), np.uint64(start + row.length)):
-                    unit, listed = np.uint64(receivers + net.receivers[synapse]), net.weights[synapse]
-                    if tires:
-                        calcium[synapse] = next_calcium(calcium[synapse] * owed, listed, rise * acts[unit], dec)
-                    inputs[unit] += amount * depressed(listed, calcium[synapse])
-                continue
-            for offset in range(0, row.length, LANES):
-                weight = load(tiring.rested, start + offset)
+    first_row, tires, sparse = wiring.first_row - senders, tiring.tires[number], wiring.sparse
+    for sender in tiring.active[senders : tiring.active_ends[projection.sender]]:
+        row, owed = net.rows[np.uint64(first_row + sender)], tiring.owed[sender]
+        start, first, amount, rise = row.start, receivers + row.first, scale * acts[sender], inc * acts[sender]
+        if sparse:
+            for synapse in range(np.uint64(start), np.uint64(start + row.length)):
+                unit, listed = np.uint64(receivers + net.receivers[synapse]), net.weights[synapse]
                 if tires:
-                    level = load(calcium, start + offset) * owed
-                    level = not_negative(next_calcium(level, weight, rise * load(acts, first + offset), dec))
-                    store(calcium, start + offset, level)
-                    weight = depressed(weight, level)
-                store(inputs, first + offset, load(inputs, first + offset) + amount * weight)
+                    calcium[synapse] = next_calcium(calcium[synapse] * owed, listed, rise * acts[unit], dec)
+                inputs[unit] += amount * depressed(listed, calcium[synapse])
+            continue
+        for offset in range(0, row.length, LANES):
+            weight = load(tiring.rested, start + offset)
+            if tires:
+                level = load(calcium, start + offset) * owed
+                level = not_negative(next_calcium(level, weight, rise * load(acts, first + offset), dec))
+                store(calcium, start + offset, level)
+                weight = depressed(weight, level)
+            store(inputs, first + offset, load(inputs, first + offset) + amount * weight)
 
 
 @routine
 def transmit(net: Network, tiring: Tiring, depresses: bool, sends: bool) -> None:
     """Move calcium on by one cycle, give each layer its input for that cycle, or do both in one pass."""
     inc, dec = (tiring.inc, tiring.dec) if depresses else (np.float32(0), np.float32(0))
+    list_active(net, tiring)
     for layer in net.layers:
         if layer.on:
             resend(net.units, layer)
@@ -110,8 +131,9 @@ def transmit(net: Network, tiring: Tiring, depresses: bool, sends: bool) -> None
                 act = load(net.units[U.act], unit)
                 store(net.units[U.act_sent], unit, where(magnitude(act) > SILENT, act, 0))
     for number in range(net.projections.size):
-        if net.projections[number].on and net.wiring[number].g_scale != 0:
-            _transmit_projection(net, tiring, number, inc, dec, sends)
+        scale = net.wiring[number].g_scale if sends else np.float32(0)
+        if net.projections[number].on and (scale != 0 or tiring.tires[number]):
+            _transmit_projection(net, tiring, number, inc, dec, scale)
     for unit in range(0, tiring.owed.size, LANES):
         owed, active = load(tiring.owed, unit), magnitude(load(net.units[U.act_sent], unit)) > 0
         store(tiring.owed, unit, where(active, 1, not_negative(owed - dec * owed)))

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.leabra.kernel.depression import SILENT, Tiring, linear_weights, read_weights, rows_of, transmit
+from episodica.leabra.kernel.depression import (
+    Tiring,
+    linear_weights,
+    list_active,
+    read_weights,
+    rest,
+    rows_of,
+    transmit,
+)
 from episodica.leabra.kernel.layout import Floats, Network, Record, U
 from episodica.leabra.kernel.machine import entry_point
 from episodica.leabra.kernel.neurons import cycle_layer
@@ -82,16 +90,18 @@ def _correlate(acts: Floats, living: Floats, deviations: Doubles, layer: Record)
 
 
 @routine
-def _add_products(net: Network, number: int, sums: Floats) -> None:
-    projection, acts = net.projections[number], net.units[U.act]
-    senders, receivers = net.layers[projection.sender].start, net.layers[projection.receiver].start
-    for sender, index in enumerate(rows_of(net, number)):
-        act = acts[np.uint64(senders + sender)]
-        if abs(act) > SILENT:
-            row = net.rows[index]
-            start, first = row.start, receivers + row.first
-            for offset in range(0, row.length, LANES):
-                store(sums, start + offset, load(sums, start + offset) + act * load(acts, first + offset))
+def _add_products(net: Network, tiring: Tiring, sums: Floats) -> None:
+    list_active(net, tiring)
+    acts = net.units[U.act]
+    for number, projection in enumerate(net.projections):
+        if projection.learns:
+            senders, receivers = net.layers[projection.sender].start, net.layers[projection.receiver].start
+            first_row = net.wiring[number].first_row - senders
+            for sender in tiring.active[senders : tiring.active_ends[projection.sender]]:
+                row, act = net.rows[np.uint64(first_row + sender)], acts[sender]
+                start, first = row.start, receivers + row.first
+                for offset in range(0, row.length, LANES):
+                    store(sums, start + offset, load(sums, start + offset) + act * load(acts, first + offset))
 
 
 @routine
@@ -134,14 +144,15 @@ def _send(net: Network, tiring: Tiring, changes_due: bool) -> None:
 
 
 @inlined
-def _follow_phase(net: Network, block: Block, state: Floats, phase: int, replays: Floats) -> None:
+def _follow_phase(net: Network, tiring: Tiring, block: Block, state: Floats, phase: int, replays: Floats) -> None:
     now = block.progress[0]
     event = now.phase == MINUS and phase == IDLE
-    for number in range(net.projections.size):
-        if net.projections[number].learns and phase != IDLE:
-            _add_products(net, number, block.plus_sums if phase == PLUS else block.minus_sums)
-        elif net.projections[number].learns and now.phase != IDLE:
-            _end_phases(net, block, number, event)
+    if phase != IDLE:
+        _add_products(net, tiring, block.plus_sums if phase == PLUS else block.minus_sums)
+    elif now.phase != IDLE:
+        for number in range(net.projections.size):
+            if net.projections[number].learns:
+                _end_phases(net, block, number, event)
     if phase == PLUS:
         for place, unit in enumerate(block.watched):
             if now.plus == 0:
@@ -172,9 +183,8 @@ def run_free(
     """
     net, now = Network(*arrays), block.progress[0]
     acts, now.events = net.units[U.act], 0
-    for number in range(net.projections.size):
-        if stop == 0 and net.projections[number].on:
-            read_weights(net, tiring, number)
+    if stop == 0:
+        rest(net, tiring)
     for cycle in range(first, stop):
         _send(net, tiring, now.changes_due != 0)
         turn, stability = cycle * len(block.cues) // block.phase.size, 0.0
@@ -198,7 +208,7 @@ def run_free(
                 flush(net.units, layer, 1e-22)  # far lower than in a trial, since a faint layer still has a correlation
         phase, now.stable = next_phase(now.phase, now.stable, stability, gate)
         block.stability[cycle], block.phase[cycle] = stability, phase
-        _follow_phase(net, block, state, phase, replays)
+        _follow_phase(net, tiring, block, state, phase, replays)
         if block.slots[cycle] >= 0:
             for place, value in enumerate(block.probed):
                 block.records[block.slots[cycle], place] = state[value]

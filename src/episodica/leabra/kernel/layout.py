@@ -36,7 +36,7 @@ NOISE = _numbered("nothing", "ge", "vm", "act")
 RULE = _numbered(*(rule.__name__ for rule in RULES))
 OP = _numbered(
     *("clear_patterns", "present", "present_activity", "start_trial", "cycles", "end_quarter", "rescale", "resend"),
-    *("learn", "record_units", "record_layer", "record_scale", "restore"),
+    *("learn", "record_units", "record_layer", "record_scale", "record_cycles", "set_scales", "set_gains", "restore"),
 )
 
 # A projection's values for each receiving unit. From `decay` on there is one entry for each stamp.
@@ -83,8 +83,7 @@ RULE_PARAMETERS = {
 }
 PROJECTION = _record(
     **_integers("sender receiver rule first_step steps silent"),
-    absolute_scale=("f4", 4),
-    relative_scale=("f4", 4),
+    **_floats("absolute_scale relative_scale"),
     **RULE_PARAMETERS,
     **_floats("contrast_gain contrast_offset"),
     **_floats("norm_keep norm_min norm_comp momentum_keep momentum_comp avg_thr hi_thr hi_gain lo_thr lo_gain"),
@@ -129,7 +128,7 @@ class Network(NamedTuple):
     cache: Floats
     receivers: NDArray[np.int32]  # of the sparse projections, which come first in `weights`
     counters: NDArray[np.uint64]  # updates since the last weight balance; each layer's random stream
-    scratch: Floats  # (2, padded unit)
+    scratch: Floats  # (3, padded unit); the last row outlasts a cycle
     clocks: NDArray[np.int64]  # the cycles that each layer has run in this call
     changed: NDArray[np.uint16]  # (SLOTS, vector): a bit for each unit that sends
     changes: Floats  # (SLOTS, padded unit): what it sends

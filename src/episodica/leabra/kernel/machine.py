@@ -1,4 +1,4 @@
-"""The kernel's one entry point: it runs a program of instructions once for each row of patterns."""
+"""The entry point for trials: it runs a program of instructions once for each row of patterns."""
 
 import sys
 from pathlib import Path
@@ -10,34 +10,75 @@ from numpy.typing import NDArray
 
 from episodica.compiled import compiled
 from episodica.leabra.kernel.cycles import run_cycles
+from episodica.leabra.kernel.depression import Tiring, rest, transmit
 from episodica.leabra.kernel.layout import OP, Floats, Network, U
 from episodica.leabra.kernel.learning import balance, learn
-from episodica.leabra.kernel.phases import clear_pattern, end_quarter, present_pattern, start_trial
+from episodica.leabra.kernel.neurons import cycle_layer
+from episodica.leabra.kernel.phases import clear_pattern, end_quarter, has_settled, present_pattern, start_trial
 from episodica.leabra.kernel.sending import rescale, resend
-from episodica.leabra.kernel.simd import LANES, load, store
+from episodica.leabra.kernel.simd import LANES, inlined, load, store
 
 _KERNEL = Path(__file__).parent
 # These descriptions set the width of a vector, the numbers of the rules and the order of the variables.
 _SOURCES = [*sorted(_KERNEL.glob("*.py")), *(_KERNEL.parent / f"{name}.py" for name in ("network", "rules", "trials"))]
 _SOURCES.append(_KERNEL.parents[1] / "formulas" / "translation.py")  # it numbers the operations of a user's rule
+_ANNOUNCED = {"machine.execute": "the Leabra engine", "free_running.run_free": "free-running blocks"}
 entry_point = compiled(uses=_SOURCES, _nrt=False, error_model="numpy")
+
+
+@inlined
+def _real(bits: int) -> Any:
+    """Return the number that an instruction holds as a float's bits."""
+    return np.int64(bits).view(np.float64)
+
+
+@inlined
+def _run_cycles(net: Network, tiring: Tiring | None, count: int) -> None:
+    if tiring is None:
+        run_cycles(net, count)
+    else:
+        for _ in range(count):
+            transmit(net, tiring, np.bool_(True), np.bool_(True))
+            for number in range(net.layers.size):
+                if net.layers[number].on:
+                    cycle_layer(net, number, True)
 
 
 @entry_point
 def execute(
-    arrays: tuple[Any, ...], program: NDArray[np.int64], patterns: Floats, records: Floats, state: Floats, saved: Floats
+    arrays: tuple[Any, ...],
+    program: NDArray[np.int64],
+    patterns: Floats,
+    records: Floats,
+    state: Floats,
+    saved: Floats,
+    tiring: Tiring | None,
 ) -> int:
     """Run `program`, rows of (OP, a, b, c), for each row of `patterns`, and fill that row of `records`.
 
-    Return -1, or stop before anything is learned from a layer that has diverged and return its number.
+    Return -1, or stop before anything is learned from a layer that has diverged and return its number. Numba
+    compiles the code for `tiring` synapses only when it is given some.
     """
     net = Network(*arrays)
     for trial in range(len(patterns)):
-        recorded = 0
+        recorded, elapsed, settled = 0, 0, False
         for step in range(len(program)):
             op, a, b, c = program[step, 0], program[step, 1], program[step, 2], program[step, 3]
             if op == OP.cycles:
-                run_cycles(net, a)
+                settled &= not c  # `a` cycles, or fewer if `b` gives a tolerance; `c` starts a phase
+                if b and c:
+                    has_settled(net, _real(b))
+                while a > 0 and not settled:
+                    count = 1 if b else a
+                    _run_cycles(net, tiring, count)
+                    a, elapsed, settled = a - count, elapsed + count, b != 0 and has_settled(net, _real(b))
+            elif op == OP.set_scales:
+                net.projections[a].absolute_scale, net.projections[a].relative_scale = _real(b), _real(c)
+            elif op == OP.set_gains:
+                net.layers[a].inhibition.gi, net.layers[a].pool_inhibition.gi = _real(b), _real(c)
+            elif op == OP.record_cycles:
+                records[trial, recorded] = elapsed
+                recorded += 1
             elif op == OP.present:
                 present_pattern(net, a, patterns[trial], b, net.layers[a].size, net.layers[a].size)
             elif op == OP.present_activity:
@@ -69,6 +110,8 @@ def execute(
                 for start in range(0, saved.size, LANES):
                     store(state, start, load(saved, start))
             else:
+                if tiring is not None and op == OP.start_trial:
+                    rest(net, tiring)
                 for number in range(net.layers.size):
                     if not net.layers[number].on:
                         continue
@@ -80,7 +123,7 @@ def execute(
                         if not end_quarter(net, number, a):
                             return number
                     elif op == OP.rescale:
-                        rescale(net, number, a)
+                        rescale(net, number)
                     elif op == OP.resend:
                         resend(net.units, net.layers[number])
     return -1
@@ -88,8 +131,9 @@ def execute(
 
 class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"] is execute:
-            print("Compiling the Leabra engine for this computer (once; about 10 s)...", file=sys.stderr)
+        function = started.data["dispatcher"].py_func
+        if part := _ANNOUNCED.get(f"{function.__module__}.{function.__name__}".removeprefix(f"{__package__}.")):
+            print(f"Compiling {part} for this computer (once; about 10 s)...", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         """Nothing more needs saying."""

@@ -62,7 +62,7 @@ def start_trial(net: Network, number: int, update_averages: bool) -> None:
         state[L.act_p_avg] = equations.expected_activity(state[L.act_p_avg], state[L.act_p_mean], layer)
     expected = layer.expected_init if layer.expected_fixed else layer.expected_adjust * state[L.act_p_avg]
     state[L.act_p_avg_eff] = expected
-    rescale(net, number, np.int64(0))
+    rescale(net, number)
     if layer.noise_on != NOISE.nothing and layer.noise_fixed:
         draw_noise(units[U.noise], net.counters[1 + number :], layer)
 
@@ -109,6 +109,19 @@ def _compare_phases(net: Network, units: Floats, layer: Record, state: Floats) -
     constant = spread <= 1e-12 * layer.size * abs(state[L.act_m_mean] * state[L.act_p_mean])
     cosine = state[L.cos_diff] = np.float32(0) if constant else total(products) / spread
     state[L.cos_diff_avg], state[L.mod_avg_l_lrn] = equations.error_modulation(state[L.cos_diff_avg], cosine, layer)
+
+
+@inlined
+def has_settled(net: Network, tolerance: float) -> bool:
+    """Tell whether no activity has changed by more than `tolerance` since the last call, and no `inet` exceeds it."""
+    before, changes = net.scratch[2], fill(0)
+    for layer in net.layers:
+        for unit in range(layer.start, layer.stop if layer.on else 0, LANES):
+            act = load(net.units[U.act], unit)
+            change = simd.at_least(magnitude(act - load(before, unit)), magnitude(load(net.units[U.inet], unit)))
+            changes = simd.at_least(changes, where(_real(net, layer, unit), change, 0))
+            store(before, unit, act)
+    return bool(simd.largest(changes) <= tolerance)
 
 
 @inlined

@@ -20,18 +20,18 @@ def column(net: Network, number: int, entry: int) -> int:
 
 
 @routine
-def rescale(net: Network, receiver: int, quarter: int) -> None:
+def rescale(net: Network, receiver: int) -> None:
     """Give each projection into a layer ``g_scale = absolute (relative / sum of relative) / expected_inputs``."""
     for number, projection in enumerate(net.projections):
         if projection.on and projection.receiver == receiver:
             relative = 0.0
             for other in net.projections:
                 if other.on and other.receiver == receiver and other.inhibitory == projection.inhibitory:
-                    relative += other.relative_scale[quarter]
+                    relative += other.relative_scale
             activity = net.layer_state[projection.sender, L.act_p_avg_eff]
             inputs = expected_inputs(activity, net.layers[projection.sender].size, net.wiring[number].mean_connections)
-            share = projection.relative_scale[quarter] / relative if relative > 0 else 0.0
-            net.wiring[number].g_scale = projection.absolute_scale[quarter] * share / inputs
+            share = projection.relative_scale / relative if relative > 0 else 0.0
+            net.wiring[number].g_scale = projection.absolute_scale * share / inputs
 
 
 @routine
