@@ -1,5 +1,6 @@
 """What all tests share."""
 
+import gc
 import json
 import os
 import re
@@ -21,6 +22,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Saving a source file while the tests run must not make their stored tasks stale.
 os.environ.setdefault("EPISODICA_CODE_VERSION", "tests")
+# The tests already fill the cores, so BLAS threads would only spin. This must come before NumPy's import.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Each of the many processes that tests start would otherwise compile the package's source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Numba's compiler makes millions of objects, and Python's default has the collector walk them over and over.
+gc.set_threshold(100_000, 20, 50)
 
 
 @pytest.fixture(scope="session")

@@ -16,8 +16,8 @@ OUTSIDE = Path(__file__).parent / "outside"
 def test_it_is_a_function_that_resumes_and_can_be_swept(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(OUTSIDE)
     study = import_module("my_study").STUDY
-    study.run(runs=4, out=tmp_path / "guess", workers=1)
-    more = study.run(runs=6, out=tmp_path / "guess", workers=1)
+    study.run(runs=4, out=tmp_path / "guess", scheduler="inline")
+    more = study.run(runs=6, out=tmp_path / "guess", scheduler="inline")
     assert (more.reused, more.computed) == (4, 2)
 
     swept = episodica.run_sweep(study=study, grid={"options": [2, 5]}, runs=10, workers=2, out=tmp_path / "sweep")
@@ -43,8 +43,8 @@ def installed(tmp_path, monkeypatch):
 def test_once_installed_it_is_a_command_with_help_and_has_a_name_in_sweeps(installed, cli, tmp_path):
     assert "Let subjects guess." in cli("--help").out
     assert "Answers to choose from. The default is 4." in cli("guess", "--help").out
-    assert "right 100%" in cli("guess", "--options", 1, "--runs", 2, "--workers", 1).out
-    assert len(episodica.run_guess(runs=3, workers=1)["subjects"]) == 3
+    assert "right 100%" in cli("guess", "--options", 1, "--runs", 2, "--scheduler", "inline").out
+    assert len(episodica.run_guess(runs=3, scheduler="inline")["subjects"]) == 3
     (tmp_path / "sweep.toml").write_text('study = "guess"\n[grid]\noptions = [1, 2]\n')
     assert cli("sweep", "sweep.toml", "--runs", 2, "--workers", 1, "--out", "swept").status == 0
     assert len(episodica.load_results(tmp_path / "swept")["sweep"]) == 4

@@ -17,7 +17,7 @@ UNIT_SD = fitting.Parameter(0.1, 4, held=1)
 
 def fitted(models, people=PEOPLE, folds=0, intervals=False, **given):
     settings = FittingSettings(**given)
-    with Run("test", settings, workers=1) as run:
+    with Run("test", settings, scheduler="inline") as run:
         return fitting.fit_people(run, models, people, settings, folds=folds, intervals=intervals, seconds=0)
 
 

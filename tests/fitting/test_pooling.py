@@ -46,7 +46,7 @@ def person(soon, late, n=20, group="a"):
 
 def fitted(people, **given):
     settings = FittingSettings(**given)
-    with Run("test", settings, workers=1) as run:
+    with Run("test", settings, scheduler="inline") as run:
         return fitting.fit_people(run, [Coin()], people, settings, seconds=0)
 
 

@@ -23,11 +23,11 @@ def study(toy, tmp_path):
 
 @pytest.mark.parametrize("gone", [[], ["run.json"], ["run.json", "report.html"]])
 def test_synthetic_data_survive_being_scored_into_their_own_folder(cli, tmp_path, gone):
-    assert cli("synth", "recall", "--subjects", 2, "--out", "d", "--workers", 1).status == 0
+    assert cli("synth", "recall", "--subjects", 2, "--out", "d", "--scheduler", "inline").status == 0
     for name in gone:
         (tmp_path / "d" / name).unlink()
     before = everything(tmp_path)
-    shown = cli("recall", "d/recall.csv", "--out", "d", "--workers", 1)
+    shown = cli("recall", "d/recall.csv", "--out", "d", "--scheduler", "inline")
     assert all(
         (tmp_path / "d" / name).read_bytes() == before[tmp_path / "d" / name] for name in ("recall.csv", "truth.csv")
     )

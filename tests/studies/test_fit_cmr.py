@@ -33,7 +33,7 @@ def logliks(data, **settings):
 
 def test_the_command_fits_free_recall_and_says_so(cli, table):
     table[table["subject"] == "a"].rename(columns={"item": "Noun"}).to_csv("lab.csv", index=False)
-    done = cli("fit", "lab.csv", "--columns", "item=Noun", "--out", "out", "--workers", 1)
+    done = cli("fit", "lab.csv", "--columns", "item=Noun", "--out", "out", "--scheduler", "inline")
     assert done.status == 0 and done.out.startswith("Read as free recall: 1 subject, 12 lists")
     results = load_results("out")
     fits = results["fits"].set_index("model")
