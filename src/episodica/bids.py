@@ -9,8 +9,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from os.path import basename, dirname
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +56,12 @@ def is_events_file(path: Path) -> bool:
 
 def entities(path: Path) -> dict[str, str]:
     """Return the key-value parts of a file's name, as in {"sub": "01", "acq": "bipolar"}."""
-    return dict(part.split("-", 1) for part in path.name.split("_")[:-1] if "-" in part)
+    return dict(_parts(path.name))
+
+
+@lru_cache(10_000)
+def _parts(name: str) -> list[list[str]]:
+    return [part.split("-", 1) for part in name.split("_")[:-1] if "-" in part]
 
 
 def modality(recording: Path) -> str:
@@ -83,12 +90,9 @@ def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | No
     root = Path(root).expanduser()
     if not root.is_dir():
         raise InputError(f"{root} is not a BIDS folder." if root.exists() else f"there is no folder {root}.")
-    files = [
-        path
-        for pattern in ("sub-*/*/sub-*", "sub-*/ses-*/*/sub-*")
-        for path in root.glob(pattern)
-        if path.name.lower().endswith(_EVENT_ENDINGS) or modality(path)
-    ]
+    people = _within([str(root)], "sub-")
+    names = _within(_within([*people, *_within(people, "ses-")]), "sub-")
+    files = [Path(name) for name in names if name.lower().endswith(_EVENT_ENDINGS) or _RECORDING.match(basename(name))]  # noqa: PTH119
     if not files:
         raise InputError(
             f"{root} holds no BIDS data. Sought: *_events.tsv, *_beh.tsv and recordings (*_ieeg.*, *_eeg.*) in "
@@ -117,6 +121,15 @@ def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | No
         replace(own, label=f"{own.label}_task-{own.task}".lstrip("_")) if uses[own.subject, own.label] > 1 else own
         for own in sessions
     ]
+
+
+def _within(folders: Sequence[str], start: str = "") -> list[str]:
+    """Return the paths in `folders` whose names have this start, as text, since a Path is slow to make."""
+    found = []
+    for folder in folders:
+        with suppress(NotADirectoryError, FileNotFoundError, PermissionError):
+            found += [f"{folder}{os.sep}{name}" for name in os.listdir(folder) if name.startswith(start)]  # noqa: PTH208
+    return found
 
 
 def _paired(root: Path, subject: str, task: str, files: Sequence[Path]) -> list[Session]:
@@ -167,9 +180,7 @@ def _paired(root: Path, subject: str, task: str, files: Sequence[Path]) -> list[
 def _identity(name: str) -> frozenset[tuple[str, str]]:
     """Return a name's entities as they are compared: run-01 is run-1, and a space makes no difference."""
     return frozenset(
-        (key, value.lstrip("0") or "0" if key == "run" else value)
-        for key, value in entities(Path(name)).items()
-        if key != "space"
+        (key, value.lstrip("0") or "0" if key == "run" else value) for key, value in _parts(name) if key != "space"
     )
 
 
@@ -183,13 +194,11 @@ def choose_subjects(wanted: Sequence[str], present: Sequence[str]) -> set[str]:
 
 def companions(root: Path, path: Path, ending: str) -> list[Path]:
     """Return the files ending in `ending` that describe `path` under BIDS inheritance, the most specific last."""
-    own = _identity(path.name)
-    found = []
-    for folder in reversed(path.parents[: len(path.parts) - len(root.parts)]):
-        names = sorted(os.listdir(folder))  # noqa: PTH208 - far quicker than making a Path of each
-        named = [name for name in names if name.endswith(ending) and not name.startswith(".")]
-        applying = [folder / name for name in named if _identity(name) <= own]
-        found += sorted(applying, key=lambda candidate: len(entities(candidate)))
+    own, folder, found = _identity(path.name), str(path), list[Path]()
+    for _ in range(len(path.parts) - len(root.parts)):
+        names = os.listdir((folder := dirname(folder)) or ".")  # noqa: PTH208, PTH120
+        applying = [name for name in names if name.endswith(ending) and name[0] != "." and _identity(name) <= own]
+        found[:0] = [Path(folder, name) for name in sorted(applying, key=lambda name: (len(_parts(name)), name))]
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from episodica.recall.event_types import PLAIN_TYPES, type_names
 from episodica.recall.exclusions import Exclusion, counted, without
 from episodica.recall.labels import fold_categories, mark_sounds
 from episodica.recall.own_columns import own_columns, set_apart
-from episodica.recall.scoring import LIST_KEY, MAX_POSITION, in_lists_with
+from episodica.recall.scoring import LIST_KEY, MAX_POSITION, group_numbers, in_lists_with
 from episodica.recall.settings import ReadingSettings
 from episodica.tables import Column, as_text, read_table
 from episodica.tables.cells import plain_name
@@ -49,7 +50,8 @@ _PER_SECOND = {
 LIST_ZERO = "list 0 is taken for practice"
 NO_LIST = -99  # this or less, such as -999, stands for a gap
 _SESSION = LIST_KEY[:2]
-_Tables = dict[tuple[str, str], pd.DataFrame]
+_Read = TypeVar("_Read")
+_Tables = dict[tuple[str, str], tuple[pd.DataFrame, NDArray[np.object_], float, bool]]
 
 
 class NoEventsError(InputError):
@@ -82,8 +84,8 @@ def read_sessions(
 
 
 def read_each(
-    sessions: Sequence[Session], read: Callable[[Session], pd.DataFrame], exclusions: list[Exclusion]
-) -> _Tables:
+    sessions: Sequence[Session], read: Callable[[Session], _Read], exclusions: list[Exclusion]
+) -> dict[tuple[str, str], _Read]:
     """Return what `read` makes of each session that it can read, and count the others."""
     tables = {}
     for session in sessions:
@@ -118,13 +120,22 @@ def _read_files(sessions: Sequence[Session], settings: ReadingSettings, exclusio
 def _tidy(tables: _Tables) -> pd.DataFrame:
     """Join the sessions' rows of the types that we know, under our own names and with every optional column."""
     names = [*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate", "penn"]
-    events = set_apart(pd.concat(tables, names=[*_SESSION, "row"]), names).reset_index()
+    frames, kinds, rates, penn = zip(*tables.values(), strict=True)
+    kind = np.concatenate(kinds)
+    session = np.repeat(np.arange(len(frames)), list(map(len, frames)))[kind != ""]
+    events = pd.concat(frames, ignore_index=True)[kind != ""]
+    events = set_apart(events.assign(own_rate=events["rate"]) if "rate" in events else events, names).assign(
+        **{name: pd.Index(labels).take(session) for name, *labels in zip(_SESSION, *tables, strict=True)},
+        trial_type=kind[kind != ""],
+        rate=np.array(rates)[session],
+        penn=np.array(penn)[session],
+    )
     own = [name for name in own_columns(events) if name not in (*names, "trial")]
     events = events.reindex(columns=[*names, *own]).rename(columns=_OUR_NAMES)
-    events = as_text(events[events["trial_type"] != ""].astype({"list": float, "position": float}), "trial_type")
+    events = as_text(events.astype({"list": float, "position": float}), "trial_type")
     events["category"] = fold_categories(events)
-    language = as_text(events.pop("stim_file")).str.extract(r"_([A-Z]{2})\.txt$", expand=False)
-    return events.assign(language=language.fillna(""))
+    codes, files = pd.factorize(as_text(events.pop("stim_file")).fillna(""))
+    return events.assign(language=files.str.extract(r"_([A-Z]{2})\.txt$", expand=False).fillna("").take(codes))
 
 
 def sidecars(session: Session) -> list[Path]:
@@ -134,15 +145,18 @@ def sidecars(session: Session) -> list[Path]:
 
 
 def _by(values: pd.Series, events: pd.DataFrame, key: Sequence[str]) -> "pd.api.typing.SeriesGroupBy":
-    return values.groupby([events[name] for name in key], sort=False)
+    return values.groupby(group_numbers(events, key).reindex(values.index), sort=False)
 
 
-def _read_session(session: Session, rename: Mapping[str, str], given: Mapping[str, str]) -> pd.DataFrame:
-    """Return a session's rows, with our kinds in `trial_type`, the list numbers in `list` and times in seconds."""
+def _read_session(
+    session: Session, rename: Mapping[str, str], given: Mapping[str, str]
+) -> tuple[pd.DataFrame, NDArray[np.object_], float, bool]:
+    """Return a session's rows with `list` and times in seconds, our kind of each, the rate, and if it is from Penn."""
     assert session.events is not None
     columns, remedy = (*_COLUMNS, *[_RESPONSE] * ("response" in rename)), "Or name yours with --columns."
     table = read_table(session.events, columns, rename=rename, keep_labels=True, skip=_SESSION, remedy=remedy)
-    codes, types = pd.factorize(table["trial_type"])
+    codes, types = table["trial_type"].array.factorize()
+    types = np.asarray(types).tolist()
     penn = "word" in map(plain_name, types) and "study" not in given
     names = type_names(_TYPES if penn else PLAIN_TYPES | _TYPES, given)
     kinds = [names.get(plain_name(own), "") for own in types]
@@ -162,10 +176,7 @@ def _read_session(session: Session, rename: Mapping[str, str], given: Mapping[st
         table["list"] = pd.to_numeric(table["trial"], errors="coerce").round()
     if "list" not in table or table["list"].array[studied].isna().all():
         raise InputError("no WORD row has a number in list or trial. Name the column, as in --columns list=block")
-    table = in_seconds(table, session, rename)
-    if "rate" in table:
-        table["own_rate"] = table["rate"]
-    return table.assign(trial_type=kind, rate=_stated_rate(session), penn=penn)
+    return in_seconds(table, session, rename), kind, _stated_rate(session), penn
 
 
 def _own_design(table: pd.DataFrame, kind: NDArray[np.object_], rename: Mapping[str, str]) -> pd.DataFrame:
@@ -230,7 +241,7 @@ def _in_order(events: pd.DataFrame) -> pd.DataFrame:
     phase = events["trial_type"].map({"practice": 0, "study": 0, "cue": 1}).fillna(2)
     within = events["position"].where(phase == 0, events["response_time"])
     keys = [key.where(shuffled, 0) for key in (within, phase, events["list"], events["onset"])]
-    return events.iloc[np.lexsort([*keys, events.groupby(_SESSION, sort=False).ngroup()])]
+    return events.iloc[np.lexsort([*keys, group_numbers(events, _SESSION)])]
 
 
 def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[Exclusion]) -> pd.DataFrame:
@@ -261,7 +272,7 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
 
 def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
     """Leave out what came before a list was begun again: its positions start anew, or words follow its cue."""
-    kind, in_list = events["trial_type"], events.groupby(LIST_KEY, sort=False).ngroup()
+    kind, in_list = events["trial_type"], group_numbers(events, LIST_KEY)
     studied = kind == "study"
     position = events["position"].where(studied & (events["position"] >= 0))
     first = position == position.groupby(in_list).transform("min")

@@ -31,7 +31,17 @@ class Scored:
 
 def in_lists_with(events: pd.DataFrame, trial_type: str, key: Sequence[str] = LIST_KEY) -> pd.Series:
     """Return which rows share a list, or another `key`, with a row of this type."""
-    return (events["trial_type"] == trial_type).groupby([events[name] for name in key]).transform("any")
+    groups = group_numbers(events, key)
+    return groups.isin(groups[np.asarray(events["trial_type"], object) == trial_type].dropna().unique())
+
+
+def group_numbers(events: pd.DataFrame, key: Sequence[str]) -> pd.Series:
+    """Number the rows' groups as they come, with NaN for a gap in the key. Only the first row of each run is hashed."""
+    columns = [np.asarray(events[name]) for name in key]
+    changes = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    starts = np.flatnonzero(np.append(True, changes)[: len(events)])
+    firsts = pd.Series(starts).groupby([column[starts] for column in columns], sort=False).ngroup()
+    return pd.Series(np.repeat(firsts.to_numpy(), np.diff(starts, append=len(events))), events.index)
 
 
 def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scored:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -49,6 +50,8 @@ def written_files(folder: Path) -> tuple[dict[str, Any], dict[str, set[str]]]:
     """
     record: dict[str, Any] = {}
     files: dict[str, set[str]] = {}
+    if not any(os.access(f"{folder}/{name}", os.F_OK) for name in (RECORD, STATE_FOLDER)):
+        return record, files
     with suppress(InputError):
         record = read_record(folder)
     with suppress(OSError):

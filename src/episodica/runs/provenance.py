@@ -67,8 +67,11 @@ def describe_inputs(
             path = Path(given).expanduser()
             found.extend(_files_in(path) if path.is_dir() else [path])
     stamped = {(entry["path"], entry["stamp"]): entry["sha256"] for entry in earlier if "stamp" in entry}
-    with ThreadPoolExecutor(4) as threads:
-        return list(threads.map(partial(_describe_input, known, stamped), found))
+    describe = partial(_describe_input, known, stamped)
+    large = [one for one in found if isinstance(one, Path) and one.is_file() and one.stat().st_size >= LARGE_BYTES]
+    with ThreadPoolExecutor(4) as threads:  # for small files, threads cost more than they gain
+        list(threads.map(describe, large))
+    return list(map(describe, found))
 
 
 def _files_in(folder: Path) -> list[Path]:

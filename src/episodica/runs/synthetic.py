@@ -32,13 +32,14 @@ def synthetic_among(inputs: Iterable[Mapping[str, str]]) -> list[str]:
     @cache
     def made_in(folder: Path) -> set[tuple[Path, str]]:
         record, files = written_files(folder)
-        return {(folder / name, digest) for name in files if is_synthetic(record) for digest in files[name]}
+        own = {(folder / name, digest) for name in files if is_synthetic(record) for digest in files[name]}
+        return own | made_in(folder.parent) if folder.name else own
 
     def is_made(name: str, digest: str) -> bool:
         if name == TABLE:
             return digest in _RETURNED_TABLES
         path = Path(name).resolve()
-        return any((path, digest) in made_in(folder) for folder in path.parents)
+        return (path, digest) in made_in(path.parent)
 
     return [entry["path"] for entry in inputs if is_made(entry["path"], entry["sha256"])]
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from episodica.errors import InputError, RunError
@@ -59,11 +61,17 @@ class Pool:
 
 def one_blas_thread() -> Any:
     """Give BLAS one thread, since its rounding may depend on how many it has. As a context, this ends with it."""
-    from threadpoolctl import threadpool_limits
-
     if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
         import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, and only a loaded one can be limited)
-    return threadpool_limits(1, user_api="blas")
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(1)
+def _thread_pools(n_modules: int) -> Any:
+    """Find the libraries that have threads, which is slow. Only an import brings another."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _run_task(function: Callable[..., Any], task: Task) -> Outcome:

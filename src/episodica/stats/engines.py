@@ -80,7 +80,6 @@ def _by_mixedlm(
     formula: str, data: pd.DataFrame, logistic: bool, reml: bool, satterthwaite: bool, plain: bool, as_lme4: bool
 ) -> Solution:
     import mixedlm
-    from mixedlm.inference.ddf import satterthwaite_df
     from mixedlm.models.checks import ModelCheckError
 
     model: Any
@@ -97,8 +96,11 @@ def _by_mixedlm(
         roots.append(sigma * factor[start : start + block.n_terms, start : start + block.n_terms].toarray())
         start += block.n_terms * block.n_levels
     curved = logistic and plain and not (as_lme4 and model.is_singular())
-    se = np.sqrt(np.diag(_curvature_covariance(model) if curved else model.vcov()))
-    df = satterthwaite_df(model).df if satterthwaite and model.converged and not logistic else None
+    se, df = np.sqrt(np.diag(_curvature_covariance(model) if curved else model.vcov())), None
+    if satterthwaite and model.converged and not logistic:
+        from mixedlm.inference.ddf import satterthwaite_df  # it loads scipy.stats
+
+        df = satterthwaite_df(model).df
     status = float(model.deviance), model.is_singular(), model.converged
     return Solution(model.beta, se, df, np.asarray(model.fitted()), roots, sigma**2, *status)
 

@@ -68,6 +68,13 @@ def holm(p: np.ndarray) -> np.ndarray:
     return corrected
 
 
+def false_discovery_rates(p: np.ndarray, method: str = "bh") -> np.ndarray:
+    """Correct by Benjamini and Hochberg, or Yekutieli ("by"). Importing SciPy's version takes half a second."""
+    order, rank = np.argsort(p := np.asarray(p, float)), np.arange(1, len(p) + 1)
+    scaled = p[order] * (len(p) / rank) * (np.sum(1 / rank) if method == "by" else 1)
+    return np.minimum.accumulate(scaled[::-1])[::-1].clip(max=1)[np.argsort(order)]
+
+
 def sphericity(values: np.ndarray) -> float:
     """Return Greenhouse and Geisser's epsilon for repeated measures of shape (people, levels)."""
     covariance = np.cov(values - values.mean(axis=1, keepdims=True), rowvar=False)

@@ -3,7 +3,9 @@
 import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from functools import reduce
+from itertools import islice
+from operator import iconcat
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,7 @@ def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[i
         for rows, block in _blocks(sheet, start, list(header)):
             numbers.append(rows)
             for place, column in cells.items():
-                column.add(block[:, place])
+                column.add(block[place])
     finally:
         if collecting:
             gc.enable()
@@ -40,8 +42,8 @@ def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[i
     return pd.DataFrame(present, index=pd.Index(index, name="row"), copy=False)
 
 
-def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArray[Any], NDArray[np.object_]]]:
-    """Yield blocks of equally long rows with their numbers, without empty rows, comments and repeated headers."""
+def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArray[Any], list[list[str]]]]:
+    """Yield blocks of rows, as their numbers and their columns, without empty rows, comments and repeated headers."""
     width, rows, first = len(header), islice(sheet.rows(), start, None), start + 1
     sample = [row for row in sheet.top[start:] if any(row)]
     usual = max(width, Counter(map(len, sample)).most_common(1)[0][0] if sample else 0)
@@ -54,15 +56,15 @@ def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArr
         numbers, first = np.arange(first, first + len(batch)), first + len(batch)
         # Only a row of another length, or with a suspicious first cell, needs a closer look.
         leads = [row[0] if len(row) == width else "" for row in batch]
-        odd = {lead for lead in set(leads) if lead.strip()[:1] in "#`\ufeff" or lead.strip() == header[0]}
+        odd = {lead for lead in set(leads) if (own := lead.strip())[:1] in "#`\ufeff" or own == header[0]}
         dropped = []
-        for at in [at for at, lead in enumerate(leads) if lead in odd]:
+        for at in [at for at, lead in enumerate(leads) if lead in odd] if odd else ():
             row, number = batch[at], int(numbers[at])
             filled = trimmed(row)
             is_comment = len(filled) == 1 < width and filled[0].startswith(("#", "```"))
             if is_comment or not any(filled[:width]) or [c.strip('\ufeff"') for c in filled] in (header, header[1:]):
                 dropped.append(at)
-                batch[at] = header  # any row of the right length, until it is deleted below
+                batch[at] = []
                 continue
             too_long = len(filled) > margin or (len(row) > usual and (exact or len(filled) > width))
             if sheet.delimiter and (too_long or (exact and len(row) < width)):
@@ -72,11 +74,9 @@ def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArr
             if len(row) < width:
                 short.append(number)
             batch[at] = row[:width] + [""] * (width - len(row))
-        block = np.fromiter(chain.from_iterable(batch), object, len(batch) * width).reshape(-1, width)
-        if dropped:
-            numbers, block = np.delete(numbers, dropped), np.delete(block, dropped, axis=0)
-        if len(block):
+        if cells := reduce(iconcat, batch, list[str]()):
+            numbers = np.delete(numbers, dropped) if dropped else numbers
             last = numbers[-1]
-            yield numbers, block
+            yield numbers, [cells[place::width] for place in range(width)]
     if short == [last] and last > start + 1 and sheet.delimiter and not sheet.text.endswith("\n"):
         raise row_error(sheet.source, short, "the file ends in the middle of this row.", "Copy or save it again.")

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +19,7 @@ from episodica.tables.writing import unguard
 
 _NEVER_WORDS = frozenset({"", "n/a", "#n/a", "<na>"})
 GAPS = _NEVER_WORDS | {"na", "nan", "null", "none", "#null!", ".", "-", "–", "—"}
+_USUAL_GAPS = dict.fromkeys(["", "n/a", "NA"], "nan")
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "waar"], 1.0) | dict.fromkeys(
     ["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"], 0.0
 )
@@ -64,9 +67,13 @@ class Cells:
     blocks: list[str] = field(default_factory=list)
     count: int = 0
 
-    def add(self, block: NDArray[np.object_]) -> None:
-        codes, distinct = pd.factorize(block)
-        self.codes.append(codes.astype(np.int32) + self.count)
+    def add(self, block: list[str]) -> None:
+        if block[0] == block[len(block) // 2] == block[-1] and block.count(block[0]) == len(block):
+            distinct, codes = {block[0]: 0}, np.full(len(block), self.count, np.int32)
+        else:
+            distinct = defaultdict(count(self.count).__next__)
+            codes = np.fromiter(map(distinct.__getitem__, block), np.int32, len(block))
+        self.codes.append(codes)
         self.blocks.append("\0".join(distinct))
         self.count += len(distinct)
 
@@ -147,7 +154,7 @@ class Converter:
             return _spread(labels, codes) if any(labels) or column.required else None
 
         def refuse(wrong: Any, problem: Callable[[str], str], remedy: str = "") -> None:
-            if np.any(wrong):
+            if np.count_nonzero(wrong):
                 at = np.flatnonzero(np.asarray(wrong)[codes])
                 shown = texts[codes[at[0]]].replace(QUOTED_NA, "NA")[:60]
                 raise row_error(self.sheet.source, self.rows[at], f"{column.name} {problem(shown)}", remedy)
@@ -274,6 +281,6 @@ def _plain_numbers(cells: Cells, texts: list[str], mark: str) -> NDArray[np.floa
     if mark == ",":
         texts = "\0".join(texts).replace(",", ".").split("\0")
     try:
-        return np.array(["nan" if text in ("", "n/a", "NA") else text for text in texts], dtype=np.float64)
+        return np.fromiter(map(float, map(_USUAL_GAPS.get, texts, texts)), np.float64, len(texts))
     except ValueError:
         return None

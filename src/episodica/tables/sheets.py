@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,6 +39,7 @@ TOP_ROWS = 100
 # csv drops quotes, but R's quoted "NA" is a word where its bare NA is a gap. A private-use mark carries that through.
 QUOTED_NA = "NA\ue000"
 _DELIMITERS = ",;\t| "
+_LINE = re.compile(r".+\n?|\n")
 _LONGEST_ROW = 1_000_000
 _TOP_CHARACTERS = 2_000_000
 
@@ -59,7 +60,7 @@ class Sheet:
         if not self.delimiter:
             return list(islice(self.rows(), TOP_ROWS))
         # A wrong delimiter may swallow the file in one quoted cell, so it sees only the start.
-        lines = islice(io.StringIO(self.text[:_TOP_CHARACTERS], newline=None), TOP_ROWS * 5)
+        lines = (line[0] for line in islice(_LINE.finditer(self.text, 0, _TOP_CHARACTERS), TOP_ROWS * 5))
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows.extend(islice(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True), TOP_ROWS))
@@ -99,7 +100,8 @@ def open_sheets(table: Source) -> list[Sheet]:
     refuse_other_formats(source, raw)
     if is_records(raw):
         return [_records_sheet(source, decode_text(raw))]
-    _check_text_size(source, raw)
+    if len(raw) >= min(_LONGEST_ROW, MAX_ROWS, MAX_CELLS):
+        _check_text_size(source, raw)
     text = decode_text(raw).removesuffix("\x1a")
     if "\0" in text:
         raise InputError(f"{source} is neither text nor an xlsx workbook, or is damaged. Save it as CSV or xlsx.")
@@ -152,6 +154,14 @@ def _too_large(source: str) -> InputError:
 
 
 def _text_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
+    if delimiter != " " and len(text) < _LONGEST_ROW and '"' not in text:
+        lines = text.removesuffix("\n").split("\n")
+        if max(map(len, lines)) < csv.field_size_limit():
+            return map(str.split, lines, repeat(delimiter))
+    return _quoted_rows(source, text, delimiter)
+
+
+def _quoted_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
     lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), encoding="utf-8", newline="\n")
     # An empty row is put at the end: a quote that is never closed swallows it, which a lenient reader would hide.
     reader = csv.reader(chain(lines, ["\n"]), delimiter=delimiter, skipinitialspace=True)

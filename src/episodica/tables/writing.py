@@ -26,18 +26,24 @@ def unguard(text: str) -> str:
 
 def format_table(table: pd.DataFrame, *, delimiter: str = ",", missing: str = "") -> str:
     """Return `table` as CSV text without its index. A boolean is 1 or 0."""
-    columns = {}
-    for place, (_, column) in enumerate(table.items()):
-        if pd.api.types.is_bool_dtype(column) and not isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.astype("Int8")
-        elif isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
-            codes, distinct = pd.factorize(column)
-            column = pd.Series(np.array([*map(_cell, distinct), None], dtype=object)[codes], dtype=object)
-        elif not pd.api.types.is_numeric_dtype(column):
-            column = column.astype(object).map(_cell, na_action="ignore")
-        columns[place] = column.array
-    header = [guard(str(name)) for name in table.columns]
-    return pd.DataFrame(columns).to_csv(index=False, header=header, sep=delimiter, na_rep=missing, lineterminator="\n")
+    marks = re.compile(f'[{delimiter}"\n]')
+
+    def quoted(text: str) -> str:
+        needed = marks.search(text) or (not text and table.shape[1] == 1)  # an empty line would be no row
+        return '"' + text.replace('"', '""') + '"' if needed else text
+
+    columns = []
+    for _, column in table.items():
+        if column.dtype == np.float64:  # by its bits, since -0.0 equals 0.0
+            codes, bits = pd.factorize(column.to_numpy().view(np.int64))
+            texts = list(map(repr, bits.view(np.float64).tolist()))
+        else:  # mixed types stay apart, as 1 and 1.0
+            codes, values = (np.arange(len(column)), column) if column.dtype == object else column.factorize()
+            plain = str if pd.api.types.is_any_real_numeric_dtype(column) else _cell
+            texts = [quoted(plain(value)) for value in values.array]
+        columns.append(np.array([*texts, quoted(missing)], object)[np.where(column.isna(), -1, codes)].tolist())
+    header = [quoted(guard(str(name))) for name in table.columns]
+    return "\n".join(map(delimiter.join, [header, *zip(*columns, strict=True)])) + "\n"
 
 
 def write_table(table: pd.DataFrame, path: Path | str, *, missing: str = "") -> None:
