@@ -1,24 +1,15 @@
 """Paired-associate learning: trial tables, learning models and their fits. `docs/fit.md` is the manual."""
 
-from importlib import import_module
-from typing import Any
+from episodica.lazy import on_first_use
 
 # Imported on first use, so that reading a table does not load the compiler.
 _HOMES = {
-    "Design": "design",
-    "Learner": "learner",
-    "MODELS": "models",
-    "Model": "models",
-    "encode": "person",
-    "learning_model": "models",
-    "prepare_trials": "trials",
-    "read_trials": "reading",
-    "schedule": "design",
+    "design": ["Design", "schedule"],
+    "learner": ["Learner"],
+    "models": ["MODELS", "Model", "learning_model"],
+    "person": ["encode"],
+    "trials": ["prepare_trials"],
+    "reading": ["read_trials"],
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__all__ = [name for names in _HOMES.values() for name in names]
+__getattr__ = on_first_use(__name__, _HOMES)

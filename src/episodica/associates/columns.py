@@ -212,8 +212,11 @@ def _unpacked(rows: pd.DataFrame, source: str) -> pd.DataFrame:
             raise row_error(
                 source, rows.index[wrong], problem, "Of several values, name one: --columns rating=NAME.Q0."
             )
+    rows["spoilt_times"] = 0
     for name in (time.name for time in _TIMES if time.name in rows):
-        rows[name] = numbers_in(singles(rows[name]))  # programs write None or timeout where there was no answer
+        texts = singles(rows[name])  # programs write "timeout" and the like where there was no answer
+        rows[name] = numbers_in(texts)
+        rows["spoilt_times"] += rows[name].isna() & texts.notna()
     return rows
 
 

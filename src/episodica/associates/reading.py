@@ -89,7 +89,7 @@ def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, 
         raise InputError("give at least one trial table or folder.")
     given = [item if isinstance(item, pd.DataFrame) else Path(item).expanduser() for item in given]
     files, made_up = find_files(given, resolved)
-    parts, problems, skipped = _read_all(files, resolved, answered)
+    parts, problems, skipped, n_spoilt = _read_all(files, resolved, answered)
 
     rows = pd.concat(parts, ignore_index=True)
     rows, copies, unread = without_copies(rows)
@@ -109,6 +109,8 @@ def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, 
         unread.append(f"{ignored:,} rows were left out because their phase is among phases.ignored.")
     if empty := len(rows) - len(trials) - ignored:
         unread.append(f"{empty:,} empty practice rows of pairs that were not practised were left out.")
+    if n_spoilt:
+        unread.append(f"Response times that are not numbers were left empty: {n_spoilt:,}. Their trials are kept.")
     notes += unread + scores.notes
     for experiment, own in trials.groupby("experiment"):
         notes += [f"Experiment {experiment}: {note}" for note in design_notes(own)]
@@ -120,10 +122,10 @@ def read_trials(paths: Inputs, config: Config = None, *, answered: bool = True, 
 
 def _read_all(
     files: list[File], settings: DataSettings, answered: bool
-) -> tuple[list[pd.DataFrame], list[tuple[str, str, str, str]], list[Path]]:
-    """Return each file's trials, the people whose file cannot be used, and the files that hold something else."""
+) -> tuple[list[pd.DataFrame], list[tuple[str, str, str, str]], list[Path], int]:
+    """Return each file's trials, the people whose file is unusable, other files, and a count of unreadable times."""
     parts, problems, skipped, errors = [], [], [], []
-    n_jspsych = 0
+    n_jspsych = n_spoilt = 0
     for number, file in enumerate(files, start=1):
         source = file.source
         name = (
@@ -142,6 +144,7 @@ def _read_all(
             errors.append(error)
             problems.append((*person, "damaged_file", str(error).partition("\n")[0]))
             continue
+        n_spoilt += int(rows.pop("spoilt_times").sum()) if len(rows) else 0
         if answered and kind == "tidy" and "participant" not in rows and len(files) == 1:
             raise InputError(f"{name} has no column 'participant'. Add it, or name yours: --columns participant=NAME.")
         experiment = file.experiment if "participant" in rows and rows["participant"].nunique() > 1 else person[0]
@@ -160,7 +163,7 @@ def _read_all(
         if skipped:
             read_rows(skipped[0], settings, jspsych=False)  # says which columns it lacks
         raise InputError(f"there are no trials in {'the files' if len(files) > 1 else name}.")
-    return parts, problems, skipped
+    return parts, problems, skipped, n_spoilt
 
 
 def _has_rows(source: Source) -> bool:

@@ -1,9 +1,7 @@
 """Fitting, comparing and recovering any model that keeps the contract `FittedModel`. The manual is `docs/models.md`."""
 
-from importlib import import_module
-from typing import Any
-
 from episodica.fitting.contract import FittedModel, Parameter
+from episodica.lazy import on_first_use
 
 # Imported on first use, so that settings can name a model without loading NumPy.
 _HOMES = {
@@ -17,10 +15,4 @@ _HOMES = {
 }
 __all__ = ["FittedModel", "Parameter"]
 __all__ += [name for names in _HOMES.values() for name in names]
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -15,7 +15,7 @@ from episodica.fitting.constraints import constrain
 from episodica.fitting.contract import FittedModel, Likelihood, Parameter
 from episodica.settings import SettingsError
 from episodica.stats.levels import levels_of
-from episodica.tables import as_text
+from episodica.tables import as_text, find_column
 
 MOST_CELLS = 12
 log_likelihood: Any = None
@@ -144,10 +144,10 @@ def _named(parameter: str, *levels: str) -> str:
 
 def labels(table: pd.DataFrame, column: str, setting: str) -> pd.Series:
     """Return the `column` that a `setting` names, in any letter case, as text."""
-    known = {str(name).casefold(): name for name in table}
-    if column not in table and column.casefold() not in known:
-        raise SettingsError(str(unknown_name("column", column, list(map(str, table)))), [setting])
-    values = table[column if column in table else known[column.casefold()]]
+    try:
+        values = table[find_column(table, column)]
+    except InputError as error:
+        raise SettingsError(str(error), [setting]) from None
     if pd.api.types.is_float_dtype(values):
         return values.map("{:.12g}".format, na_action="ignore")
     return as_text(values)

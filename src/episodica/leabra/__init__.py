@@ -3,9 +3,9 @@
 The descriptions load no numerical library. What computes is imported when first used.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from episodica.lazy import on_first_use
 from episodica.leabra.connections import Full, Matrix, OneToOne, PoolOneToOne, Random
 from episodica.leabra.network import Layer, NetworkSpec, Projection
 from episodica.leabra.parameters import (
@@ -41,7 +41,9 @@ if TYPE_CHECKING:
     from episodica.leabra.recording import Recording
     from episodica.leabra.simulator import Simulator
 
-_HOMES = {"fit_patterns": "patterns", "Recording": "recording", "Simulator": "simulator"}
+__getattr__ = on_first_use(
+    __name__, {"patterns": ["fit_patterns"], "recording": ["Recording"], "simulator": ["Simulator"]}
+)
 __all__ = [
     "CHL",
     "FFFB",
@@ -84,9 +86,3 @@ __all__ = [
     "TrialKind",
     "fit_patterns",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

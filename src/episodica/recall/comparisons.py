@@ -5,11 +5,12 @@ from itertools import product
 
 import pandas as pd
 
-from episodica.recall.conditions import Conditions, as_values, word_column
+from episodica.recall.conditions import Conditions, as_values
 from episodica.stats.factorial import Factorial
 from episodica.stats.formula import parse_formula
 from episodica.stats.levels import label
 from episodica.stats.regression import coefficients, factorial_model
+from episodica.tables import find_column
 from episodica.typed import fold_words
 
 NO_MODEL = "none"
@@ -61,7 +62,7 @@ def word_model(words: pd.DataFrame, conditions: Conditions | None, formula: str 
         return {}
     data = words[["subject"]].assign(recalled=words["recalled"].astype(int), item=fold_words(words["item"]))
     if formula:
-        names = {word_column(words, name) for name in parse_formula(formula).columns} - set(data.columns)
+        names = {find_column(words, name) for name in parse_formula(formula).columns} - set(data.columns)
         data = data.assign(**{name: as_values(words[name]) for name in names})
         return {"word_model": coefficients(formula, data, "subject")}
     assert conditions

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from episodica.errors import InputError, unknown_name
+from episodica.errors import InputError
 from episodica.recall import curves
 from episodica.recall.clustering import sequences
 from episodica.recall.exclusions import counted
@@ -23,8 +23,8 @@ from episodica.recall.settings import RecallSettings
 from episodica.runs import Run
 from episodica.stats.factorial import MAX_CELLS
 from episodica.stats.levels import levels_of
-from episodica.tables import as_text
-from episodica.tables.cells import parse_number, plain_name
+from episodica.tables import as_text, find_column
+from episodica.tables.cells import parse_number
 from episodica.typed import fold_word
 
 _FIRST = ["n_words", "n_correct", "recall_rate"]
@@ -50,7 +50,11 @@ class Conditions:
     @classmethod
     def of(cls, scored: Scored, words: pd.DataFrame, names: Sequence[str]) -> Self:
         """Find the columns `names` in `words`, the table from `measures.word_table`."""
-        columns = list(dict.fromkeys(word_column(words, name) for name in names))
+        columns = list(
+            dict.fromkeys(
+                find_column(words, name, words.columns.difference(list(_NO_CONDITIONS), False)) for name in names
+            )
+        )
         for name in set(columns) & set(_NO_CONDITIONS):
             raise InputError(f"--by {name}: that is no condition. Name a column of the word, the list or the person.")
         table = pd.DataFrame({name: as_values(words[name]) for name in columns})
@@ -67,14 +71,6 @@ class Conditions:
         note = lacking and f"The conditions leave out {counted(len(table) - len(whole), 'word')} with no {lacking}."
         whole = pd.DataFrame({"subject": words["subject"][whole.index]} | dict(whole.items()))
         return cls(whole, list(in_list.index[in_list == 1]), note)
-
-
-def word_column(words: pd.DataFrame, name: str) -> str:
-    """Return the column of `words` that `name` stands for, whatever its case and punctuation."""
-    alike = [column for column in words.columns if plain_name(column) == plain_name(name)]
-    if not alike:
-        raise unknown_name("column of the studied words", name, words.columns.drop(list(_NO_CONDITIONS)))
-    return name if name in alike else alike[0]
 
 
 def as_values(column: pd.Series) -> pd.Series:

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from episodica.errors import InputError, unknown_name
+from episodica.errors import InputError
 from episodica.tables import Column, read_table
-from episodica.tables.cells import plain_name
 
 RESERVED = frozenset(
     {"subject", "session", "list", "trial_type", "position", "item", "category", "cue", "pair_position", "row"}
@@ -22,16 +21,6 @@ _LIST_KEY = ["subject", "session", "list"]
 def own_columns(table: pd.DataFrame) -> list[str]:
     """Return the user's own columns in a table of events, scored or not."""
     return [name for name in table.columns if name not in RESERVED]
-
-
-def find_column(table: pd.DataFrame, name: str) -> str:
-    """Return the column that `name` stands for, whatever its case and punctuation."""
-    if name in table:
-        return name
-    for column in table.columns:
-        if plain_name(column) == plain_name(name):
-            return column
-    raise unknown_name("column", name, own_columns(table))
 
 
 def set_apart(table: pd.DataFrame, declared: Collection[str]) -> pd.DataFrame:

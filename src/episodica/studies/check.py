@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from episodica.errors import InputError
+from episodica.recall.advice import GUESS
 from episodica.report.page import Page
 from episodica.runs import Run, load_results
 from episodica.runs.folder import RECORD, read_record
@@ -59,13 +60,7 @@ def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
     found = [_describe_run(path)] if (path / RECORD).is_file() else []
     makers = [name for name, study in all_studies().items() if study.synthetic]
     if not found or read_record(path)["study"] in makers:
-        found += _describe_data(path, config, settings)
-    if not found:
-        readers = " or ".join(f"`episodica {command}`" for command in _checkers(of_data=True))
-        raise InputError(
-            f"{path} holds no data or results that Episodica knows. If it should, give it to {readers}, which will "
-            f"say what they miss.\n{_suggestions(path)}".rstrip()
-        )
+        found += _describe_data(path, config, settings, needed=not found)
     return "\n\n".join(found)
 
 
@@ -75,43 +70,29 @@ def _checkers(*, of_data: bool) -> dict[str, ModuleType]:
     return {own.command: import_module(own.check) for own in studies if own.check and own.reads_data == of_data}
 
 
-def _describe_data(path: Path, config: Config, settings: dict[str, Any]) -> list[str]:
-    checkers = _checkers(of_data=True).values()
-    interested = [checker for checker in checkers if checker.recognises(path)]
-    if config is None and not settings:
-        return _describe_as_it_is(path, interested)
-    # Under the user's own column names, nothing may recognise the file. Then the settings tell whose it is.
+def _describe_data(path: Path, config: Config, settings: dict[str, Any], *, needed: bool) -> list[str]:
+    """Return what each study that recognises `path` finds there. If none finds anything, the others are asked too."""
+    checkers = _checkers(of_data=True)
+    interested = [command for command, checker in checkers.items() if checker.recognises(path)]
     found: list[str] = []
-    problems: list[InputError] = []
-    for checker in [*interested, *(other for other in checkers if other not in interested)]:
-        answered = found or not all(isinstance(problem, SettingsError) for problem in problems)
-        if interested and answered and checker not in interested:
-            break
-        try:
-            found += filter(None, [checker.describe(path, config, **settings)])
-        except InputError as error:
-            problems.append(error)
-    if problems and not found:
-        raise min(problems, key=lambda error: isinstance(error, SettingsError) or "there is no column" in str(error))
-    return found
-
-
-def _describe_as_it_is(path: Path, interested: list[ModuleType]) -> list[str]:
-    """Return what each study finds. One study's error stands, unless another `reads` all that is there."""
-    found = []
-    for checker in interested:
-        try:
-            found.append(checker.describe(path))
-        except InputError as error:
-            if not any(hasattr(other, "reads") and other.reads(path) for other in interested if other is not checker):
-                guesses = "" if hasattr(checker, "suggest") else _suggestions(path, only_guess=True)
-                raise (InputError(f"{error}\n{guesses}") if guesses else error) from None
-    return found
-
-
-def _suggestions(path: Path, only_guess: bool = False) -> str:
-    helpful = [checker for checker in _checkers(of_data=True).values() if hasattr(checker, "suggest")]
-    return "\n".join(filter(None, [checker.suggest(path, only_guess=only_guess) for checker in helpful]))
+    problems: dict[str, InputError] = {}
+    for commands in (interested, [command for command in checkers if command not in interested]):
+        for command in commands:
+            try:
+                found += filter(None, [checkers[command].describe(path, config, **settings)])
+            except InputError as error:
+                problems[command] = error
+        if found or not (needed or interested):
+            return found
+    if config is not None or settings:  # the settings tell whose file it is
+        raise min(
+            problems.values(),
+            key=lambda error: (isinstance(error, SettingsError), not interested and "there is no column" in str(error)),
+        )
+    first = next((command for command in interested if command in problems), None)
+    lines = [str(problems.pop(first)) if first else f"{path} holds no data or results that Episodica knows."]
+    lines += [f"As {command}: {error}" for command, error in problems.items() if not first or GUESS in str(error)]
+    raise InputError("\n".join(lines))
 
 
 def _describe_run(folder: Path) -> str:

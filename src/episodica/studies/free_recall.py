@@ -32,26 +32,20 @@ def claims(paths: Any, given: Mapping[str, Any]) -> bool:
     if not (found := sources(paths)):
         return False
     with suppress(InputError):
-        if not isinstance(found[0], pd.DataFrame):
-            path = Path(found[0]).expanduser()
-            if not path.exists() or _recognises("fit", path):
-                return False
-            if _recognises("recall", path):
-                return True
+        source = found[0] if isinstance(found[0], pd.DataFrame) else Path(found[0]).expanduser()
+        for study in ("fit", "recall"):
+            if import_module(str(find_study(study).check)).recognises(source):
+                return study == "recall"
         from episodica.recall.events import read_recall
 
         reading = ReadingSettings(**{name: given[name] for name in given.keys() & ReadingSettings.model_fields.keys()})
-        return "cue" not in read_recall(found[0], reading).events
+        return "cue" not in read_recall(source, reading).events
     return False
 
 
 def _names_cmr(models: Any) -> bool:
     names = models.split(",") if isinstance(models, str) else sources(models)
     return any(isinstance(name, str) and name.strip().lower().startswith(("cmr-", "cmr_")) for name in names)
-
-
-def _recognises(study: str, path: Path) -> bool:
-    return import_module(str(find_study(study).check)).recognises(path)
 
 
 def read_group(paths: Any, settings: CMRSettings, *, keep_columns: bool = False) -> Any:

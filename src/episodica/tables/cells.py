@@ -23,6 +23,7 @@ _USUAL_GAPS = dict.fromkeys(["", "n/a", "NA"], "nan")
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "waar"], 1.0) | dict.fromkeys(
     ["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"], 0.0
 )
+_TEXT = pd.Series(dtype="str").dtype  # object in pandas 2
 _WHOLE = re.compile(r"\d+(\.0+)?")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
@@ -120,7 +121,7 @@ def as_text(values: Any, *columns: str) -> Any:
 
 
 def _spread(texts: Any, codes: NDArray[Any]) -> Any:
-    return as_text(pd.Series(texts, dtype=object)).array.take(codes)
+    return pd.array(np.array([np.nan if text is None else text for text in texts], object), _TEXT)[codes]
 
 
 class Converter:

@@ -1,7 +1,7 @@
 """Finding a table's header, and the declared columns in it."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -95,6 +95,14 @@ def likely_header(path: Source, columns: Sequence[Column], rename: Mapping[str, 
             score = (known if at <= full or known > 2 else 0, sheet.delimiter != " ", at == full, filled[at])
             best.append((score, cells))
     return max(best, key=lambda found: found[0])[1] if best else []
+
+
+def find_column(table: pd.DataFrame, name: str, offered: Iterable[str] | None = None) -> str:
+    """Return the column that `name` stands for, whatever its case and punctuation. An error lists `offered`."""
+    alike = [name] if name in table else [own for own in table if plain_name(str(own)) == plain_name(name)]
+    if not alike:
+        raise unknown_name("column", name, map(str, table if offered is None else offered))
+    return str(alike[0])
 
 
 def _spellings(columns: Sequence[Column], rename: Mapping[str, str]) -> dict[str, tuple[str, int]]:

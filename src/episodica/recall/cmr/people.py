@@ -19,13 +19,14 @@ from episodica.recall.cmr.signals import as_signal, signal, with_signals
 from episodica.recall.doubts import doubts
 from episodica.recall.events import RecallData
 from episodica.recall.exclusions import counted, exclusion_table, losses
-from episodica.recall.own_columns import find_column, own_columns
+from episodica.recall.own_columns import own_columns
 from episodica.recall.results import seed_by_name
 from episodica.recall.scoring import Scored
 from episodica.recall.semantic import Meanings
 from episodica.recall.settings import RecallSettings
 from episodica.recall.spelling import score_spelling
 from episodica.settings import SettingsError
+from episodica.tables import find_column
 
 COLUMNS = ["subject", "session", "list", "trial_type", "position", "item", "category"]
 
@@ -52,8 +53,11 @@ def group_of(data: RecallData, settings: CMRSettings, *, keep_columns: bool = Fa
     if settings.signals:
         scored = with_signals(scored, settings.signals, notes)
     words, recalls = scored.words, correct_recalls(scored)
-    follows = {name: find_column(words, column) for name, column in settings.follows.items()}
-    wanted = [find_column(words, column) for column in (*settings.vary.values(), *(settings.pool_by or ()))]
+    follows = {name: find_column(words, column, own_columns(words)) for name, column in settings.follows.items()}
+    wanted = [
+        find_column(words, column, own_columns(words))
+        for column in (*settings.vary.values(), *(settings.pool_by or ()))
+    ]
     wanted += [*follows.values(), *(own_columns(words) if keep_columns else ())]
     table = _clean_table(words[list(dict.fromkeys([*COLUMNS, "list_id", *wanted]))], recalls, follows, settings, notes)
     if twice := int((~words["counted"]).sum()):

@@ -1,5 +1,6 @@
 """What `episodica check` says of paired-associate data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,18 @@ from episodica.associates.trials import is_test, option_columns, own_columns, ty
 from episodica.errors import InputError
 from episodica.settings import Config, resolve
 from episodica.studies.fit.settings import FitSettings
+from episodica.tables.sheets import Source
 
 _FILES_TO_TRY = 8
 _VALUES_SHOWN = 6
 
 
-def recognises(path: Path) -> bool:
-    """Tell whether `path` is, or holds, a trial table or jsPsych files."""
-    for file in table_files(path, DataSettings())[0][:_FILES_TO_TRY] if path.is_dir() else [path]:
+def recognises(source: Source) -> bool:
+    """Tell by headers alone whether `source` is, or holds, a trial table or jsPsych files."""
+    files: Sequence[Source] = [source]
+    if isinstance(source, Path) and source.is_dir():
+        files = table_files(source, DataSettings())[0][:_FILES_TO_TRY]
+    for file in files:
         try:
             if kind_of(file, DataSettings()) != "other":
                 return True

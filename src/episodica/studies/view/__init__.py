@@ -1,8 +1,6 @@
 """`episodica view`."""
 
-from pkgutil import resolve_name
-from typing import Any
-
+from episodica.lazy import on_first_use
 from episodica.studies import Input, Study
 
 STUDY = Study(
@@ -14,9 +12,4 @@ STUDY = Study(
     input=Input("source", "An experiment's TOML file, or a saved network. The default is TEACH.", required=False),
     options=("patterns", "items", "size"),
 )
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("record_trial", "view_network"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return resolve_name(f"{__name__}.work:{name}")  # only now, since the list of commands needs no engine
+__getattr__ = on_first_use(__name__, {"work": ["record_trial", "view_network"]})
