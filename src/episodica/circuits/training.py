@@ -52,7 +52,7 @@ def _learn(subject: Subject, block: Learning, runs: Iterable[Trials], epoch: int
         errors += [recording.array(probe.name) for probe in probes]
         subject.clock += len(pairs)
         if asked in plan.shown(block, asked) or (isinstance(block, Practice) and block.feedback):
-            met.update(pair["item"] for pair in pairs)
+            met.update(pair["item"] for pair in pairs if "item" in pair)
     if not isinstance(block, Pretrain):
         subject.studied |= met
     return float(np.mean(np.concatenate(errors) == 0)) if errors else 1
