@@ -3,6 +3,8 @@
 import math
 import pickle
 from itertools import product
+from pathlib import Path
+from runpy import run_path
 from types import SimpleNamespace
 
 import numpy as np
@@ -148,3 +150,12 @@ def test_a_change_that_is_no_number_stops_the_run_and_loses_no_synapse():
     with pytest.raises(InputError, match="the rule of aTob gave a change that is infinite"):
         network.run(TRAIN, shown(1))
     assert_array_equal(np.isnan(network.weight_matrix("aTob")), before)
+
+
+def test_the_example_shows_differentiation_and_integration():
+    example = run_path(str(Path(__file__).parents[2] / "examples" / "non_monotonic_plasticity.py"))
+    assert Custom(change=example["non_monotonic"]) == Custom(change="non-monotonic")
+    silent, moderate, strong = (example["recall_a"](reminder)[1] for reminder in (0, 0.45, 0.8))
+    assert abs(silent) < 0.05
+    assert moderate < -0.15
+    assert strong > 0.5
