@@ -35,7 +35,7 @@ network = NetworkSpec(
 memories = np.zeros((2, 20))
 memories[0, :6] = memories[1, 4:10] = 1
 weights = {
-    "CueToMemory": np.where(memories, np.where(memories.all(axis=0), 0.2, 0.9), 0.1),
+    "CueToMemory": np.where(memories, np.where(memories.all(axis=0), 0.25, 0.9), 0.1),
     "MemoryToMemory": np.where(np.eye(20), np.nan, np.where(memories.T @ memories, 0.9, 0.1)),
 }
 ACTIVITY = [Probe(layer="Memory", variable="act_p")]
@@ -58,4 +58,4 @@ if __name__ == "__main__":
     for reminder in (0, 0.2, 0.3, 0.4, 0.45, 0.5, 0.6, 0.8, 1):
         activity, change = recall_a(reminder)
         outcome = "differentiation" if change < -0.1 else "integration" if change > 0.1 else ""
-        print(f"{reminder:7.1f}  {activity:12.2f}  {change:+20.2f}  {outcome}")
+        print(f"{reminder:7.2f}  {activity:12.2f}  {change:+20.2f}  {outcome}")

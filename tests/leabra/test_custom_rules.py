@@ -105,6 +105,35 @@ def test_a_rule_changes_each_synapse_as_its_function_says(function, silent):
     assert_array_equal(np.isnan(learned), np.isnan(weights))
 
 
+def test_passing_over_silent_senders_changes_no_random_rules_result():
+    rng, kinds = np.random.default_rng(0), set()
+    forms = [
+        "({} + {})",
+        "({} - {})",
+        "({} * {})",
+        "({} * {})",
+        "({} / (1 + abs({})))",
+        "min({}, {})",
+        "({} if {} > 0.3 else {})",
+    ]
+
+    def formula(depth):
+        if depth == 0 or rng.random() < 0.2:
+            return rng.choice(["w", "w", "s.act_p", "r.act_p", "0", "0.4"])
+        return rng.choice(forms).format(*(formula(depth - 1) for _ in range(3)))
+
+    for text in (str(formula(3)) for _ in range(60)):
+        # The same rule, in a form from which nothing can be told of a silent sender.
+        rule, plain = Custom(change=text), Custom(change=f"{text} + 1e-20 * (w * w + 1)")
+        assert encoded(plain)[1] == SILENT.learns
+        kinds.add(encoded(rule)[1])
+        networks = pair(rule), pair(plain)
+        for network in networks:
+            network.run(TRAIN, shown(4))
+        assert_allclose(*(network.weight_matrix("aTob", linear=True) for network in networks), atol=1e-5, err_msg=text)
+    assert kinds == set(SILENT)
+
+
 def test_a_network_with_a_rule_is_forked_sent_and_saved_as_data(tmp_path):
     network = pair(Custom(change=lambda s, r, w, decay=0.5: oja(s, r, w, decay)))
     network.run(TRAIN, shown(3))

@@ -75,6 +75,7 @@ def test_later_changes_win_also_when_options_are_laid_over_a_file():
 def test_a_selector_may_change_the_kind_of_rule_with_its_parameters():
     spec = SPEC.changed({"*ToCTX.rule": {"hebb": 0.5, "kind": "chl"}})
     assert spec.projection("InToCTX").rule == spec.projection("CA3ToCTX").rule == CHL(hebb=0.5)
+    assert SPEC.changed({"*ToCTX.rule.hebb": 0.5, "*ToCTX.rule.kind": "chl"}) == spec
 
 
 def test_a_sheet_is_translated_with_its_selectors():

@@ -23,19 +23,26 @@ class Edit(NamedTuple):
 def edits(parts: Mapping[str, Any], changes: Mapping[str, Any]) -> list[Edit]:
     """Return the edits that `changes` come to. A selector passes over the parts that lack the parameter."""
     found: list[Edit] = []
-    for path, given in changes.items():
+    for path, value in _kinds_first(flatten(changes)):
         head, dot, field = path.removeprefix(".").partition(".")
         selector = "." * path.startswith(".") + head
         name = selector if selector in parts else selector.removeprefix("#")
         chosen = [name] if name in parts else _selected(selector, parts)
-        if not (dot or isinstance(given, Mapping)):
+        if not dot:
             raise InputError(f'"{path}" names no parameter. Write it as in "{path}.off".')
-        values = flatten({field: given} if dot else given)
-        for field in sorted(values, key=lambda field: not field.endswith(".kind")):  # a new kind starts from defaults
-            able = [each for each in chosen if name in parts or _has(parts[each], field, each, found)]
-            # If none has the parameter, they all get it, so that the first says what it has instead.
-            found.append(Edit(able or chosen, field, values[field]))
+        able = [each for each in chosen if name in parts or _has(parts[each], field, each, found)]
+        # If none has the parameter, they all get it, so that the first says what it has instead.
+        found.append(Edit(able or chosen, field, value))
     return found
+
+
+def _kinds_first(changes: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Put each `kind` before its group's other values, since a new kind of rule or pattern starts from its defaults."""
+    paths = list(changes)
+    for kind in [path for path in paths if path.endswith(".kind")]:
+        first = next(place for place, path in enumerate(paths) if path.startswith(kind.removesuffix("kind")))
+        paths.insert(first, paths.pop(paths.index(kind)))
+    return [(path, changes[path]) for path in paths]
 
 
 def _selected(selector: str, parts: Mapping[str, Any]) -> list[str]:

@@ -114,7 +114,9 @@ def _read(archive: zipfile.ZipFile) -> tuple[NetworkSpec, Memory]:
     if "tested.npy" in archive.namelist():
         memory.tested.update(dict(_array(archive, "tested", _MAX_TESTED_BYTES).astype(np.uint64).tolist()))
     for i, layer in enumerate(spec.layers):
-        memory.units[np.ix_(variables, memory.unit_numbers(i))] = array(f"units/{i}", (len(variables), layer.size))
+        memory.units[np.ix_(np.array(variables, int), memory.unit_numbers(i))] = array(
+            f"units/{i}", (len(variables), layer.size)
+        )
         memory.layer_state[i, of_layers] = array(f"layer/{i}", (len(of_layers),))
         memory.pools_of(i)[:] = array(f"pools/{i}", memory.pools_of(i).shape)
     for i, mask in enumerate(masks):

@@ -103,7 +103,7 @@ NOT_CACHED = -1
 # A step of a user's rule. `op` is an `Op` or `CHOOSE` on earlier steps, or a `READ` of the variable numbered `left`.
 STEP = _record(op="i4", left="i4", right="i4", condition="i4", varies="?", number="f4")
 CHOOSE = 99  # `left` if `condition`, else `right`
-READ = namedtuple("Reads", "number layer sender receiver weight")(*range(100, 105))  # type: ignore[call-arg]
+READ: Any = namedtuple("Reads", "number layer sender receiver weight")(*range(100, 105))
 SILENT = _numbered("learns", "rests", "decays")  # what the row of a silent sender does under it
 STRETCH = 256  # receivers that each step works on at once; few enough that all registers stay near the core
 
