@@ -126,6 +126,18 @@ def test_weight_change_is_that_between_the_saved_networks(results):
     assert_allclose(changes.loc[["CueToHidden", "HiddenToWord"], "absolute_change"], [moved, 0], atol=1e-7)
 
 
+def test_a_saved_network_can_be_viewed_with_its_patterns(results):
+    network, cues = (results.out / results["networks"][column][0] for column in ("file", "patterns"))
+    assert "3 layers and 2 trials" in episodica.run_view(network, patterns=cues, items="B, F").summary
+
+
+def test_the_result_folder_can_be_decoded_by_layer(results):
+    decoded = episodica.run_decode(results.out, target="pair", groups="stage", scheduler="inline")["timecourse"]
+    auc = decoded.groupby(["region", "time_ms"])["auc"].mean()
+    assert list(auc.index) == [(layer, cycle) for layer in ("Cue", "Hidden", "Word") for cycle in (20, 100)]
+    assert auc["Cue", 20] == 1
+
+
 def test_any_stage_can_add_a_table(monkeypatch):
     def noting(subject, block, perform=protocol.perform):
         subject.keep("notes", pd.DataFrame({"off": [len(block.off)]}), {"values": np.ones((1, 3), np.float32)})

@@ -16,13 +16,12 @@ from episodica.circuits.given_patterns import Patterns
 from episodica.circuits.inside import Inside, is_among, stage_name
 from episodica.circuits.plan import Plan
 from episodica.circuits.procedures import ForcedChoice, FreeRecall
-from episodica.circuits.representations import analyses, check_inside
+from episodica.circuits.representations import analyses, check_inside, weight_changes
 from episodica.circuits.stages import Block, Fork, Learning, Pair, Recall
 from episodica.circuits.subject import Kept, Scores, Subject
 from episodica.circuits.testing import run_test
 from episodica.circuits.training import train
 from episodica.errors import InputError
-from episodica.stats.patterns import weight_change
 from episodica.tables import as_text
 
 
@@ -164,17 +163,15 @@ class Protocol:
         if subject.stopped:
             return []
         inside, network, stage = self.inside, subject.network, stage_name(block)
-        learning = [] if isinstance(block, Recall) else [p.name for p in network.spec.projections if p.learns]
-        before = {name: network.weight_matrix(name) for name in learning if inside.weights}
+        before = network.fork() if inside.weights and not isinstance(block, Recall) else None
         subject.kept = []
         subject.keep("scores", perform(subject, block))
         for activity in [kept for kept in subject.kept if kept.table == "activity"]:
             subject.kept += analyses(inside, list(inside.responses(network.spec)), activity, block)
         if inside.records(block) and not any(kept.table == "activity" for kept in subject.kept):
             raise InputError(f'in [inside]: the activity of the stage "{stage}" cannot be recorded. Leave it out.')
-        for name in list(before):
-            change = weight_change(before.pop(name), network.weight_matrix(name))
-            subject.keep("weight_change", [({}, {"pathway": name} | change)])
+        if before:
+            subject.keep("weight_change", weight_changes(before, network))
         if is_among(block, inside.networks):
             subject.keep("networks", [({}, {"file": network.to_bytes()})])
         if not isinstance(block, Recall):

@@ -13,6 +13,7 @@ from episodica.circuits.plan import Plan
 from episodica.circuits.stages import Block, Pair, plain_label
 from episodica.circuits.subject import Kept, Scores
 from episodica.errors import InputError, unknown_name
+from episodica.leabra import Simulator
 from episodica.stats.patterns import correlations, mean_of_defined, overlaps, sparseness
 
 MAX_VALUES = 200_000_000
@@ -89,6 +90,16 @@ def analyses(inside: Inside, responses: Sequence[str], activity: Kept, block: Bl
         found["similarity"] = _similarity(inside, pairs, {key: every[key] for key in every if key[0] in inside.layers})
         found["separation"] = _separation(inside, pairs, every) if inside.input else []
     yield from (Kept(name, [(own, when | row) for own, row in rows], {}) for name, rows in found.items() if rows)
+
+
+def weight_changes(before: Simulator, after: Simulator) -> Scores:
+    """Return the mean change of each learning pathway's synapses, and the mean of its size."""
+    rows: Scores = []
+    for name in (projection.name for projection in after.spec.projections if projection.learns):
+        change = after.weight_change(name, before)
+        mean, size = (values.sum(dtype=float) / max(change.size, 1) for values in (change, np.abs(change)))
+        rows.append(({}, {"pathway": name, "change": mean, "absolute_change": size}))
+    return rows
 
 
 def _trials(block: Block, pairs: Sequence[Pair]) -> int:

@@ -96,6 +96,10 @@ def read_patterns(path: Path | str) -> Table:
 
 def write_patterns(table: Mapping[str, ArrayLike], path: Path | str) -> None:
     """Write columns, with trials first, as a tab-separated table that Emergent reads."""
+    write_atomically(path, format_patterns(table))
+
+
+def format_patterns(table: Mapping[str, ArrayLike]) -> str:
     header, columns = [], []
     for name, given in table.items():
         values = np.asarray(given)
@@ -108,7 +112,7 @@ def write_patterns(table: Mapping[str, ArrayLike], path: Path | str) -> None:
         raise InputError("every column needs the same number of trials.")
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows([header, *np.hstack(columns).tolist()])
-    write_atomically(path, text.getvalue())
+    return text.getvalue()
 
 
 def patterns_for(spec: NetworkSpec, table: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:

@@ -243,6 +243,13 @@ class Simulator:
         """Return effective or linear weights, (senders, receivers), with NaN where there is no synapse."""
         return synapses.read_weights(self.spec, self._memory, self.spec.projection_number(projection), linear)
 
+    def weight_change(self, projection: str, earlier: Self) -> Floats:
+        """Return how much each synapse's effective weight has grown since `earlier`, a fork. Empty if none has."""
+        if synapses.same_weights(self._memory, earlier._memory, self.spec.projection_number(projection)):
+            return np.zeros(0, np.float32)
+        change = self.weight_matrix(projection) - earlier.weight_matrix(projection)
+        return change[~np.isnan(change)]
+
     def weights(self, projection: str, *, linear: bool = False) -> "xr.DataArray":
         """Return `weight_matrix` as a labelled array."""
         import xarray as xr

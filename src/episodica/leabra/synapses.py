@@ -40,6 +40,16 @@ def read_weights(spec: NetworkSpec, memory: Memory, number: int, linear: bool) -
     return stored if linear else effective_weight(stored, contrast)
 
 
+def same_weights(first: Memory, second: Memory, number: int) -> bool:
+    """Tell whether two copies of a network store a projection alike, which is far quicker than to read it."""
+
+    def stored(memory: Memory) -> tuple[Floats, ...]:
+        weights, decays = memory.weights[memory.synapses_of(number)], memory.columns_of(number)[COLUMN.decay :]
+        return weights.view(np.int32), decays, memory.rows_of(number)["stamp"], memory.wiring[number]["linear"]
+
+    return all(map(np.array_equal, stored(first), stored(second)))
+
+
 def write_weights(spec: NetworkSpec, memory: Memory, number: int, new: Floats, linear: bool) -> None:
     make_linear(spec, memory, (np.arange(len(memory.wiring)) == number) & linear & ~memory.wiring["sparse"])
     projection, stored_linear = spec.projections[number], bool(memory.wiring["linear"][number])

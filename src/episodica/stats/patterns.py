@@ -1,4 +1,4 @@
-"""Measures of patterns of activity, and of weights. Units are always the last axis."""
+"""Measures of patterns of activity. Units are always the last axis."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,11 +45,3 @@ def sparseness(patterns: ArrayLike) -> dict[str, FloatArray]:
         "active": (values > ACTIVE).mean(axis=-1),
         "sparseness": mean**2 / np.where(values.max(axis=-1) > FLAT, power, np.nan),
     }
-
-
-def weight_change(before: NDArray[np.floating], after: NDArray[np.floating]) -> dict[str, float]:
-    """Return the mean change of the synapses, and its mean size. NaN marks where there is none."""
-    change = after - before
-    change = change[~np.isnan(change)]
-    count = change.size or np.nan
-    return {"change": change.sum(dtype=float) / count, "absolute_change": np.abs(change).sum(dtype=float) / count}

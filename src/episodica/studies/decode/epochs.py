@@ -25,6 +25,7 @@ from episodica.recall.results import seed_by_name
 from episodica.runs import Results, Run
 from episodica.studies.decode.quality import add_quality, artefact_methods, write_quality_page
 from episodica.studies.decode.settings import DecodeSettings
+from episodica.studies.decode.simulated import holds_simulation, simulated_trials
 from episodica.studies.decode.target_results import finish_targets
 from episodica.tables.cells import plain_name
 
@@ -44,11 +45,15 @@ def holds_epochs(given: object) -> bool:
     path = Path(given).expanduser()
     if not path.is_dir():
         return path.is_file() or path.name.lower().endswith((".fif", ".fif.gz", ".set"))
-    return not any(path.glob("sub-*/**/*_events.tsv")) and bool(_files_in(path))
+    return holds_simulation(path) or (not any(path.glob("sub-*/**/*_events.tsv")) and bool(_files_in(path)))
 
 
 def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     """Decode the target from one subject's epochs, or from those of several."""
+    simulated = []
+    if holds_simulation(given):
+        given, layers, simulated = simulated_trials(given)
+        settings = settings.replace(region_channels=settings.region_channels or layers)
     sources = _by_subject(given)
     for subject in settings.subjects:
         if subject.removeprefix("sub-") not in sources:
@@ -56,7 +61,7 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     chosen = [subject.removeprefix("sub-") for subject in settings.subjects] or list(sources)
     files = {subject: sources[subject] for subject in chosen if isinstance(sources[subject], list)}
     parts = {subject: [part for path in files.get(subject, ()) for part in _with_signal(path)] for subject in chosen}
-    run.reads(chain(*parts.values()), open_to_more=[])
+    run.reads(chain(simulated, *parts.values()), open_to_more=[])
     largest = max((sum(path.stat().st_size for path in paths) for paths in files.values()), default=0)
     for_anyone = settings.replace(subjects=(), cache=None)
     tasks = {

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from episodica.circuits.protocol import Protocol
+from episodica.circuits.protocol import Outputs, Protocol
+from episodica.circuits.stages import Recall
+from episodica.circuits.subject import Subject
+from episodica.leabra.emergent_patterns import format_patterns
 from episodica.runs.arrays import RowArrays
 from episodica.stats.patterns import correlations, mean_of_defined
 from episodica.studies.subjects import stack
@@ -18,7 +21,20 @@ MAX_MATRIX_ITEMS = 60
 class Gathered(NamedTuple):
     tables: dict[str, pd.DataFrame]
     arrays: dict[str, RowArrays]
-    files: dict[str, bytes]
+    files: dict[str, bytes | str]
+
+
+def outputs_of(protocol: Protocol, subject: Subject, run: int) -> Outputs:
+    """Run a subject. If its networks are saved, so are the patterns of the first test, which the viewer needs."""
+    if run >= protocol.inside.network_runs:
+        protocol.inside = protocol.inside.replace(networks=())
+    outputs = protocol.outputs(subject)
+    if "networks" in outputs.tables:
+        tests = (getattr(block, "test", None) or block for way in protocol.conditions for block in way.blocks)
+        _, pairs, given, _ = next(subject.trials(next(test for test in tests if isinstance(test, Recall))))
+        shaped = {name: values.reshape(-1, *protocol.network.layer(name).shape) for name, values in given.items()}
+        outputs.tables["networks"]["patterns"] = format_patterns({"Name": [pair["item"] for pair in pairs]} | shaped)
+    return outputs
 
 
 def gather(outputs: Mapping[int, Any], protocol: Protocol) -> Gathered:
@@ -44,9 +60,11 @@ def gather(outputs: Mapping[int, Any], protocol: Protocol) -> Gathered:
         tables["item_similarity"] = _item_similarity(tables, arrays["activity"].values, protocol)
     if "networks" in tables:
         saved = tables["networks"]
-        words = saved.drop(columns="file").fillna("").astype(str).agg(" ".join, axis=1)
+        words = saved[["run", *stage_columns(saved)]].fillna("").astype(str).agg(" ".join, axis=1)
         names = [f"networks/{n}-run-{'-'.join(re.findall('[A-Za-z0-9]+', w))[:80]}.npz" for n, w in enumerate(words, 1)]
-        files, tables["networks"] = dict(zip(names, saved["file"], strict=True)), saved.assign(file=names)
+        patterns = [f"networks/patterns-run-{run}.tsv" for run in saved["run"]]
+        files = dict(zip([*names, *patterns], [*saved["file"], *saved["patterns"]], strict=True))
+        tables["networks"] = saved.assign(file=names, patterns=patterns)
     return Gathered(tables, arrays, files)
 
 

@@ -13,7 +13,8 @@ from episodica.report.page import GREY, PALETTE, Page, Tables
 from episodica.studies.experiment.inside import stage_columns
 from episodica.studies.subjects import t_tests
 
-_MOST_PANELS = 12
+_MOST_PANELS = 16
+_MOST_ROWS = 100
 
 
 def add_inside(page: Page, tables: Tables) -> None:
@@ -55,8 +56,11 @@ def _left_out(table: pd.DataFrame, why: str) -> str:
 
 
 def _labels(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
-    cells = table[list(columns)].astype(str).to_numpy()
-    return pd.Series([", ".join(filter(None, cell)) for cell in cells], table.index)
+    """Name each row by the columns that vary, or else by the last. The design's own columns are named too."""
+    names = [name for name in columns if table[name].nunique() > 1] or list(columns[-1:])
+    starts = ["" if name in ("stage", "response", "layer", "comparison") else f"{name}: " for name in names]
+    cells = [zip(starts, cell, strict=True) for cell in table[names].to_numpy()]
+    return pd.Series([", ".join(f"{start}{text}" for start, text in cell if text) for cell in cells], table.index)
 
 
 @contextmanager
@@ -73,7 +77,7 @@ def _panels(
         for axes in on[1].flat[len(shown) :]:
             axes.remove()
         for axes, title in zip(on[1].flat, shown, strict=False):
-            axes.set_title(textwrap.fill(title, 90 // across))
+            axes.set_title(textwrap.fill(title, 80 // across), fontsize=9)
         yield on[0], [(axes, labels == title) for axes, title in zip(on[1].flat, shown, strict=False)]
 
 
@@ -103,13 +107,24 @@ def _bars(
             axes.set_xticks(range(len(places)), places, **slant)
             axes.set_ylabel(axis)
         _legend(figure)
-    page.table(means, f"{axis}, with 95% intervals over subjects.")
+    cells = [
+        f"{mean:.3f}" + ("" if np.isnan(low) else f" ({low:.3f} to {high:.3f})")
+        for mean, low, high in means[[value, "ci_low", "ci_high"]].to_numpy()
+    ]
+    _wide_table(page, means, [*panels, x], _labels(means, colours), cells, f"{axis}, with its 95% interval.")
+
+
+def _wide_table(page: Page, table: pd.DataFrame, rows: list[str], columns: pd.Series, cells: Any, caption: str) -> None:
+    long = pd.Series(list(cells), pd.MultiIndex.from_frame(table[rows].assign(column_=columns)))
+    wide = long.unstack().reindex(table.set_index(rows).index.unique(), columns=columns.unique())
+    page.table(wide.reset_index(allow_duplicates=True), caption, max_rows=_MOST_ROWS, digits=2)
 
 
 def _matrices(page: Page, table: pd.DataFrame, where: list[str]) -> None:
-    caption = "Similarity of each two items, as a mean over subjects. Grey cells have no value."
+    caption = "Similarity of each two items, as a mean over subjects. Columns are in the order of the rows."
     labels, across = _labels(table, [*where, "response", "layer"]), min(max(table["layer"].nunique(), 2), 4)
-    with _panels(page, "item_similarity", caption, labels, across, 7.8 / across) as (figure, drawn):
+    with _panels(page, "item_similarity", caption, labels, across, 0.3 + 7 / across) as (figure, drawn):
+        beside = pd.Index([])
         for axes, rows in drawn:
             own = table[rows]
             items = pd.Index(pd.unique(own[["item", "other_item"]].to_numpy().ravel()))
@@ -117,9 +132,10 @@ def _matrices(page: Page, table: pd.DataFrame, where: list[str]) -> None:
             matrix, step = np.full((len(items),) * 2, np.nan), 1 + len(items) // 17
             matrix[first, second] = matrix[second, first] = own["r"]
             image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1)
-            ticks = range(0, len(items), step), [item[:14] for item in items[::step]]
-            axes.set_xticks(*ticks, fontsize=7, rotation=90 * any(len(item) > 2 for item in items))
-            axes.set_yticks(*ticks, fontsize=7)
+            repeated = items.equals(beside) and not axes.get_subplotspec().is_first_col()
+            names, beside = [] if repeated else [item[:14] for item in items[::step]], items
+            axes.set_yticks(step * np.arange(len(names)), names, fontsize=6.5)
+            axes.set_xticks([])
             axes.set_facecolor(GREY)
         figure.colorbar(image, ax=figure.axes, label="r", shrink=0.6)
     page.table(table, "The first rows of item_similarity.csv, which has all that the matrices show.", max_rows=6)
@@ -130,7 +146,7 @@ def _separation(page: Page, table: pd.DataFrame) -> None:
     page.section("Pattern separation", f"{text} {_left_out(table, 'silent')}")
     panels, values = [*stage_columns(table), "response"], ["input_overlap", "output_overlap"]
     cells = table.dropna(subset=values).groupby([*panels, "layer", "input_bin"], sort=False)
-    means = cells[values].mean().assign(n_runs=cells["run"].nunique()).reset_index()
+    means = cells[values].mean().reset_index()
     if means.empty:
         return
     caption, layers = "Means over subjects, for each tenth of overlap in the input.", list(means["layer"].unique())
@@ -142,4 +158,5 @@ def _separation(page: Page, table: pd.DataFrame) -> None:
                 axes.plot(*own[values].to_numpy().T, "o-", color=colour, label=layer)
             axes.set(xlabel="Overlap in the input", ylabel="Overlap in the layer")
         _legend(figure)
-    page.table(means, "Mean overlaps.")
+    means, caption = means.sort_values("input_bin", kind="stable"), "Overlap in the layer, by overlap in the input."
+    _wide_table(page, means, [*panels, "layer"], means["input_bin"], means["output_overlap"], caption)

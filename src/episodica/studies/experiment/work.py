@@ -11,7 +11,7 @@ from episodica.circuits.stages import Learning, Recall
 from episodica.errors import InputError
 from episodica.runs import Results, Run
 from episodica.settings import values_in
-from episodica.studies.experiment.inside import gather
+from episodica.studies.experiment.inside import gather, outputs_of
 from episodica.studies.experiment.page import experiment_page, experiment_summary
 from episodica.studies.experiment.settings import ExperimentSettings
 from episodica.studies.experiment.statistics import STATISTICS, analyse
@@ -22,9 +22,7 @@ _FEW_LEVELS = 6
 
 def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], run: int) -> tuple[int, Outputs]:
     protocol = settings.of_subject(run).protocol(pairs)
-    if run >= protocol.inside.network_runs:
-        protocol.inside = protocol.inside.replace(networks=())
-    return run, protocol.outputs(protocol.subject(subject_seed(settings.seed, run)))
+    return run, outputs_of(protocol, protocol.subject(subject_seed(settings.seed, run)), run)
 
 
 def _compared_columns(settings: ExperimentSettings, pairs: list[dict[str, str]], protocol: Protocol) -> list[str]:
