@@ -58,6 +58,7 @@ nav:
       - tutorials/decode.md
   - Simulate:
       - experiments.md
+      - inside.md
       - simulate-associates.md
       - calibrate.md
       - simulate-recall.md

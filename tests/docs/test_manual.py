@@ -225,3 +225,8 @@ def test_the_forgetting_model_of_the_fitting_page(run_page):
 def test_the_custom_model_of_the_fitting_page(tmp_path):
     (tmp_path / "lab.toml").write_text(next(b for b in blocks("docs/models.md", "toml") if "leaky" in b), "utf-8")
     assert resolve(FitSettings, tmp_path / "lab.toml").chosen_models()[-1].free == ["alpha", "leak", "k", "b"]
+
+
+def test_the_page_on_looking_inside_finds_a_pair_alike_in_ca1(run_page):
+    matrix = run_page("inside.md")["matrix"]
+    assert matrix[0, 1] > matrix[0, 2:].mean() + 0.2

@@ -138,6 +138,17 @@ def test_the_result_folder_can_be_decoded_by_layer(results):
     assert auc["Cue", 20] == 1
 
 
+def test_tests_during_training_are_recorded_whole_though_their_rows_ask_for_different_parts():
+    rows = [pair | {"side": "cue" if pair["layer"] == "x" else "word"} for pair in PAIRS]
+    stages = [Study(epochs=2, test=Recall(ask="side"))]
+    found = episodica.run_experiment(
+        circuit=CIRCUIT, pairs=rows, stages=stages, runs=1, scheduler="inline", inside={"layers": "Hidden"}
+    )
+    assert found["activity"]["trial"].tolist() == [1, 2, 3, 4, 5, 6] * 2
+    # A word does not reach Hidden, so only the three cues have a pattern there.
+    assert found["similarity"][["epoch", "n_pairs", "n_constant"]].to_numpy().tolist() == [[1, 3, 12], [2, 3, 12]]
+
+
 def test_any_stage_can_add_a_table(monkeypatch):
     def noting(subject, block, perform=protocol.perform):
         subject.keep("notes", pd.DataFrame({"off": [len(block.off)]}), {"values": np.ones((1, 3), np.float32)})

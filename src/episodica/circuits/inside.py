@@ -4,8 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from episodica.circuits.contract import CircuitSpec
 from episodica.circuits.stages import Block, Label, Recall, plain_label
-from episodica.leabra import NetworkSpec
+from episodica.leabra import TEST
 from episodica.settings import Settings, SettingsError
 
 
@@ -35,7 +36,7 @@ class Inside(Settings):
     layers: tuple[str, ...] = ()
     """The layers whose activity is recorded."""
     cycles: dict[Label, PositiveInt] = {}
-    """The cycles after which it is, by name. By default `settled`, at the end of the third quarter."""
+    """The cycles after which it is, by name. By default `settled`, at the end of a test's minus phase."""
     stages: tuple[str, ...] = ()
     """The stages in which it is, by `name` or else by `do`. By default all tests, also those during training."""
     compared: tuple[str, ...] | None = None
@@ -65,9 +66,10 @@ class Inside(Settings):
     def recorded_layers(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (self.input, *self.layers))))
 
-    def responses(self, network: NetworkSpec) -> dict[str, int]:
+    def responses(self, circuit: CircuitSpec) -> dict[str, int]:
         """Return the recorded cycles by name, in their order in a trial."""
-        cycles = self.cycles or {"settled": 3 * network.cycles_per_quarter}
+        phases = circuit.kinds.get("test", TEST).lengths(circuit.network)
+        cycles = self.cycles or {"settled": sum(phases[:-1] or phases)}
         return {name: cycles[name] for name in sorted(cycles, key=cycles.__getitem__)}
 
     def records(self, block: Block) -> bool:

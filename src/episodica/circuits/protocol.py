@@ -16,7 +16,7 @@ from episodica.circuits.given_patterns import Patterns
 from episodica.circuits.inside import Inside, is_among, stage_name
 from episodica.circuits.plan import Plan
 from episodica.circuits.procedures import ForcedChoice, FreeRecall
-from episodica.circuits.representations import analyses, check_inside, weight_changes
+from episodica.circuits.representations import analyses, check_inside, weight_changes, whole_epochs
 from episodica.circuits.stages import Block, Fork, Learning, Pair, Recall
 from episodica.circuits.subject import Kept, Scores, Subject
 from episodica.circuits.testing import run_test
@@ -166,9 +166,11 @@ class Protocol:
         before = network.fork() if inside.weights and not isinstance(block, Recall) else None
         subject.kept = []
         subject.keep("scores", perform(subject, block))
-        for activity in [kept for kept in subject.kept if kept.table == "activity"]:
-            subject.kept += analyses(inside, list(inside.responses(network.spec)), activity, block)
-        if inside.records(block) and not any(kept.table == "activity" for kept in subject.kept):
+        recorded = list(whole_epochs(kept for kept in subject.kept if kept.table == "activity"))
+        subject.kept = [kept for kept in subject.kept if kept.table != "activity"]
+        for activity in recorded:
+            subject.kept += [activity, *analyses(inside, list(inside.responses(self.plan.circuit)), activity, block)]
+        if inside.records(block) and not recorded:
             raise InputError(f'in [inside]: the activity of the stage "{stage}" cannot be recorded. Leave it out.')
         if before:
             subject.keep("weight_change", weight_changes(before, network))

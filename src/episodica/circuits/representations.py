@@ -1,6 +1,8 @@
 """The analyses of one pass of recorded trials, and the check that a design's `inside` can be done."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +75,15 @@ def _separation(inside: Inside, pairs: Sequence[Pair], patterns: Mapping[tuple[s
     return rows
 
 
+def whole_epochs(parts: Iterable[Any]) -> Iterator[Kept]:
+    """Join activity that was kept in several runs of one epoch, and number its trials."""
+    for when, group in groupby(parts, lambda part: part.rows[0][1]):
+        own = list(group)
+        pairs = (pair for part in own for pair, _ in part.rows)
+        arrays = {layer: np.concatenate([part.arrays[layer] for part in own]) for layer in own[0].arrays}
+        yield Kept("activity", [(pair, when | {"trial": number}) for number, pair in enumerate(pairs, 1)], arrays)
+
+
 def analyses(inside: Inside, responses: Sequence[str], activity: Kept, block: Block) -> Iterator[Kept]:
     """Yield the rows of sparseness, similarity and separation for a pass that was recorded in a stage."""
     assert isinstance(activity.rows, list)
@@ -108,10 +119,7 @@ def _trials(block: Block, pairs: Sequence[Pair]) -> int:
 
 def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: int = 1) -> None:
     """Refuse what the circuit, the stages or the table do not have, and more than the results may hold."""
-    network = plan.circuit.network
-    cycles, last = inside.responses(network).values(), 4 * network.cycles_per_quarter
-    if max(cycles) > last:
-        raise InputError(f"cycle {max(cycles)} cannot be recorded, since a trial has {last}.")
+    network, cycles = plan.circuit.network, inside.responses(plan.circuit).values()
     units = sum(network.layer(name).size for name in inside.recorded_layers)
     blocks = {
         (number, *tuple(way.levels.items())[:forks]): block
@@ -121,6 +129,11 @@ def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: in
     passes = [(block, block.epochs) for block in blocks]
     passes += [(test, block.epochs + 1) for block in blocks if (test := getattr(block, "test", None))]
     recorded = [(block, plan.chosen(block), count) for block, count in passes if inside.records(block)]
+    for block, _, _ in recorded:
+        if max(cycles) > (last := sum(plan.kind(block).lengths(network))):
+            raise InputError(
+                f"cycle {max(cycles)} cannot be recorded in {stage_name(block)}, where a trial has {last}."
+            )
     for what, names, known in (
         ("stage", inside.stages, [block for block, _ in passes]),
         ("recorded stage", inside.compared or (), [block for block, _, _ in recorded]),

@@ -96,13 +96,13 @@ class Subject:
         with self.network.configured(block.changes) as network:
             if not self.inside.records(block):
                 return network.run(kind, given, probes, draws=draws)
-            cycles, layers = tuple(self.inside.responses(network.spec).values()), self.inside.recorded_layers
+            cycles, layers = tuple(self.inside.responses(self.plan.circuit).values()), self.inside.recorded_layers
             watched = [Probe(layer=layer, variable="act", every="cycle", cycles=cycles) for layer in layers]
             recording = network.run(kind, given, [*probes, *watched], draws=draws)
             # A layer that is off still holds an earlier trial's activity.
             on = {layer.name: not layer.off and layer.name not in kind.off for layer in network.spec.layers}
         labels = {"stage": stage_name(block)} if isinstance(block, Recall) else {}
-        rows = [(pair, labels | {"epoch": epoch, "trial": number}) for number, pair in enumerate(pairs, start=1)]
+        rows = [(pair, labels | {"epoch": epoch}) for pair in pairs]
         self.keep("activity", rows, {p.layer: recording.array(p.name) * on[p.layer] for p in watched})
         return recording
 

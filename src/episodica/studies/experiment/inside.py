@@ -53,7 +53,7 @@ def gather(outputs: Mapping[int, Any], protocol: Protocol) -> Gathered:
         table = tables[name]
         tables[name] = table.astype({"epoch": "Int64"}) if table["epoch"].notna().any() else table.drop(columns="epoch")
     if "activity" in arrays:
-        responses = protocol.inside.responses(protocol.network)
+        responses = protocol.inside.responses(protocol.plan.circuit)
         axes: Any = {"response": {"response": [*responses], "cycle": [*responses.values()]}, "unit": {}}
         arrays["activity"] = arrays["activity"]._replace(axes=axes)
     if "similarity" in tables:
@@ -80,10 +80,10 @@ def _item_similarity(tables: Mapping[str, pd.DataFrame], activity: Mapping[str, 
     trials = trials[trials["stage"].isin(tables["similarity"]["stage"])].fillna(dict.fromkeys(where, ""))
     for cell, own in trials.drop_duplicates(["run", *where, "item"], keep="last").groupby(where, sort=False):
         rows = own.assign(row=own.index).pivot(index="run", columns="item", values="row")
-        rows = rows[[item for item in items if item in rows][:MAX_MATRIX_ITEMS]]
+        rows = rows[[item for item in dict.fromkeys([*items, *rows]) if item in rows][:MAX_MATRIX_ITEMS]]
         first, second = np.triu_indices(rows.shape[1], 1)
         numbers, shown = rows.fillna(0).to_numpy(int), rows.notna().to_numpy()[..., None]
-        for place, response in enumerate(inside.responses(protocol.network)):
+        for place, response in enumerate(inside.responses(protocol.plan.circuit)):
             for layer in dict.fromkeys(inside.layers):
                 r, count = mean_of_defined(correlations(activity[layer][numbers, place] * shown)[:, first, second].T)
                 named = {"item": rows.columns[first], "other_item": rows.columns[second], "r": r, "n_runs": count}
