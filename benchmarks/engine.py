@@ -128,7 +128,7 @@ def own_rule_row() -> Row:
     for network in (circuit.network, with_own_chl(circuit.network)):
         protocol = protocol_for(AbacSettings(), circuit.replace(network=network), 20, np.random.default_rng(SEED))
         subject, stage = protocol.subject(SEED), Study(where={"list": "ab"}, epochs=3)
-        subject.train(stage)
+        train(subject, stage)
         trained[subject.network] = next(subject.trials(stage))[2]
     # They take turns, so that a busy machine slows both alike.
     turns = [[trial_seconds(n, training(), pairs, repeats=1) for n, pairs in trained.items()] for _ in range(15)]
