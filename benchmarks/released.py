@@ -18,7 +18,7 @@ from pathlib import Path
 from timing import Row
 
 ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("EPISODICA_SHARED", ROOT.parent / "shared")) / "data"
+DATA = ROOT.parent / "shared" / "data"
 RELEASE = "0c45e1f"
 ONE_WORKER = ("--workers", 1)
 

@@ -126,6 +126,8 @@ def test_own_columns_and_times_reach_the_items(rows):
     items = items_of(rows, columns={"condition": "kind"})
     found = items[["own_condition", "own_cell", "response_time"]].drop_duplicates()
     assert found.to_numpy().tolist() == [["x", "A", 1.5]]
+    notes = " ".join(read_trials(rows, columns={"condition": "kind"}).unread)
+    assert f"not numbers were left empty: {(rows['RT'] == 'timeout').sum():,}." in notes
 
 
 def test_only_chens_preset_drops_poor_recall_and_pilots(rows):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from episodica.recall.labels import fold_categories, mark_sounds
 from episodica.recall.own_columns import own_columns, set_apart
 from episodica.recall.scoring import LIST_KEY, MAX_POSITION, group_numbers, in_lists_with
 from episodica.recall.settings import ReadingSettings
-from episodica.tables import Column, as_text, read_table
+from episodica.tables import Column, as_text, read_alike, read_table
 from episodica.tables.cells import plain_name
 
 _TYPES = {
@@ -51,7 +51,8 @@ LIST_ZERO = "list 0 is taken for practice"
 NO_LIST = -99  # this or less, such as -999, stands for a gap
 _SESSION = LIST_KEY[:2]
 _Read = TypeVar("_Read")
-_Tables = dict[tuple[str, str], tuple[pd.DataFrame, NDArray[np.object_], float, bool]]
+_Rows = tuple[pd.DataFrame, NDArray[np.object_], float, bool]
+_Tables = dict[tuple[str, str], _Rows]
 
 
 class NoEventsError(InputError):
@@ -108,8 +109,17 @@ def _read_files(sessions: Sequence[Session], settings: ReadingSettings, exclusio
     rename = {_BIDS_NAMES.get(name, name): header for name, header in settings.columns.items()}
     for name in sorted(rename.keys() - (known := {column.name for column in (*_COLUMNS, _RESPONSE)})):
         raise unknown_name("column of BIDS events", name, sorted(known))
+    columns, remedy = (*_COLUMNS, *[_RESPONSE] * ("response" in rename)), "Or name yours with --columns."
+    options: dict[str, Any] = {"rename": rename, "keep_labels": True, "skip": _SESSION, "remedy": remedy}
+    ready = read_alike([session.events for session in sessions if session.events], columns, **options)
+
+    def read(session: Session) -> _Rows:
+        assert session.events is not None
+        table = ready[session.events] if session.events in ready else read_table(session.events, columns, **options)
+        return _read_session(table, session, rename, settings.event_types)
+
     try:
-        return read_each(sessions, lambda session: _read_session(session, rename, settings.event_types), exclusions)
+        return read_each(sessions, read, exclusions)
     except NoEventsError as error:
         raise NoEventsError(
             f"{sessions[0].root} has no free-recall events. Sought: rows whose trial_type is WORD, REC_START or "
@@ -148,13 +158,8 @@ def _by(values: pd.Series, events: pd.DataFrame, key: Sequence[str]) -> "pd.api.
     return values.groupby(group_numbers(events, key).reindex(values.index), sort=False)
 
 
-def _read_session(
-    session: Session, rename: Mapping[str, str], given: Mapping[str, str]
-) -> tuple[pd.DataFrame, NDArray[np.object_], float, bool]:
+def _read_session(table: pd.DataFrame, session: Session, rename: Mapping[str, str], given: Mapping[str, str]) -> _Rows:
     """Return a session's rows with `list` and times in seconds, our kind of each, the rate, and if it is from Penn."""
-    assert session.events is not None
-    columns, remedy = (*_COLUMNS, *[_RESPONSE] * ("response" in rename)), "Or name yours with --columns."
-    table = read_table(session.events, columns, rename=rename, keep_labels=True, skip=_SESSION, remedy=remedy)
     codes, types = table["trial_type"].array.factorize()
     types = np.asarray(types).tolist()
     penn = "word" in map(plain_name, types) and "study" not in given
@@ -167,13 +172,13 @@ def _read_session(
     if "item_name" not in table:
         raise InputError("the words are not in item_name. Name the column, as in --columns item=stimulus")
     if "response" in rename:
-        table["item_name"] = table["item_name"].mask(said, table.pop("response"))
+        table = table.assign(item_name=table["item_name"].mask(said, table["response"])).drop(columns="response")
     if not penn:
         table = _own_design(table, kind, rename)
         kind = kind[table.pop("at")]
         studied = kind == "study"
     elif "trial" in table and "list" not in rename and not ("list" in table and (table["list"][studied] >= 0).any()):
-        table["list"] = pd.to_numeric(table["trial"], errors="coerce").round()
+        table = table.assign(list=pd.to_numeric(table["trial"], errors="coerce").round())
     if "list" not in table or table["list"].array[studied].isna().all():
         raise InputError("no WORD row has a number in list or trial. Name the column, as in --columns list=block")
     return in_seconds(table, session, rename), kind, _stated_rate(session), penn
@@ -217,7 +222,7 @@ def in_seconds(table: pd.DataFrame, session: Session, rename: Mapping[str, str])
         if not (per_second := _PER_SECOND.get(units) or _PER_SECOND.get(units.removesuffix("s"))):
             raise InputError(f'the sidecar gives {clock} the Units "{units}", but only s, ms and us are known')
         if per_second != 1:
-            table[clock] /= per_second
+            table = table.assign(**{clock: table[clock] / per_second})
     return table
 
 

@@ -2,7 +2,7 @@
 
 from episodica.tables.cells import Column, as_text, row_error
 from episodica.tables.matrix import read_matrix, read_number_rows
-from episodica.tables.reading import MissingColumnError, find_column, likely_header, read_header, read_table
+from episodica.tables.reading import MissingColumnError, find_column, likely_header, read_alike, read_header, read_table
 from episodica.tables.sheets import TABLE_SUFFIXES, source_name
 from episodica.tables.writing import format_table, write_table
 
@@ -14,6 +14,7 @@ __all__ = [
     "find_column",
     "format_table",
     "likely_header",
+    "read_alike",
     "read_header",
     "read_matrix",
     "read_number_rows",

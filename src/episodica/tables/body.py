@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
 from operator import iconcat
@@ -16,17 +16,19 @@ from episodica.tables.cells import Cells, Column, Converter, row_error
 from episodica.tables.sheets import Sheet, check_size, trimmed
 
 _BLOCK_CELLS = 200_000
+_LONG, _LONGEST_CELL, _BYTES_AT_ONCE = 2000, 200, 50_000_000
+_FIRST_BYTES = np.array([256 ** min(max(n, 0), 8) - 1 for n in range(-_LONGEST_CELL, _LONGEST_CELL + 1)], np.uint64)
 
 
 def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[int, Column]) -> pd.DataFrame | None:
     """Return the `wanted` columns, by their place, of the rows from `start` on, or None if there are no rows."""
     check_size(sheet.source, sheet.length, len(header))
     cells = {place: Cells(column) for place, column in wanted.items()}
-    numbers = []
+    numbers = _gather_plain(sheet, start, header, cells)
     collecting = gc.isenabled()
     gc.disable()  # each row is a list, and the collector would walk them all again and again
     try:
-        for rows, block in _blocks(sheet, start, list(header)):
+        for rows, block in () if numbers else _blocks(sheet, start, list(header)):
             numbers.append(rows)
             for place, column in cells.items():
                 column.add(block[place])
@@ -40,6 +42,51 @@ def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[i
     values = {column.column.name: converter.convert(column) for column in cells.values()}
     present = {name: column for name, column in values.items() if column is not None}
     return pd.DataFrame(present, index=pd.Index(index, name="row"), copy=False)
+
+
+def _gather_plain(sheet: Sheet, start: int, header: Sequence[str], cells: Mapping[int, Cells]) -> list[NDArray[Any]]:
+    """Fill `cells` from the bytes of a long text in which no row needs a closer look, and return the rows' numbers.
+
+    This makes one string for each distinct cell, where the csv module would make one for every cell.
+    """
+    text, width = sheet.text, len(header)
+    if sheet.length < _LONG or len(text) > _BYTES_AT_ONCE or sheet.delimiter in " " or '"' in text:
+        return []
+    body = text.split("\n", start)[-1].removesuffix("\n").encode(errors="replace") + b"\n" + bytes(_LONGEST_CELL)
+    raw = np.frombuffer(body, np.uint8)
+    ends = np.flatnonzero((raw == ord(sheet.delimiter)) | (raw == ord("\n")))
+    breaks = np.flatnonzero(raw[ends] == ord("\n"))
+    if (np.diff(breaks, prepend=-1) != width).any():
+        return []
+    ends = ends.reshape(-1, width).T.astype(np.int32, order="C")
+    starts = np.vstack([np.append(-1, ends[-1, :-1]).astype(np.int32), ends[:-1]]) + 1
+    if (ends - starts).max() > _LONGEST_CELL:
+        return []
+    words = np.ndarray(len(body) - 7, "<u8", body, strides=(1,))  # the eight bytes from each place
+
+    def column(place: int) -> tuple[NDArray[np.int32], list[bytes]]:
+        first = starts[place].astype(np.intp)
+        size, codes = ends[place] - first, np.zeros(len(first), np.intp)
+        for skipped in range(0, size.max(), 8):
+            word = words[first + skipped] & _FIRST_BYTES[_LONGEST_CELL - skipped :][size]
+            if (word != word[0]).any():
+                part, seen = pd.factorize(word, size_hint=1000)
+                codes = pd.factorize(codes * len(seen) + part, size_hint=1000)[0] if codes.any() else part
+        new = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        spans = map(slice, first[new].tolist(), (first + size)[new].tolist())
+        return codes.astype(np.int32), list(map(body.__getitem__, spans))
+
+    found = {place: column(place) for place in {0, *cells}}
+    if _odd(b"\0".join(found[0][1]).decode().split("\0"), header):
+        return []
+    for place, own in cells.items():
+        own.codes, own.blocks = [found[place][0]], [b"\0".join(found[place][1]).decode()]
+    return [np.arange(len(breaks)) + start + 1]
+
+
+def _odd(leads: Iterable[str], header: Sequence[str]) -> set[str]:
+    """Return those first cells that may begin an empty row, a comment or the header again."""
+    return {lead for lead in leads if (own := lead.strip())[:1] in "#`\ufeff" or own == header[0]}
 
 
 def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArray[Any], list[list[str]]]]:
@@ -56,7 +103,7 @@ def _blocks(sheet: Sheet, start: int, header: list[str]) -> Iterator[tuple[NDArr
         numbers, first = np.arange(first, first + len(batch)), first + len(batch)
         # Only a row of another length, or with a suspicious first cell, needs a closer look.
         leads = [row[0] if len(row) == width else "" for row in batch]
-        odd = {lead for lead in set(leads) if (own := lead.strip())[:1] in "#`\ufeff" or own == header[0]}
+        odd = _odd(set(leads), header)
         dropped = []
         for at in [at for at, lead in enumerate(leads) if lead in odd] if odd else ():
             row, number = batch[at], int(numbers[at])

@@ -2,15 +2,22 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from episodica.errors import InputError, unknown_name
+from episodica.files import read_bytes
 from episodica.tables.body import read_body
 from episodica.tables.cells import Column, plain_name
-from episodica.tables.sheets import TOP_ROWS, Sheet, Source, open_sheets, trimmed
+from episodica.tables.sheets import TOP_ROWS, Sheet, Source, open_sheets, text_sheets, trimmed
+
+_SMALL_BYTES = 1_000_000
 
 
 class MissingColumnError(InputError):
@@ -18,7 +25,7 @@ class MissingColumnError(InputError):
 
 
 def read_table(
-    path: Source,
+    path: Source | list[Sheet],
     columns: Sequence[Column],
     *,
     rename: Mapping[str, str] | None = None,
@@ -49,7 +56,7 @@ def read_table(
     for name in sorted(rename.keys() - names):
         raise unknown_name("column", name, names)
     columns = [replace(column, required=True) if column.name in rename else column for column in columns]
-    sheets = open_sheets(path)
+    sheets = path if isinstance(path, list) else open_sheets(path)
     if allow_empty and not any(cell.strip() for sheet in sheets for row in sheet.top for cell in row):
         return _without_rows(columns)
     sheet, at = _find_header(sheets, columns, rename)
@@ -64,6 +71,34 @@ def read_table(
     if table is None and not allow_empty:
         raise InputError(f"{sheet.source} has a header but no rows below it.")
     return _without_rows(list(wanted.values())) if table is None else table
+
+
+def read_alike(paths: Iterable[Path], columns: Sequence[Column], **options: Any) -> dict[Path, pd.DataFrame]:
+    """Read small TSV files that have the same header as one table, which is far quicker, and return each one's rows.
+
+    Files with a fault, or with habits of their own (quotes, NA, decimal commas), are left out, for `read_table`.
+    """
+    alike: dict[bytes, dict[Path, bytes]] = {}
+    for path in paths:
+        with suppress(InputError, UnicodeDecodeError):
+            raw = read_bytes(path, _SMALL_BYTES).replace(b"\r\n", b"\n")
+            header, _, body = raw.partition(b"\n")
+            habits = any(mark in raw for mark in (b'"', b"\r", b"\tNA\t", b"\tNA\n", b"\nNA\t"))
+            if body.endswith(b"\n") and not habits and body.count(b",") == body.count(b", ") and raw.decode():
+                alike.setdefault(header, {})[path] = body
+    found, needed = {}, [*(column.name for column in columns if column.required), *options.get("rename", ())]
+    for header, bodies in alike.items():
+        with suppress(InputError):
+            table = read_table(text_sheets(".tsv", b"".join([header, b"\n", *bodies.values()])), columns, **options)
+            bounds = np.cumsum([0, *(body.count(b"\n") for body in bodies.values())])
+            if len(table) == bounds[-1]:  # or the first line was a title, or some rows are no data
+                table.index -= np.repeat(bounds[:-1], np.diff(bounds))
+                held = np.logical_or.reduceat(table.notna().to_numpy(), bounds[:-1]) | table.columns.isin(needed)
+                for path, (first, stop), kept in zip(bodies, pairwise(bounds), held, strict=True):
+                    found[path] = (
+                        table.iloc[first:stop].copy(deep=False) if kept.all() else table.iloc[first:stop, kept].copy()
+                    )
+    return found
 
 
 def read_header(path: Source, columns: Sequence[Column]) -> set[str]:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -102,7 +102,12 @@ def open_sheets(table: Source) -> list[Sheet]:
         return [_records_sheet(source, decode_text(raw))]
     if len(raw) >= min(_LONGEST_ROW, MAX_ROWS, MAX_CELLS):
         _check_text_size(source, raw)
-    text = decode_text(raw).removesuffix("\x1a")
+    return text_sheets(source, raw)
+
+
+def text_sheets(source: str, raw: bytes) -> list[Sheet]:
+    """Return a sheet for each delimiter that the text may have."""
+    text = (raw.decode() if raw.isascii() else decode_text(raw)).removesuffix("\x1a")
     if "\0" in text:
         raise InputError(f"{source} is neither text nor an xlsx workbook, or is damaged. Save it as CSV or xlsx.")
     if "\r" in text:
@@ -154,14 +159,6 @@ def _too_large(source: str) -> InputError:
 
 
 def _text_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
-    if delimiter != " " and len(text) < _LONGEST_ROW and '"' not in text:
-        lines = text.removesuffix("\n").split("\n")
-        if max(map(len, lines)) < csv.field_size_limit():
-            return map(str.split, lines, repeat(delimiter))
-    return _quoted_rows(source, text, delimiter)
-
-
-def _quoted_rows(source: str, text: str, delimiter: str) -> Iterator[list[str]]:
     lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), encoding="utf-8", newline="\n")
     # An empty row is put at the end: a quote that is never closed swallows it, which a lenient reader would hide.
     reader = csv.reader(chain(lines, ["\n"]), delimiter=delimiter, skipinitialspace=True)
