@@ -135,7 +135,8 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
     roles = {layer.name: kind.roles.get(layer.name, layer.role) for layer in spec.layers}
     off = {*kind.off, *(part.name for part in spec.layers if part.off)}
     inhibited = {projection.receiver for projection in spec.projections if projection.inhibitory}
-    layers, start, first_pool = [], 0, 0
+    layers, start, first_pool, batched = [], 0, 0, _batched(spec)
+    waiting = _waiting(spec, spec.projection(batched)) if batched else set()
     for layer in spec.layers:
         fields = _layer_fields(layer) | {
             "start": start,
@@ -146,11 +147,12 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
             "bcm": roles[layer.name] == "hidden" if old else roles[layer.name] != "target",
             "averaged": kind.leaves_trace or any(probe.variable.startswith(("avg_", "act_lrn")) for probe in probes),
             "lesioned": bool(layer.lesion.share or layer.lesion.units),
+            "waits": layer.name in waiting,
             "unit_inhibition": layer.self_inhibition.on or layer.name in inhibited,
         }
         layers.append(fields)
         start, first_pool = fields["stop"], first_pool + fields["pools"]
-    projections, batched, steps = [], _batched(spec), np.zeros(0, STEP)
+    projections, steps = [], np.zeros(0, STEP)
     for projection in spec.projections:
         name, rule = projection.name, LearningRule() if isinstance(projection.rule, Fixed) else projection.rule
         on = not (projection.off or off & {name, projection.sender, projection.receiver})
@@ -175,6 +177,14 @@ def parameters(spec: NetworkSpec, kind: TrialKind = TRAIN, probes: Sequence[Prob
         steps = np.concatenate([steps, own], dtype=STEP) if len(own) else steps
     lesions = {number: layer.lesion for number, layer in enumerate(spec.layers) if layers[number]["lesioned"]}
     return Parameters(as_records(LAYER, layers), as_records(PROJECTION, projections), steps, lesions)
+
+
+def _waiting(spec: NetworkSpec, batched: Projection) -> set[str]:
+    """Name the layers that take their cycles in a row. A small network stays in the processor's cache anyway."""
+    if spec.layer(batched.sender).size * spec.layer(batched.receiver).size < 1_000_000:
+        return set()
+    others = [p for p in spec.projections if p is not batched]
+    return {batched.sender, *(p.sender for p in others)} - {p.sender for p in others if p.receiver != batched.sender}
 
 
 def _batched(spec: NetworkSpec) -> str | None:

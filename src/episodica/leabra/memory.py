@@ -23,6 +23,8 @@ from episodica.leabra.weights import living_units
 
 _NO_RECORDS = np.zeros((1, 0), np.float32)
 _SPARSE_BELOW = 1 / 8  # of a row's span; a listed synapse costs about as much to send through as eight in a vector
+# Rounding errors average out over a unit's inputs. With this many, 16-bit weights are about as exact as float32 sums.
+_PACKED_FROM = 2000
 
 
 def aligned(size: int) -> Floats:
@@ -65,6 +67,7 @@ class Memory:
             connections, rule = padded.sum(axis=0, dtype=np.int32), self._projections[number]["rule"]
             wiring["mean_connections"] = connections.sum() / mask.shape[1]
             wiring["sparse"] = rule == RULE.Fixed and connections.sum() < _SPARSE_BELOW * row["length"].sum()
+            wiring["packed"], row["step"] = wiring["mean_connections"] >= _PACKED_FROM and not wiring["sparse"], 1
             if wiring["sparse"]:
                 senders, listed = np.divmod(np.flatnonzero(padded), padded.shape[1])
                 row["first"], row["length"] = 0, np.bincount(senders, minlength=len(padded))
@@ -107,7 +110,7 @@ class Memory:
             *(self.units, self.layer_state, self.pool_state, self.wiring, self.rows, self.columns),
             *(self.weights, self.moments, self.pending, cache, self._receivers, self.counters),
             *(aligned(3 * width).reshape(3, width), np.zeros(len(self._layers), np.int64)),
-            np.zeros((SLOTS, width // LANES), np.uint16),
+            np.zeros((SLOTS, width // LANES), np.int64),
             *(aligned(SLOTS * width).reshape(SLOTS, width) for _ in range(2)),
             np.zeros(width + 8, layout.MESSAGE),
         )

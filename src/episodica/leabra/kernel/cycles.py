@@ -4,6 +4,9 @@ In each cycle a layer hears what the others sent after the cycle before. Nothing
 run ahead of one that takes several steps to answer it. That lets one large projection, the batched one, wait until its
 sender has several cycles of changes ready, and read its weights once for all of them. In the hippocampus this is CA3 to
 CA1, whose answer takes four cycles to come back. The result does not depend on how the cycles are batched.
+
+In a large network, that sender and the layers that feed it alone wait until the others can go no further. Each then
+takes several cycles in a row, while its units and the rows that it reads are still near the core.
 """
 
 from episodica.leabra.kernel.layout import SLOTS, Network
@@ -43,12 +46,19 @@ def run_cycles(net: Network, count: int) -> None:
         if clocks[layer] < count:
             steps += count
             find_changes(net, net.layers[layer], 0)
+    takes_turns, waiters_turn = False, False
+    for layer in range(net.layers.size):
+        takes_turns |= net.layers[layer].waits
     while steps > 0:
         before = steps
         for layer in range(net.layers.size):
-            cycle = clocks[layer]
-            # With nothing batched, going round the layers in order keeps them all ready.
-            if cycle < count and (batched < 0 or _ready(net, layer, batched, delivered)):
+            if net.layers[layer].waits != waiters_turn:
+                continue
+            # With nothing batched and no turns, going round the layers in order keeps them all ready.
+            while clocks[layer] < count and (
+                (batched < 0 and not takes_turns) or _ready(net, layer, batched, delivered)
+            ):
+                cycle = clocks[layer]
                 for number in range(net.projections.size):
                     if net.projections[number].receiver == layer and _sends(net, number):
                         send(net, number, cycle, batch_start)
@@ -57,6 +67,13 @@ def run_cycles(net: Network, count: int) -> None:
                     find_changes(net, net.layers[layer], cycle + 1)
                 clocks[layer] += 1
                 steps -= 1
+                if not waiters_turn:
+                    break
         if steps == before:
-            batch_start, delivered = delivered, min(clocks[net.projections[batched].sender] + 1, count)
-            send_batch(net, batched, batch_start, delivered - batch_start)
+            if batched >= 0 and waiters_turn == takes_turns:
+                ends = net.projections[batched]
+                offered = min(clocks[ends.sender] + 1, count)
+                if clocks[ends.receiver] == delivered < offered:
+                    batch_start, delivered = delivered, offered
+                    send_batch(net, batched, batch_start, delivered - batch_start)
+            waiters_turn = takes_turns and not waiters_turn

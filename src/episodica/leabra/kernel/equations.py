@@ -34,14 +34,12 @@ def approach(value: Vector, goal: Vector, rate: float) -> Vector:
 
 
 @inlined
-def sent_activity(act: Vector, sent: Vector, threshold: float, delta: float) -> tuple[Vector, Vector]:
-    """Flag the units that send, and give what their receivers see from now on.
+def sent_activity(act: Vector, sent: Vector, threshold: float, delta: float) -> Vector:
+    """What a unit's receivers see from now on.
 
     Above `threshold` that is `act`, once ``|act - sent| > delta``. At or below it, it is 0.
     """
-    active = act > threshold
-    sends = (active & (magnitude(act - sent) > delta)) | ((act <= threshold) & (sent > threshold))
-    return sends, where(sends, where(active, act, 0), sent)
+    return where(act > threshold, where(magnitude(act - sent) > delta, act, sent), where(sent > threshold, 0, sent))
 
 
 @inlined

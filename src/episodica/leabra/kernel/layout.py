@@ -5,7 +5,8 @@ Each run of units that shares its inhibition is padded to whole vectors; padding
 Weights are stored by sender, as one run of whole vectors for each sending unit (a row), with NaN where there is no
 synapse. Sparse fixed projections list their receivers instead. One array is state: it holds the effective weights until
 a projection first learns, and the linear ones from then on. A row's effective weights are worked out when it first
-sends, and cached until the projection next learns.
+sends, and cached until the projection next learns. A packed projection caches them in 16 bits, as whole numbers of
+the row's `step`.
 """
 
 from collections import namedtuple
@@ -71,6 +72,7 @@ LAYER = _record(
     **_switches("on hard_clamp noise_fixed noise_gaussian unit_inhibition expected_fixed use_first err_mod bcm"),
     averaged="?",
     lesioned="?",
+    waits="?",
     inhibition=_FFFB,
     pool_inhibition=_FFFB,
 )
@@ -93,9 +95,9 @@ PROJECTION = _record(
 WIRING = _record(
     **_integers("first_row first_synapse first_column stamps stamp cached"),
     **_floats("mean_connections g_scale"),
-    **_switches("sparse linear faulty"),
+    **_switches("sparse linear packed faulty"),
 )
-ROW = _record(**_integers("start cache"), first="i4", length="i4", stamp="i2", pending="?", norm="f4")
+ROW = _record(**_integers("start cache"), first="i4", length="i4", **_floats("step norm"), stamp="i2", pending="?")
 SLOTS = 4  # cycles of a layer's changes that are kept until all its receivers have had them
 MESSAGE = _record(**_integers("start span"), amounts=("f4", SLOTS))
 NOT_CACHED = -1
@@ -130,7 +132,7 @@ class Network(NamedTuple):
     counters: NDArray[np.uint64]  # updates since the last weight balance; each layer's random stream
     scratch: Floats  # (3, padded unit); the last row outlasts a cycle
     clocks: NDArray[np.int64]  # the cycles that each layer has run in this call
-    changed: NDArray[np.uint16]  # (SLOTS, vector): a bit for each unit that sends
+    changed: NDArray[np.int64]  # (SLOTS, vector): from a layer's first vector on, a bit for each unit that sends
     changes: Floats  # (SLOTS, padded unit): what it sends
     batch: Floats  # (SLOTS, padded unit): what the batched projection has delivered
     messages: Records  # MESSAGE

@@ -35,7 +35,9 @@ _change, _quiet = _by_rule([_fed(each.change) for each in _LEARNING]), _by_rule(
 
 
 @inlined
-def _update_row(net: Network, number: int, rule: Record, unit: int, row: Record, compute: bool, apply: bool) -> None:
+def _update_row(
+    net: Network, number: int, rule: Record, unit: int, row: Record, following: int, compute: bool, apply: bool
+) -> None:
     sender, expected = simd.load_unit(net.units, unit), net.layer_state[rule.sender, L.act_p_avg_eff]
     old_norm, norms = row.norm, fill(0)
     start, pending, first = row.start, row.pending, net.layers[rule.receiver].start + row.first
@@ -50,7 +52,7 @@ def _update_row(net: Network, number: int, rule: Record, unit: int, row: Record,
 
     for offset in range(0, row.length, LANES):
         synapse = start + offset
-        simd.prefetch(net.weights, synapse)
+        simd.fetch(net.weights, following + offset)
         weight = load(net.weights, synapse) * load(net.columns, decay + offset)
         change = fill(0)
         if compute:
@@ -97,8 +99,10 @@ def learn(net: Network, number: int, compute: bool, apply: bool) -> None:
     # If silent rows cannot wait, every row is brought up to date, and the stamps start again.
     stamp = wiring.stamp + 1 if deferred else 0 if decays else wiring.stamp
 
+    # The rows are listed first, so that each can come from main memory while the one before it learns.
+    first_row, due, count = wiring.first_row - senders.start, net.messages, 0
     for sender in range(senders.start, senders.stop):
-        row = net.rows[wiring.first_row + sender - senders.start]
+        row = net.rows[first_row + sender]
         row.cache = NOT_CACHED
         if own:
             quiet = (deferred or rule.silent == SILENT.rests) and custom.is_silent(net, rule, sender)
@@ -106,8 +110,13 @@ def learn(net: Network, number: int, compute: bool, apply: bool) -> None:
             quiet = (deferred or not chl) and _quiet(rule.rule, (simd.load_unit(net.units, sender), rule))
         if (compute and not quiet) or (apply and row.pending):
             # A quiet row that gets the new stamp must have this trial's decay.
-            _update_row(net, number, rule, sender, row, compute and (deferred or not quiet), apply)
-            row.stamp = stamp
+            due[count].start, due[count].span = sender, compute and (deferred or not quiet)
+            count += 1
+    for place in range(count):
+        sender, computes = due[place].start, due[place].span != 0
+        row, following = net.rows[first_row + sender], net.rows[first_row + due[min(place + 1, count - 1)].start].start
+        _update_row(net, number, rule, sender, row, following, computes, apply)
+        row.stamp = stamp
     wiring.cached = 0
 
     if decays:
@@ -139,7 +148,7 @@ def balance(net: Network, number: int) -> None:
         row = net.rows[row_number]
         start, first, decay = row.start, np.int64(row.first), column(net, number, COLUMN.decay + row.stamp)
         for offset in range(first, first + row.length, LANES):
-            simd.prefetch(net.weights, start + offset - first)
+            simd.fetch(net.weights, start + offset - first + simd.READ_AHEAD)
             linear = load(net.weights, start + offset - first) * load(net.columns, decay + offset)
             weight = rules.contrast(linear, rule)
             counted = present(linear) & (weight >= rule.avg_thr)

@@ -66,7 +66,7 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
     clamped = state[L.clamped] != 0
     if layer.noise_on != NOISE.nothing and not layer.noise_fixed:
         draw_noise(units[U.noise], net.counters[1 + number :], layer)
-    pool_size, pool_gi = np.float32(layer.pool_size), net.scratch[0]
+    pool_size, pool_gi, goals = np.float32(layer.pool_size), net.scratch[0], net.scratch[1]
     size = _living(net, layer.start, layer.stop) if layer.lesioned else np.float32(layer.size)
 
     layer_ge, layer_max = np.float32(0), np.float32(0)
@@ -114,8 +114,18 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
             if layer.noise_on == NOISE.vm:
                 vm += load(units[U.noise], unit)
             vm = simd.at_most(at_least(vm, layer.vm_min), layer.vm_max)
+            store(units[U.vm], unit, vm)
+            store(goals, unit - start, equations.drive(act, vm, g_e, g_i, layer))
+            if observed:
+                store(units[U.gi], unit, gi)
+                store(units[U.inet], unit, inet)
 
-            goal = equations.nxx1(equations.drive(act, vm, g_e, g_i, layer), layer)
+        # Short loops let the processor work on several vectors at once, and keep their parameters in registers.
+        for offset in range(0, layer.pool_stride, LANES):
+            store(goals, offset, equations.nxx1(load(goals, offset), layer))
+
+        for unit in range(start, start + layer.pool_stride, LANES):
+            act, goal = load(units[U.act], unit), load(goals, unit - start)
             goal = where(simd.first_lanes(remaining), goal, 0)  # padding stays silent
             remaining -= LANES
             act = equations.approach(act, goal, layer.vm_dt)
@@ -127,15 +137,12 @@ def cycle_layer(net: Network, number: int, observed: bool) -> None:
                 held = simd.present(ext)
                 held_act, held_vm = equations.hard_clamped(ext, layer)
                 act, act_lrn = where(held, held_act, act), where(held, held_act, act_lrn)
-                vm, inet = where(held, held_vm, vm), where(held, 0, inet)
+                store(units[U.vm], unit, where(held, held_vm, load(units[U.vm], unit)))
+                store(units[U.inet], unit, where(held, 0, load(units[U.inet], unit)))
             if layer.lesioned:
                 act, act_lrn = act * load(net.living, unit), act_lrn * load(net.living, unit)
             store(units[U.act], unit, act)
-            store(units[U.vm], unit, vm)
             sums += act
-            if observed:
-                store(units[U.gi], unit, gi)
-                store(units[U.inet], unit, inet)
             if not layer.averaged:
                 continue
 

@@ -17,7 +17,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from episodica.leabra.kernel.layout import UnitVariables
 from episodica.leabra.network import LANES
 
-_READ_AHEAD = 768  # floats; enough to hide the latency of main memory
+READ_AHEAD = 768  # floats; enough to hide the latency of main memory
+PACKED_STEPS = 2**16 - 1
 Vector = Any  # in annotations: 16 lanes inside compiled code
 
 # Without reference counts, passing arrays around costs nothing. The price is that no kernel may allocate.
@@ -28,6 +29,8 @@ inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 _intrinsic: Any = extending.intrinsic
 _I32 = ir.IntType(32)
 _FLOATS, _INTS, _BITS = (ir.VectorType(element, LANES) for element in (ir.FloatType(), _I32, ir.IntType(1)))
+_HALF = LANES // 2
+_PAIRS = ir.VectorType(_I32, _HALF)
 
 
 class _Lanes(types.Type):
@@ -44,7 +47,7 @@ register_model(_Flags)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(_INTS, order))
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_I32, len(order)), order))
 
 
 def _widen(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -227,12 +230,38 @@ load_unit, load_units = _unit_reader(types.float32), _unit_reader(_lanes)
 
 
 @_intrinsic
-def prefetch(typing: Any, array: Any, start: Any) -> Any:
-    """Ask for the memory some way beyond `start`, which will be read soon. The address need not be valid."""
+def load_packed(typing: Any, array: Any, start: Any) -> Any:
+    """Return the whole numbers that `store_packed` left in half a vector."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, values), _PAIRS.as_pointer())
+        twice = _shuffle(builder, builder.load(address, align=4, typ=_PAIRS), [*range(_HALF)] * 2)
+        shifted = builder.lshr(twice, ir.Constant(_INTS, [0] * _HALF + [16] * _HALF))
+        return builder.sitofp(builder.and_(shifted, ir.Constant(_INTS, [PACKED_STEPS] * LANES)), _FLOATS)
+
+    return _lanes(array, types.intp), lower
+
+
+@_intrinsic
+def store_packed(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """Round lanes from 0 to `PACKED_STEPS` to 16 bits. Lanes 8 apart share a word, so that reading needs no shuffle."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        ahead = builder.gep(_address(context, builder, signature, values), [_I32(_READ_AHEAD // LANES)])
-        address = builder.bitcast(ahead, cgutils.voidptr_t)
+        whole = builder.fptosi(_call(builder, "rint", values[2]), _INTS)
+        low, high = (_shuffle(builder, whole, [*range(first, first + _HALF)]) for first in (0, _HALF))
+        pairs = builder.or_(low, builder.shl(high, ir.Constant(_PAIRS, [16] * _HALF)))
+        address = builder.bitcast(_address(context, builder, signature, values), _PAIRS.as_pointer())
+        builder.store(pairs, address, align=4)
+
+    return types.void(array, types.intp, value), lower
+
+
+@_intrinsic
+def fetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for the memory of an element that will be read soon. The index need not be valid."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
