@@ -136,7 +136,7 @@ class Protocol:
 
     def _table(self, name: str, parts: Sequence[tuple[dict[str, str], Kept]]) -> pd.DataFrame:
         """Return the rows as one table, in which a user's column gives way to ours of the same name."""
-        ours, theirs, rows = {"stage": None}, {}, []
+        ours, theirs, rows = {"stage": None}, dict[str, str](), []
         for levels, kept in parts:
             given = kept.rows
             if isinstance(given, pd.DataFrame):
