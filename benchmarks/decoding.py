@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 from timing import Row, cpu_seconds
 
 import episodica
-from episodica.decoding.auc import decode_auc, draw_sites
+from episodica.decoding.auc import Matcher, draw_sites
 from episodica.decoding.data import Trials
-from episodica.decoding.ridge import fit_ridge
+from episodica.decoding.ridge import RidgeSearch
 from episodica.decoding.settings import AnalysisSettings
 from episodica.decoding.targets import analyse_trials
 from episodica.ieeg.settings import PowerSettings
@@ -62,7 +62,7 @@ def _ridge(rng):
 
     def ours():
         for rows in training:
-            fit_ridge(design[rows], targets[rows], inner, penalties)
+            RidgeSearch(targets[rows], inner, penalties).fit(design[rows])
 
     def peer():
         from himalaya.ridge import RidgeCV
@@ -95,7 +95,7 @@ def _auc(rng, n_classes):
                 roc_auc_score(labels, probabilities, multi_class="ovr")
 
     def ours():
-        decode_auc(activity, patterns, folds, labels, draws)
+        Matcher(activity, folds).auc(patterns, labels, draws)
 
     work = f"Bootstrap AUC, 1000 draws × 41 times × 200 recalls, {n_classes} classes"
     return _compare(

@@ -79,3 +79,19 @@ def browse(tmp_path):
         return json.loads(unquote(re.search(r'SEEN([^"]*)', first_logged)[1]))
 
     return run
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Skip decode's pages, which take most of the time of a small run."""
+    from episodica.report.page import Page
+
+    monkeypatch.setattr("episodica.studies.decode.results.decode_page", lambda *_: Page("", ""))
+    monkeypatch.setattr("episodica.studies.decode.results.write_quality_page", lambda *_: None)
+    return monkeypatch
+
+
+@pytest.fixture
+def unillustrated(monkeypatch):
+    """Build each figure, but do not lay it out. That is most of a report's time."""
+    monkeypatch.setattr("episodica.report.page._as_svg", lambda _: "")

@@ -102,7 +102,8 @@ def test_session_intercepts_make_patterns_blind_to_a_sessions_offset():
     words, settings = studied(rng), ModelSettings(**QUICK)
     folds, targets = Folds.draw(words, "list", settings, rng), rng.normal(size=(288, 4))
     plain, shifted = (
-        class_patterns(words, "content", y, folds, settings) for y in (targets, targets + words.session[:, None])
+        next(class_patterns([words], "content", y, folds, settings))
+        for y in (targets, targets + words.session[:, None])
     )
     np.testing.assert_allclose(plain, shifted, atol=1e-9)
 

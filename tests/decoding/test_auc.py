@@ -4,7 +4,11 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
-from episodica.decoding.auc import decode_auc, draw_sites
+from episodica.decoding.auc import Matcher, draw_sites
+
+
+def decode_auc(activity, patterns, folds, labels, draws, *controls):
+    return Matcher(activity, folds, *controls).auc(patterns, labels, draws)
 
 
 @pytest.mark.parametrize(("n_trials", "n_classes", "replace"), [(7, 5, False), (48, 2, False), (101, 25, True)])
@@ -23,7 +27,9 @@ def test_matches_scikit_learn(n_trials, n_classes, replace):
         ]
         expected[draw, time] = np.mean([roc_auc_score(labels == c, softmax(r, axis=1)[:, c]) for c in set(labels)])
     # In float32, two nearly equal probabilities may swap.
-    assert_allclose(decode_auc(activity, patterns, folds, labels, draws), expected, atol=2e-4)
+    assert_allclose(decode_auc(activity, patterns, folds, labels, draws[:1]), expected[0], atol=2e-4)
+    repeated = np.array([draws[0], draws[1], draws[0, ::-1]])
+    assert_allclose(decode_auc(activity, patterns, folds, labels, repeated), expected[[0, 1, 0]].mean(0), atol=2e-4)
 
 
 def test_constant_patterns_tie_and_one_class_has_no_auc():
@@ -33,6 +39,16 @@ def test_constant_patterns_tie_and_one_class_has_no_auc():
     assert np.isnan(decode_auc(activity, patterns, folds, folds, draws)).all()
     with pytest.raises(ValueError, match="do not fit"):
         decode_auc(activity, patterns, folds, np.arange(40) % 4, draws + 1)
+
+
+def test_patterns_that_differ_only_in_size_count_as_separate_classes():
+    rng = np.random.default_rng(2)
+    slope, activity = rng.normal(size=(1, 1, 5, 4)), rng.normal(size=(30, 1, 5, 4))
+    patterns = np.concatenate([slope * np.array([-1, 0.5, 2, 3])[:, None, None], rng.normal(size=slope.shape)], axis=1)
+    p = softmax([np.corrcoef(x.ravel(), patterns.reshape(5, -1))[0, 1:] for x in activity], axis=1)
+    labels = np.arange(30) % 5
+    ours = decode_auc(activity, patterns, labels * 0, labels, np.arange(5)[None])
+    assert ours.item() == pytest.approx(roc_auc_score(labels, p, multi_class="ovr"), abs=2e-4)
 
 
 def test_draws_hold_no_site_twice():

@@ -6,7 +6,11 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 
-from episodica.decoding.ridge import fit_ridge
+from episodica.decoding.ridge import RidgeSearch
+
+
+def fit_ridge(design, targets, folds, penalties):
+    return RidgeSearch(targets, folds, penalties).fit(design)
 
 
 @pytest.mark.filterwarnings("ignore:Solving ridge is slower")

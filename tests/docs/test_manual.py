@@ -125,7 +125,7 @@ def test_the_decoding_tutorial(run_page):
     report = (results.out / "report.html").read_text("utf-8")
     assert "one-hot" in report
     assert "synthetic" in report
-    figures = "behaviour connectivity coverage distance electrodes encoding examples quality-1 reinstatement"
+    figures = "behaviour connectivity coverage distance electrodes encoding examples quality reinstatement"
     assert sorted(path.stem for path in (results.out / "figures").glob("*.svg")) == figures.split()
     assert abs(names["memory"]["encoding"]["auc"].mean() - 0.5) < 0.1
     assert names["tables"]["encoding"].query("model == 'content'")["auc"].min() > 0.9

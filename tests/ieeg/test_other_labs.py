@@ -137,7 +137,7 @@ def test_mni_columns_stand_in_for_talairach(bids, original):
     assert_frame_equal(decode(bids)["encoding"], original[1]["encoding"])
 
 
-def test_regions_by_label_or_by_list_need_no_coordinates(bids, original):
+def test_regions_by_label_or_by_list_need_no_coordinates(bids, original, unillustrated):
     pairs = original[1]["pairs"].query("analysed")
     label = {site: f"Left {own.network}" for own in pairs.itertuples() for site in (own.anode, own.cathode)}
     edit(bids, "electrodes", lambda e: e[["name"]].assign(**{"My Label": e["name"].map(label)}))
@@ -206,11 +206,11 @@ def test_subsequent_memory_keeps_the_networks(original):
         decode(original[0], features="voltage")
 
 
-def scalp(root, voltage, rate, events):
+def scalp(root, voltage, rate, events, names=None):
     """Write a BIDS folder of scalp EEG. The last channel is a trigger."""
     stem = root / "sub-01/eeg/sub-01_task-pictures"
     stem.parent.mkdir(parents=True)
-    names, kinds = [f"E{n}" for n in range(len(voltage))], ["EEG"] * (len(voltage) - 1) + ["TRIG"]
+    names, kinds = names or [f"E{n}" for n in range(len(voltage))], ["EEG"] * (len(voltage) - 1) + ["TRIG"]
     mne.io.RawArray(voltage, mne.create_info(names, rate, "eeg"), verbose="error").save(f"{stem}_eeg.fif")
     pd.DataFrame({"name": names, "type": kinds}).to_csv(f"{stem}_channels.tsv", sep="\t", index=False)
     events.to_csv(f"{stem}_events.tsv", sep="\t", index=False, na_rep="n/a")
@@ -239,6 +239,20 @@ def test_any_column_of_any_task_is_decoded_from_scalp_eeg(tmp_path):
     assert "80 picture, 80 answer" in decode(tmp_path, target="kind", **{"power.frequencies": [8]}).summary
     with pytest.raises(InputError, match="--target"):
         decode(tmp_path)
+
+
+def test_another_task_is_checked_its_totals_are_no_trial_and_its_cap_is_placed(tmp_path):
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"onset": 2.0 + np.arange(40), "trial_type": "shown", "rating": rng.integers(9, size=40)})
+    events.loc[40] = [events["onset"].mean(), "Total", events["rating"].sum()]
+    scalp(tmp_path, rng.normal(0, 1e-5, (3, 4500)), 100, events, ["Fz", "EEG OZ-Ref", "STI"])
+    found = " ".join(check(tmp_path).split())
+    assert "with --target: onset, trial_type, rating" in found and "1 × usable channels" in found
+    results = decode(tmp_path, target="rating", features="voltage", **{"power.frequencies": [8]})
+    assert results["encoding"]["n_trials"].item() == 40
+    assert reasons(results)["events", "a row of totals"] == 1
+    front, back = results["sites"]["y"]
+    assert front > 50 and back < -100
 
 
 @pytest.mark.parametrize(
@@ -272,9 +286,7 @@ def test_a_pair_is_cut_at_its_study_and_its_response(shared, tmp_path):
     assert theirs.loc["REC_EVENT"].loc[said["sample"], "resp_word"].tolist() == said["item"].tolist()
 
 
-def test_patients_can_be_added_to_a_result_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("episodica.report.page.Page.files", lambda *_: {})  # drawing is most of the time
-    monkeypatch.setattr("episodica.studies.decode.work.decode_page", lambda *_: episodica.report.page.Page("", ""))
+def test_patients_can_be_added_to_a_result_folder(tmp_path, undrawn):
     root, out, small = tmp_path / "bids", tmp_path / "out", {"sessions": 1, "lists": 4, "pairs": 10, "rate": RATE}
     episodica.run_synth_ieeg(out=root, subjects=2, **small)
     decode(root, out=out, subjects="synth01")

@@ -49,11 +49,11 @@ def test_real_recordings_match_mne(shared, name, pair, mains):
     voltage = -np.diff(mne.io.read_raw(recording.path, verbose="error").get_data(list(pair)), axis=0) * 1e6
 
     study = reference_power(voltage[:, at - rate : at + 130 * step], rate, mains)
-    assert_allclose(ours.encoding[0], study[..., rate:-rate].mean(axis=2), atol=1e-4)
+    assert_allclose(ours.encoding[1, 0, 0], study[..., rate:-rate].mean(axis=2), atol=1e-4)
     window = np.pad(voltage[:, at - 45 * step : at - 5 * step + 1], ((0, 0), (rate, rate)), mode="reflect")
     bins = np.split(reference_power(window, rate, mains)[..., rate:-rate], np.arange(40) * step + step // 2, axis=2)
     # Mirroring makes power dip almost to 0 at the ends, where float32 shows in the log.
-    assert_allclose(ours.recall[0], [part.mean(axis=2) for part in bins], atol=2e-3)
+    assert_allclose(ours.recall[1, 0], [part.mean(axis=2) for part in bins], atol=2e-3)
 
 
 def test_grip_force_gives_the_figures_of_its_provenance_note(shared):
@@ -93,7 +93,7 @@ def test_hum_at_any_harmonic_leaves_clean_power_alone(tmp_path, mains):
     hum = sum(2 * np.sin(multiple * phase + multiple) for multiple in range(1, 5))
     recording, at = write_edf(tmp_path / "a.edf", [brain, brain + hum], 1000), range(2000, 16_000, 1013)
     power = recording_power(recording, Signal(recording), [("A0",), ("A1",)], at, at, PowerSettings(mains_hz=mains))
-    for published, clean in [(power.encoding, power.clean_encoding), (power.recall, power.clean_recall)]:
+    for clean, published in [power.encoding, power.recall]:
         (quiet, humming), (clean_quiet, clean_humming) = (x.reshape(-1, 2, 8).mean(axis=0) for x in (published, clean))
         assert humming[-1] - quiet[-1] > 1
         assert_allclose(clean_humming, clean_quiet, atol=0.005)
@@ -122,7 +122,7 @@ def test_nothing_later_than_100_ms_before_speech_matters(tmp_path):
         changed[0, first_changed:] = 50
         recording = write_edf(tmp_path / f"{name}.edf", changed)
         power = recording_power(recording, Signal(recording), [("A0", "A1")], [], [2000], SETTINGS)
-        powers.append([power.recall, power.clean_recall])
+        powers.append(power.recall)
     assert_array_equal(powers[0], powers[1])
     assert not np.allclose(powers[0], powers[2])
 
@@ -135,14 +135,14 @@ def test_edges_flat_pairs_and_the_cache(tmp_path, monkeypatch):
         return recording_power(recording, Signal(recording), pairs, words, [449, 450], SETTINGS, tmp_path / "cache")
 
     first = power()
-    assert np.isfinite(first.encoding).any(axis=(1, 2)).tolist() == [False, False, True, True, False]
-    assert np.isfinite(first.recall).any(axis=(1, 2, 3)).tolist() == [False, True]
-    assert np.isfinite(first.encoding[2]).all(axis=1).tolist() == [True, False]
+    assert np.isfinite(first.encoding).any(axis=(0, 2, 3, 4)).tolist() == [False, False, True, True, False]
+    assert np.isfinite(first.recall).any(axis=(0, 2, 3, 4)).tolist() == [False, True]
+    assert np.isfinite(first.encoding[:, 2]).all(axis=(0, 1, 3)).tolist() == [True, False]
     with monkeypatch.context() as patch:
-        patch.delattr(power_module, "_both_powers")
+        patch.delattr(power_module, "_features")
         assert_array_equal(power().encoding, first.encoding)
     (stored,) = (tmp_path / "cache").iterdir()
     stored.write_bytes(stored.read_bytes()[:-200])
     assert_array_equal(power().encoding, first.encoding)
     write_edf(recording.path, np.random.default_rng(3).normal(size=(2, 5500)))
-    assert np.isfinite(power().encoding[2]).all()
+    assert np.isfinite(power().encoding[:, 2]).all()

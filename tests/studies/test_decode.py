@@ -10,11 +10,16 @@ from pandas.testing import assert_frame_equal
 
 import episodica
 from episodica import InputError
-from episodica.ieeg.settings import NetworkSettings
+from episodica.ieeg.settings import NetworkSettings, PowerSettings
 from episodica.recall.lists import WORD_POOL
 
 edfio = pytest.importorskip("edfio")
-QUICK = {"models": {"draws": 10, "permutations": 0, "inner_folds": 3, "penalties": 7, "site_counts": []}}
+QUICK = {
+    "models": {"draws": 10, "permutations": 0, "inner_folds": 3, "penalties": 7, "site_counts": []},
+    "power": {"frequencies": [8, 30, 90]},
+    "connectivity": {"draws": 1},
+    "group": {"tfce_permutations": 1, "connectivity_permutations": 1},
+}
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +100,7 @@ def test_built_pairs_carry_the_same_signal_as_stored_ones(bids):
 
 def test_planted_echo_fools_only_the_published_rows(tmp_path):
     episodica.run_synth_ieeg(out=tmp_path, subjects=1, effect="confounds", sessions=1, lists=50, pairs=10, rate=400)
-    results = decode(tmp_path)
+    results = decode(tmp_path, **{"power.frequencies": PowerSettings().frequencies})
     early = results["reinstatement"].query("model == 'content' and time_ms < -500").groupby("folds")
     assert early["auc"].mean()["word"] > 0.56
     assert early["auc"].mean()["list"] == pytest.approx(0.5, abs=0.05)
@@ -128,7 +133,7 @@ def test_bad_events_and_channels_are_counted(bids):
     assert results["subjects"].loc[0, ["n_words", "n_pairs"]].tolist() == [94, 12]
 
 
-def test_a_patient_who_cannot_be_analysed_is_listed_and_the_others_go_on(bids, cli):
+def test_a_patient_who_cannot_be_analysed_is_listed_and_the_others_go_on(bids, cli, unillustrated):
     edit(
         bids,
         "sub-synth01/ses-0/ieeg/*events.tsv",
@@ -173,7 +178,7 @@ def test_dangling_links_still_give_behaviour_and_networks(bids, cli, tmp_path):
     ]
 
 
-def test_a_lost_task_is_computed_again_by_a_worker_with_the_same_result(cohort, tmp_path):
+def test_a_lost_task_is_computed_again_by_a_worker_with_the_same_result(cohort, tmp_path, undrawn):
     first = decode(cohort, "synth01,synth02", out=tmp_path)
     next((tmp_path / ".episodica/tasks").iterdir()).unlink()
     again = episodica.run_decode(cohort, QUICK, subjects="synth01,synth02", out=tmp_path, workers=1)
@@ -183,7 +188,7 @@ def test_a_lost_task_is_computed_again_by_a_worker_with_the_same_result(cohort, 
     assert json.loads((tmp_path / "run.json").read_text())["settings"]["models"]["smoothing_ms"] == 140
 
 
-def test_epileptic_sites_are_left_out_in_a_control(cohort, tmp_path):
+def test_epileptic_sites_are_left_out_in_a_control(cohort, tmp_path, unillustrated):
     pairs = decode(cohort, ())["pairs"].query("network == 'AT'").drop_duplicates("subject")
     sites = pd.DataFrame({"Subject": ["sub-synth01", *pairs["subject"]], "Contact": ["XX9", *pairs["anode"]]})
     sites.to_csv(tmp_path / "sites.csv", sep=";", index=False)
@@ -197,7 +202,7 @@ def test_epileptic_sites_are_left_out_in_a_control(cohort, tmp_path):
     assert "without epileptic sites" in results.report_files["report.html"]
 
 
-def test_a_users_networks_replace_the_default_ones(cohort):
+def test_a_users_networks_replace_the_default_ones(cohort, unillustrated):
     results = decode(cohort, networks={"areas": {"front": list(NetworkSettings().areas["AT"])}})
     assert set(results["encoding"]["network"]) == {"front"}
     assert "front" in results.report_files["report.html"]

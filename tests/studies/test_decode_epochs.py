@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import episodica
-from episodica.decoding.data import Voltage
+from episodica.decoding.data import Trials, Voltage
 from episodica.errors import InputError
 
 mne = pytest.importorskip("mne")
@@ -57,6 +57,16 @@ def test_a_file_epochs_and_an_array_give_the_same_result(tmp_path):
     assert 8 not in set(first["evidence"]["trial"])
 
 
+def test_blocks_of_one_number_in_two_sessions_are_not_compared():
+    """The sessions differ in their offset and in their share of old items, and nothing else is planted."""
+    rng, second = np.random.default_rng(0), np.arange(240) >= 120
+    table = pd.DataFrame({"old": rng.random(240) < 0.2 + 0.6 * second, "block": np.arange(240) // 15 % 8})
+    trials = Trials(rng.normal(size=(240, 1, 4)) + 3 * second[:, None, None], table.assign(session=second), [0])
+    found = episodica.run_decode(trials, QUICK, target="old")
+    assert found["encoding"]["auc"].item() == pytest.approx(0.5, abs=0.12)
+    assert found["design"]["n_groups"].item() == 16
+
+
 def test_power_finds_a_rhythm_in_the_region_that_has_it():
     regions = {"front": ["fz", "Cz"], "back": ["Pz", "Oz", "O9"]}
     results = episodica.run_decode(
@@ -68,7 +78,7 @@ def test_power_finds_a_rhythm_in_the_region_that_has_it():
     assert {"frequencies", "listed channels"} <= set(results["exclusions"]["what"])
 
 
-def test_a_folder_of_people_is_tested_across_them_and_can_grow(tmp_path):
+def test_a_folder_of_people_is_tested_across_them_and_can_grow(tmp_path, unillustrated):
     def save(name, voltage, table):
         as_mne(voltage, table).save(tmp_path / "data" / f"{name}_epo.fif", verbose="error")
 

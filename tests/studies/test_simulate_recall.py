@@ -149,7 +149,7 @@ def test_mistakes_are_named(cli, tmp_path, arguments, message):
     assert not (tmp_path / "o").exists()
 
 
-def test_layers_go_through_the_analyses_of_a_target():
+def test_layers_go_through_the_analyses_of_a_target(unillustrated):
     results = run_simulate_recall(
         runs=2, lists=6, lesions=[], layers=["CA3"], target="recalled", scheduler="inline", models={"permutations": 0}
     )
@@ -159,3 +159,4 @@ def test_layers_go_through_the_analyses_of_a_target():
     )
     assert len(results["target_evidence"]) == 2 * 6 * 12
     assert (results["target_similarity"]["difference"] > 0.3).all()
+    assert {"figures/patterns.svg", "figures/similarity.svg"} <= set(results.report_files)

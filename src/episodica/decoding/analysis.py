@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from episodica.arrays import FloatArray, IndexArray
-from episodica.decoding.auc import decode_auc, draw_sites
+from episodica.decoding.auc import Matcher, draw_sites
 from episodica.decoding.models import MODELS, SCHEMES, Folds, Model, Scheme, class_labels, class_patterns
 from episodica.decoding.ridge import row_space
 from episodica.decoding.settings import ModelSettings
@@ -94,15 +94,18 @@ def decode_subject(
         if len(np.unique(labels)) < 2:
             continue
         recalls = _recalls(recalled, speech, model, scheme, settings)
+        decoders = {name: _Decoder(own, folds[scheme].outer, recalls) for name, own in signals[scheme].items()}
+        fitted = _fit(signals[scheme], [words, *permuted], model, folds[scheme], settings)
+        patterns = next(fitted)
         null: dict[str, list[FloatArray]] = {name: [] for name in networks}
-        for shuffled in permuted:
-            for name, decoder in _fit(signals[scheme], shuffled, recalls, model, folds[scheme], settings).items():
+        for shuffled, by_network in zip(permuted, fitted, strict=True):
+            for name, decoder in decoders.items():
                 few = _draw(_sites(networks[name]), settings, baseline_rng, draws=draws_per_permutation)
-                null[name].append(decoder.auc(few))
+                null[name].append(decoder.auc(by_network[name], class_labels(shuffled, model), few))
 
-        for name, decoder in _fit(signals[scheme], words, recalls, model, folds[scheme], settings).items():
+        for name, decoder in decoders.items():
             key = {"network": name, "model": model, "folds": scheme, "n_sites": len(_sites(networks[name]))}
-            auc = decoder.auc(draws[name])
+            auc = decoder.auc(patterns[name], labels, draws[name])
             chance = np.array(null[name] or [auc * np.nan])
             p = (1 + np.sum(chance[:, 0] >= auc[0])) / (1 + len(chance)) if permuted else np.nan
             rows["encoding"].append(
@@ -120,7 +123,7 @@ def decode_subject(
                     for i, time in enumerate(times)
                 ]
             for control, level, sites in controls[name]:
-                auc = decoder.auc(sites)
+                auc = decoder.auc(patterns[name], labels, sites)
                 rows["controls"] += [
                     key | {"control": control, "level": level, "phase": phase, "auc": value}
                     for phase, value in [("encoding", auc[0]), ("recall", auc[1:].mean())]
@@ -135,7 +138,7 @@ def decode_subject(
 
 @dataclass(frozen=True)
 class _Recalls:
-    """The recalls that one model decodes, their words, and the controls for `decode_auc`."""
+    """The recalls that one model decodes, their words, and the controls for `Matcher`."""
 
     rows: IndexArray
     words: IndexArray
@@ -156,40 +159,28 @@ def _recalls(recalled: IndexArray, speech: Speech, model: Model, scheme: Scheme,
     return _Recalls(rows, recalled[rows], rivals, confounds)
 
 
-@dataclass(frozen=True)
 class _Decoder:
-    activity: Activity
-    patterns: FloatArray
-    folds: IndexArray
-    labels: IndexArray
-    recalls: _Recalls
+    def __init__(self, activity: Activity, folds: IndexArray, recalls: _Recalls) -> None:
+        self._study, self._words = Matcher(activity.encoding[:, None], folds), recalls.words
+        self._recall = Matcher(activity.recall[recalls.rows], folds[recalls.words], recalls.rivals, recalls.confounds)
 
-    def auc(self, draws: IndexArray) -> FloatArray:
+    def auc(self, patterns: FloatArray, labels: IndexArray, draws: IndexArray) -> FloatArray:
         """Return the mean AUC at study, followed by that at each time before recall."""
-        study = decode_auc(self.activity.encoding[:, None], self.patterns, self.folds, self.labels, draws)
-        own = self.recalls
-        trials, folds, labels = self.activity.recall[own.rows], self.folds[own.words], self.labels[own.words]
-        recall = decode_auc(trials, self.patterns, folds, labels, draws, own.rivals, own.confounds)
-        return np.hstack([study, recall]).mean(axis=0)
+        phases = [(self._study, labels), (self._recall, labels[self._words])]
+        return np.hstack([matcher.auc(patterns, own, draws) for matcher, own in phases])
 
 
 def _fit(
-    networks: Mapping[str, Activity],
-    words: Words,
-    recalls: _Recalls,
-    model: Model,
-    folds: Folds,
-    settings: ModelSettings,
-) -> dict[str, _Decoder]:
-    """Features are fitted independently, so one fit serves all networks and all draws of sites."""
-    flat = [activity.encoding.reshape(len(words), -1) for activity in networks.values()]
-    patterns = class_patterns(words, model, np.hstack(flat, dtype=float), folds, settings)
-    parts = np.split(patterns, np.cumsum([part.shape[1] for part in flat])[:-1], axis=2)
-    labels = class_labels(words, model)
-    return {
-        name: _Decoder(own, part.reshape(*part.shape[:2], *own.encoding.shape[1:]), folds.outer, labels, recalls)
-        for (name, own), part in zip(networks.items(), parts, strict=True)
-    }
+    networks: Mapping[str, Activity], labellings: list[Words], model: Model, folds: Folds, settings: ModelSettings
+) -> Iterator[dict[str, FloatArray]]:
+    """Yield each labelling's patterns. Features are fitted apart, so one fit serves all networks and all draws."""
+    flat = [activity.encoding.reshape(len(activity.encoding), -1) for activity in networks.values()]
+    for patterns in class_patterns(labellings, model, np.hstack(flat, dtype=float), folds, settings):
+        parts = np.split(patterns, np.cumsum([part.shape[1] for part in flat])[:-1], axis=2)
+        yield {
+            name: part.reshape(*part.shape[:2], *own.encoding.shape[1:])
+            for (name, own), part in zip(networks.items(), parts, strict=True)
+        }
 
 
 def _sites(activity: Activity) -> IndexArray:

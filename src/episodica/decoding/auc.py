@@ -5,8 +5,10 @@ from numpy.typing import NDArray
 
 from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.compiled import compiled
+from episodica.decoding.ridge import distinct_rows
 
 _LANES = 16  # trials are padded to whole vector registers
+_PRODUCTS_AT_ONCE = 600_000  # keeps them in the processor's cache
 
 
 def count_wins(evidence: Float32Array, values: FloatArray, rivals: NDArray[np.bool_]) -> tuple[FloatArray, FloatArray]:
@@ -71,102 +73,105 @@ def draw_sites(n_sites: int, size: int, draws: int, rng: np.random.Generator, *,
     return np.ascontiguousarray(rng.random((draws, n_sites)).argsort(axis=1)[:, :size])
 
 
-def decode_auc(
-    activity: NDArray[np.floating],
-    patterns: FloatArray,
-    folds: IndexArray,
-    labels: IndexArray,
-    draws: IndexArray,
-    rivals: NDArray[np.bool_] | None = None,
-    confounds: FloatArray | None = None,
-) -> FloatArray:
-    """Return the AUC for each draw of sites at each time, shape (draw, time).
-
-    Each trial is correlated, over the features of the drawn sites, with each class's pattern from the fold that held
-    it out. A softmax turns the correlations into probabilities. The AUC is one class against the rest over all
-    trials, with ties counting half, averaged over the classes that occur. A constant pattern has correlation 0.
+class Matcher:
+    """Held-out trials, ready to be matched with one set of class patterns after another.
 
     Parameters
     ----------
     activity : array of shape (n_trials, n_times, n_sites, n_features)
-    patterns : array of shape (n_folds, n_classes, n_sites, n_features)
-    folds, labels : arrays of shape (n_trials,)
-        Indices into the first two axes of `patterns`.
-    draws : array of shape (n_draws, sites per draw)
+    folds : array of shape (n_trials,)
+        The fold that held each trial out.
     rivals : array of shape (n_trials, n_trials)
         The trials among which each trial's "rest" is found. The default is all.
     confounds : array of shape (n_trials, n_confounds)
         Orthonormal columns, which are regressed out of the correlations. Regressing them out of the activity would
         mix the recalls of training words into the held-out trials.
     """
-    n_trials, n_times, n_sites, n_features = activity.shape
-    n_folds, n_classes = patterns.shape[:2]
-    # The compiled loop does not check its indices.
-    in_range = all(
-        ((index >= 0) & (index < limit)).all()
-        for index, limit in [(folds, n_folds), (labels, n_classes), (draws, n_sites)]
-    )
-    if not in_range or patterns.shape[2:] != (n_sites, n_features) or not len(folds) == len(labels) == n_trials:
-        raise ValueError("activity, patterns, folds, labels and draws do not fit together")
-    compared = (labels[:, None] != labels) & (True if rivals is None else rivals)
-    if not compared.any():
-        return np.full((len(draws), n_times), np.nan)
 
-    order = np.argsort(folds, kind="stable")
-    bounds = np.searchsorted(folds[order], np.arange(n_folds + 1))
-    width = -(-n_trials // _LANES) * _LANES
-    labels = labels[order]
-    # The compiled loop vectorises only over bytes in C order.
-    counted = np.zeros((n_trials, width), np.uint8)
-    counted[:, :n_trials] = compared[order][:, order]
-    basis = np.zeros((width, 0 if confounds is None else confounds.shape[1]), np.float32)
-    if confounds is not None:
-        basis[:n_trials] = confounds[order]
-    n_rivals = compared.sum(axis=1)[order]
-    counts = np.bincount(labels, n_rivals > 0)
-    weights = 1 / np.maximum(counts[labels] * n_rivals * np.count_nonzero(counts), 1)
+    def __init__(
+        self,
+        activity: NDArray[np.floating],
+        folds: IndexArray,
+        rivals: NDArray[np.bool_] | None = None,
+        confounds: FloatArray | None = None,
+    ) -> None:
+        self._order = order = np.argsort(folds, kind="stable")
+        self._folds, padding = folds[order], (0, -len(folds) % _LANES)
+        self._rivals = True if rivals is None else rivals[order][:, order]
+        basis = np.empty((len(order), 0)) if confounds is None else confounds[order]
+        self._confounds = np.ascontiguousarray(np.pad(basis, (padding, (0, 0))), np.float32)
+        by_site = np.pad(activity[order].transpose(1, 2, 3, 0), [(0, 0)] * 3 + [padding])
+        self._values = np.ascontiguousarray(by_site, np.float32)
+        self._sums = _sums(self._values)
 
-    n_values = draws.shape[1] * n_features
-    pattern_sum = patterns.sum(axis=3).transpose(2, 0, 1)[draws].sum(axis=1)
-    pattern_squares = (patterns**2).sum(axis=3).transpose(2, 0, 1)[draws].sum(axis=1)
-    pattern_mean = (pattern_sum / n_values).astype(np.float32)
-    pattern_scale = _inverse_spread(pattern_sum, pattern_squares, n_values).astype(np.float32)
-    by_site = np.ascontiguousarray(patterns.transpose(0, 2, 1, 3), dtype=np.float32)
-    membership = np.zeros((len(draws), n_sites))
-    np.add.at(membership, (np.arange(len(draws))[:, None], draws), 1)
+    def auc(self, patterns: FloatArray, labels: IndexArray, draws: IndexArray) -> FloatArray:
+        """Return the AUC at each time, averaged over `draws` (draw, site drawn).
 
-    auc = np.empty((len(draws), n_times))
-    products = np.zeros((n_sites, n_classes, width), np.float32)
-    for time in range(n_times):
-        values = np.ascontiguousarray(activity[order, time].transpose(1, 2, 0), dtype=np.float32)
-        for fold in range(n_folds):
-            trials = slice(bounds[fold], bounds[fold + 1])
-            np.matmul(by_site[fold], values[:, :, trials], out=products[:, :, trials])
-        precise = values.astype(float)
-        trial_sum = membership @ np.einsum("sft->st", precise)
-        trial_squares = membership @ np.einsum("sft,sft->st", precise, precise)
-        auc[:, time] = _score_draws(
-            products,
-            draws,
-            trial_sum,
-            trial_squares,
-            n_values,
-            pattern_mean,
-            pattern_scale,
-            bounds,
-            labels,
-            counted,
-            basis,
-            weights,
+        Each trial is correlated, over the features of the drawn sites, with each class's pattern (fold, class, site,
+        feature) from its fold. A softmax turns the correlations into probabilities. The AUC is one class against the
+        rest, with ties counting half, averaged over the classes that occur. A constant pattern has correlation 0.
+        """
+        (n_times, n_sites, n_features, width), (n_folds, n_classes) = self._values.shape, patterns.shape[:2]
+        indices = [(self._folds, n_folds), (labels, n_classes), (draws, n_sites)]  # the compiled loop does not check
+        in_range = all(((index >= 0) & (index < limit)).all() for index, limit in indices)
+        if not in_range or patterns.shape[2:] != (n_sites, n_features) or len(labels) != len(self._folds):
+            raise ValueError("activity, patterns, folds, labels and draws do not fit together")
+        labels = labels[self._order]
+        compared = (labels[:, None] != labels) & self._rivals
+        if not (n_rivals := compared.sum(axis=1)).any():
+            return np.full(n_times, np.nan)
+        counts = np.bincount(labels, n_rivals > 0)
+        weights = np.zeros((len(labels), width), np.float32)
+        weights[:, : len(labels)] = (
+            compared / np.maximum(counts[labels] * n_rivals * np.count_nonzero(counts), 1)[:, None]
         )
-    return auc
+
+        # Correlation ignores size, so a linear code of position has only two patterns: early and late.
+        shapes = patterns / np.maximum(np.abs(patterns).max(axis=(2, 3), keepdims=True), 1e-300)
+        kept, kind, copies = distinct_rows(shapes.astype(np.float32).swapaxes(0, 1).reshape(n_classes, -1))
+        by_site = patterns[:, kept].transpose(0, 2, 1, 3).astype(np.float32, order="C")
+        first, _, repeats = distinct_rows(draws := np.sort(draws))  # few sites have few sets
+        bounds = np.searchsorted(self._folds, range(n_folds + 1))
+        of_patterns = (_sums(patterns[:, kept].transpose(0, 2, 3, 1)), n_features, copies.astype(np.float32))
+        of_trials = (bounds, kind[labels], weights, self._confounds)
+
+        step = min(max(_PRODUCTS_AT_ONCE // (n_sites * len(kept) * width), 1), n_times)
+        products, auc = _aligned_zeros(step * (n_sites + 1), len(kept), width), []
+        products = products.reshape(step, -1, len(kept), width)
+        for start in range(0, n_times, step):
+            values, sums = self._values[start : start + step], self._sums[start : start + step]
+            for fold, trials in enumerate(map(slice, bounds, bounds[1:])):
+                np.matmul(by_site[fold], values[..., trials], out=products[: len(values), :-1, :, trials])
+            auc.append(repeats @ _score_draws(products, draws[first], sums, *of_patterns, *of_trials))
+        return np.concatenate(auc) / len(draws)
 
 
-@compiled(error_model="numpy")
-def _inverse_spread(total: FloatArray, squares: FloatArray, n_values: int) -> FloatArray:
-    """Return 1 / |v - mean(v)| from sums over v, or 0 where v is constant."""
-    spread = squares - total * total / n_values
-    return (spread > 1e-12 * squares + 1e-60) / np.sqrt(np.maximum(spread, 1e-60))
+@compiled()
+def _aligned_zeros(count: int, rows: int, width: int) -> Float32Array:
+    """Return zeros whose rows begin where a vector register does, which makes loading them twice as quick."""
+    room = np.zeros(count * rows * width + _LANES, np.float32)
+    start = np.int64(-np.int64(room.ctypes.data) % (4 * _LANES) // 4)
+    return room[start : start + count * rows * width].reshape(count, rows, width)
+
+
+def _sums(values: NDArray[np.floating]) -> FloatArray:
+    """Sum `values` (row, site, feature, column) and their squares over features: shape (row, site, 2, column)."""
+    sums = [values.sum(axis=2, dtype=float), np.einsum("rsfc,rsfc->rsc", values, values, dtype=float)]
+    return np.ascontiguousarray(np.stack(sums, axis=2))
+
+
+@compiled(error_model="numpy", inline="always")
+def _moments(sums: FloatArray, row: int, sites: IndexArray, n_values: int, both: FloatArray) -> None:
+    """Put in `both` each column's sum over the sites, and 1 / |v - mean(v)|, which is 0 where v is constant."""
+    for part in range(2):
+        for i in range(both.shape[1]):
+            both[part, i] = 0
+        for site in sites:
+            for i in range(both.shape[1]):
+                both[part, i] += sums[row, np.uint64(site), part, i]
+    for i in range(both.shape[1]):
+        spread = both[1, i] - both[0, i] * both[0, i] / n_values
+        both[1, i] = (spread > 1e-12 * both[1, i] + 1e-60) / np.sqrt(max(spread, 1e-60))
 
 
 @compiled(inline="always")
@@ -183,66 +188,73 @@ def _exp(r: np.float32) -> np.float32:
 def _score_draws(
     products: Float32Array,
     draws: IndexArray,
-    trial_sum: FloatArray,
-    trial_squares: FloatArray,
-    n_values: int,
-    pattern_mean: Float32Array,
-    pattern_scale: Float32Array,
+    trial_sums: FloatArray,
+    pattern_sums: FloatArray,
+    n_features: int,
+    copies: Float32Array,
     bounds: IndexArray,
     labels: IndexArray,
-    compared: NDArray[np.uint8],
+    weights: Float32Array,
     confounds: Float32Array,
-    weights: FloatArray,
 ) -> FloatArray:
-    """Score one time. `products` (site, class, trial) holds each site's part of the dot products."""
-    _, n_classes, width = products.shape
-    n_trials = len(labels)
-    auc = np.empty(len(draws))
-    odds = np.empty((n_classes, width), np.float32)
-    flat_odds, flat_products = odds.reshape(-1), products.reshape(len(products), -1)
-    total, scale, normaliser = np.zeros(width, np.float32), np.zeros(width, np.float32), np.empty(width, np.float32)
-    mean_by_trial, scale_by_trial = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    """Return the AUC (draw, time). `products` (time, site, class, trial) holds each site's part of the dot products.
 
-    for draw in range(len(draws)):
-        flat_odds[:] = 0
-        for site in draws[draw]:
-            part = flat_products[site]
-            for i in range(len(part)):
-                flat_odds[i] += part[i]
-        inverse_spread = _inverse_spread(trial_sum[draw], trial_squares[draw], n_values)
-        for i in range(n_trials):
-            total[i], scale[i] = trial_sum[draw, i], inverse_spread[i]
+    Its last site is all 0. A class stands for its number of `copies`, and each pair of trials has its `weights`.
+    The loops are short, so they index whole arrays: making a view of a row would cost as much as the row's work.
+    """
+    (n_times, n_sites, n_classes, width), n_values = products.shape, draws.shape[1] * n_features
+    auc, room, rows = (
+        np.empty((len(draws), len(trial_sums))),
+        _aligned_zeros(4, n_classes, width),
+        _aligned_zeros(4, 1, width),
+    )
+    odds, mean, scale, explained = room[0], room[1], room[2], room[3]
+    total, trial_scale, normaliser, lead = rows[0, 0], rows[1, 0], rows[2, 0], rows[3, 0]
+    loadings, by_confound = np.empty((n_classes, confounds.shape[1]), np.float32), confounds.T.copy()
+    flat_odds, parts = odds.reshape(-1), products.reshape(n_times, n_sites, -1)
+    of_trial, of_pattern = np.empty((2, width)), np.empty((2, n_classes))
+    fives = np.full(draws.shape[1] + 4, n_sites - 1, np.uint64)
 
-        for label in range(n_classes):
-            for fold in range(len(bounds) - 1):
-                mean_by_trial[bounds[fold] : bounds[fold + 1]] = pattern_mean[draw, fold, label]
-                scale_by_trial[bounds[fold] : bounds[fold + 1]] = pattern_scale[draw, fold, label]
-            row = odds[label]
+    for draw, sites in enumerate(draws):
+        fives[: len(sites)] = sites
+        for fold in range(len(bounds) - 1):
+            _moments(pattern_sums, fold, sites, n_values, of_pattern)
+            for label in range(n_classes):
+                own_mean, own_scale = of_pattern[0, label] / n_values, of_pattern[1, label]
+                for i in range(np.uint64(bounds[fold]), np.uint64(bounds[fold + 1])):
+                    mean[label, i], scale[label, i] = own_mean, own_scale
+        for time in range(len(trial_sums)):
+            flat_odds[:] = 0
+            for k in range(0, len(sites), 5):
+                a, b, c, d, e = fives[k], fives[k + 1], fives[k + 2], fives[k + 3], fives[k + 4]
+                for i in range(len(flat_odds)):
+                    three = parts[time, a, i] + parts[time, b, i] + parts[time, c, i]
+                    flat_odds[i] += three + parts[time, d, i] + parts[time, e, i]
+            _moments(trial_sums, time, sites, n_values, of_trial)
             for i in range(width):
-                row[i] = (row[i] - total[i] * mean_by_trial[i]) * scale_by_trial[i] * scale[i]
-        if confounds.shape[1]:
-            explained = (odds @ confounds @ confounds.T).reshape(-1)
-            for i in range(len(explained)):
-                flat_odds[i] -= explained[i]
+                total[i], trial_scale[i], normaliser[i], lead[i] = of_trial[0, i], of_trial[1, i], 0, 0
+            for label in range(n_classes):
+                for i in range(width):
+                    odds[label, i] = (odds[label, i] - total[i] * mean[label, i]) * scale[label, i] * trial_scale[i]
+            if confounds.shape[1]:
+                np.dot(np.dot(odds, confounds, loadings), by_confound, explained)
+                odds -= explained
 
-        normaliser[:] = 0
-        for label in range(n_classes):
-            row = odds[label]
-            for i in range(width):
-                row[i] = _exp(row[i])
-                normaliser[i] += row[i]
-        for label in range(n_classes):
-            row = odds[label]
-            for i in range(width):
-                row[i] /= normaliser[i]
+            for i in range(len(flat_odds)):
+                flat_odds[i] = _exp(flat_odds[i])
+            for label in range(n_classes):
+                share = copies[label]
+                for i in range(width):
+                    normaliser[i] += share * odds[label, i]
+            for label in range(n_classes):
+                for i in range(width):
+                    odds[label, i] /= normaliser[i]
 
-        area = 0.0
-        for trial in range(n_trials):
-            row, counted, probability = odds[labels[trial]], compared[trial], odds[labels[trial], trial]
-            half_wins = np.int32(0)
-            for i in range(width):
-                won = np.int32(np.int32(row[i] < probability) + np.int32(row[i] <= probability))
-                half_wins = np.int32(half_wins + np.int32(won * counted[i]))
-            area += half_wins * weights[trial]
-        auc[draw] = area / 2
+            for trial in range(len(labels)):
+                own = np.uint64(labels[trial])
+                probability = odds[own, trial]
+                for i in range(width):
+                    weight, rival = weights[trial, i], odds[own, i]
+                    lead[i] += weight if rival < probability else -weight if rival > probability else np.float32(0)
+            auc[draw, time] = 0.5 + np.float64(lead.sum()) / 2
     return auc

@@ -166,7 +166,7 @@ def _groups(table: pd.DataFrame, target: str, groups: str | None) -> tuple[str, 
     if name is None:
         return STRETCHES, np.arange(len(table)) * min(_N_STRETCHES, len(table) // 4) // len(table)
     session = _first_column(table, ("session",))
-    keys = [session, name] if session and plain_name(name) == "list" else [name]  # each session numbers its own lists
+    keys = [session, name] if session and plain_name(name) in _USUAL_GROUPS else [name]  # each numbers its own
     return name, table.groupby(keys, sort=False, dropna=False).ngroup().to_numpy(np.intp)
 
 

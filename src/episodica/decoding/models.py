@@ -1,12 +1,13 @@
 """The content and context encoding models: from the studied words to each class's predicted pattern."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 
 from episodica.arrays import FloatArray, IndexArray
-from episodica.decoding.ridge import fit_ridge, row_space
+from episodica.decoding.ridge import RidgeSearch, row_space
 from episodica.decoding.settings import ModelSettings
 from episodica.decoding.trials import Words, assign_folds, centred
 
@@ -38,31 +39,33 @@ def class_labels(words: Words, model: Model) -> IndexArray:
 
 
 def class_patterns(
-    words: Words, model: Model, targets: FloatArray, folds: Folds, settings: ModelSettings
-) -> FloatArray:
-    """Fit the model without each outer fold in turn, and return its patterns, shape (fold, class, target).
+    labellings: Sequence[Words], model: Model, targets: FloatArray, folds: Folds, settings: ModelSettings
+) -> Iterator[FloatArray]:
+    """Fit the model without each outer fold in turn, and yield each labelling's patterns (fold, class, target).
 
     A pattern is the prediction for a class, with list and session at their training means.
     """
-    classes, nuisance = _predictors(words, model, settings)
-    design = np.hstack([classes[class_labels(words, model)], nuisance])
-    penalties = np.geomspace(*settings.penalty_range, settings.penalties)
-    n_coded = classes.shape[1]
-
-    patterns = np.empty((len(folds.inner), len(classes), targets.shape[1]))
-    for fold, inner in enumerate(folds.inner):
-        training = folds.outer != fold
-        mean, sd = design[training].mean(axis=0), design[training].std(axis=0)
-        scale = np.where(sd > 0, sd, 1) if model == "context" else np.ones_like(sd)
-        groups = words.session[training] * settings.session_intercepts
-        fit = fit_ridge(centred(design[training], groups) / scale, centred(targets[training], groups), inner, penalties)
-        patterns[fold] = (classes - mean[:n_coded]) / scale[:n_coded] @ fit.weights[:n_coded]
-        # Correlation ignores size, so what is only rounding error must not pass for a pattern.
-        size = np.abs(patterns[fold])
-        patterns[fold][size < 1e-9 * size.max(axis=0)] = 0
-        if settings.intercept_in_patterns:
-            patterns[fold] += targets[training].mean(axis=0)
-    return patterns
+    classes, nuisance = _predictors(labellings[0], model, settings)
+    penalties, n_coded = np.geomspace(*settings.penalty_range, settings.penalties), classes.shape[1]
+    groups = labellings[0].session * settings.session_intercepts
+    trainings = [folds.outer != fold for fold in range(len(folds.inner))]
+    searches = [
+        RidgeSearch(centred(targets[training], groups[training]), inner, penalties)
+        for training, inner in zip(trainings, folds.inner, strict=True)
+    ]
+    for words in labellings:
+        design = np.hstack([classes[class_labels(words, model)], nuisance])
+        patterns = np.empty((len(searches), len(classes), targets.shape[1]))
+        for pattern, training, search in zip(patterns, trainings, searches, strict=True):
+            mean, sd = design[training].mean(axis=0), design[training].std(axis=0)
+            scale = np.where(sd > 0, sd, 1) if model == "context" else np.ones_like(sd)
+            weights = search.fit(centred(design[training], groups[training]) / scale).weights
+            pattern[:] = (classes - mean[:n_coded]) / scale[:n_coded] @ weights[:n_coded]
+            # Correlation ignores size, so what is only rounding error must not pass for a pattern.
+            pattern[np.abs(pattern) < 1e-9 * np.abs(pattern).max(axis=0)] = 0
+            if settings.intercept_in_patterns:
+                pattern += targets[training].mean(axis=0)
+        yield patterns
 
 
 def _predictors(words: Words, model: Model, settings: ModelSettings) -> tuple[FloatArray, FloatArray]:

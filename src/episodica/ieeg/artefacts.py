@@ -83,19 +83,21 @@ def measure(epochs: NDArray[np.floating]) -> Float32Array:
 
     Each epoch is measured by itself, so a long recording may come a few at a time.
     """
+    n_times, block = epochs.shape[2], max(epochs.shape[2] // _DROPOUT_BLOCKS, 2 * _FEWEST_STUCK)
     measures = np.zeros((*epochs.shape[:2], N_MEASURES), np.float32)
-    n_times = epochs.shape[2]
-    block = max(n_times // _DROPOUT_BLOCKS, 2 * _FEWEST_STUCK)
     for voltage, own in zip(epochs, measures, strict=True):
         with np.errstate(invalid="ignore"):
             low, high, mean = voltage.min(axis=1), voltage.max(axis=1), voltage.mean(axis=1)
             steps = np.abs(np.diff(voltage, axis=1))
             own[:, 0] = np.where(high == low, 0, np.maximum(high - mean, mean - low))
         own[:, 1] = steps.max(axis=1, initial=0)
-        railed = ((steps == 0) & ((voltage == low[:, None]) | (voltage == high[:, None]))[:, 1:]).sum(axis=1)
+        rows, at = np.divmod(np.flatnonzero(steps == 0), max(n_times - 1, 1))  # few, unless the channel is stuck
+        stuck = voltage[rows, at]
+        railed = np.bincount(rows[(stuck == low[rows]) | (stuck == high[rows])], minlength=len(own))
         own[:, 2] = np.where(railed >= _FEWEST_STUCK, railed / n_times, 0)
         if n_blocks := (n_times - 1) // block:
-            own[:, 3] = (~steps[:, : n_blocks * block].reshape(len(voltage), n_blocks, -1).any(axis=2)).mean(axis=1)
+            still = np.bincount(rows * (n_blocks + 1) + at // block, minlength=len(own) * (n_blocks + 1))
+            own[:, 3] = (still.reshape(len(own), -1) == block).sum(axis=1) / n_blocks
     return measures
 
 

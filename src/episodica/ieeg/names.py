@@ -1,5 +1,6 @@
 """Matching the names that a lab's files give to the same contact or channel."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -58,3 +59,11 @@ def _bare(name: str) -> tuple[str, ...]:
     """Return a name's runs of letters and its numbers. A prime stays, as it tells left from right."""
     parts = re.findall(r"[0-9]+|[^0-9]+", _DECORATION.sub("", name.casefold().strip()))
     return tuple(part.lstrip("0") or "0" if part.isdigit() else re.sub(r"[-_. ]", "", part) for part in parts)
+
+
+def cap_places(channels: Sequence[str]) -> list[list[float]]:
+    """Return where scalp channels of these names lie in the 10-05 system, in mm, or NaN."""
+    from mne.channels import make_standard_montage
+
+    cap = make_standard_montage("colin27_1005").get_positions()["ch_pos"]
+    return [list(1000 * cap[found]) if (found := find_name(name, cap)) else [math.nan] * 3 for name in channels]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,40 +24,29 @@ from episodica.runs.provenance import code_version, library_versions
 
 Derivation = tuple[str, ...]
 """The channel that holds a pair, or the two channels whose difference it is."""
+Form = Literal["power", "voltage", "published"]
+"""Power or voltage at each of `course_times`, or else power as Kragel et al. took it: one mean for a studied word, each
+bin before a recall, and a second version with only their notch."""
 
 _WAVELET_REACH = 4  # SDs of a wavelet's band, beyond which it passes 0.03% of a wave's amplitude
-_SIGNALS_AT_ONCE = 256
+_SIGNALS_AT_ONCE = 128
 _WATCHED_SECONDS = 0.3  # either side of a studied word's window, from where an artefact reaches the slow wavelets
 _BASELINE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
 class Power:
-    """Log10 power. An epoch is NaN throughout if it is not within the recording, and for a pair that is flat in it."""
+    """Log10 power or microvolts, in the shape (version, epoch, time, pair, feature).
+
+    The first version is without the mains and all its harmonics. An epoch is NaN throughout if it is not within the
+    recording, and for a pair that is flat in it.
+    """
 
     encoding: Float32Array
-    """Shape (word, pair, frequency): the mean over the word's window."""
     recall: Float32Array
-    """Shape (recall, time, pair, frequency)."""
-    clean_encoding: Float32Array
-    clean_recall: Float32Array
-    """The same with the mains and all its harmonics removed. The two above have only the published notch."""
     encoding_measures: Float32Array
     recall_measures: Float32Array
     """What `artefacts.measure` makes of the voltage."""
-
-
-@dataclass(frozen=True)
-class Courses:
-    """Log10 power or microvolts, without the mains. Both phases have the shape (epoch, time, pair, feature)."""
-
-    encoding: Float32Array
-    recall: Float32Array
-    encoding_measures: Float32Array
-    recall_measures: Float32Array
-
-
-_Stored = TypeVar("_Stored", Power, Courses)
 
 
 def recording_power(
@@ -68,46 +57,24 @@ def recording_power(
     recall_samples: Sequence[int],
     settings: PowerSettings,
     cache: Path | None = None,
+    form: Form = "published",
 ) -> Power:
-    """Return the power of `pairs` at the given samples, from the folder `cache` if it was computed before."""
+    """Return the features of `pairs` at the given samples, from the folder `cache` if they were computed before."""
     mains = mains_frequency(recording, settings) or 0
 
     def compute() -> Power:
-        encoding, at_study = _both_powers(_Cutter(signal, pairs, mains, settings, before_speech=False), word_samples)
-        recall, at_recall = _both_powers(_Cutter(signal, pairs, mains, settings, before_speech=True), recall_samples)
-        return Power(encoding[0, :, 0], recall[0], encoding[1, :, 0], recall[1], at_study, at_recall)
-
-    inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump())
-    return _cached(Power, compute, recording, inputs, cache)
-
-
-def recording_courses(
-    recording: Recording,
-    signal: Signal,
-    pairs: Sequence[Derivation],
-    word_samples: Sequence[int],
-    recall_samples: Sequence[int],
-    settings: PowerSettings,
-    cache: Path | None = None,
-    *,
-    voltage: bool = False,
-) -> Courses:
-    """Return the power, or the voltage, at each of `course_times`."""
-    mains = mains_frequency(recording, settings) or 0
-
-    def compute() -> Courses:
         (encoding, at_study), (recall, at_recall) = (
-            _courses(_Cutter(signal, pairs, mains, settings, before_speech=spoken), samples, voltage=voltage)
+            _features(_Cutter(signal, pairs, mains, settings, before_speech=spoken), samples, form)
             for spoken, samples in [(False, word_samples), (True, recall_samples)]
         )
-        return Courses(encoding, recall, at_study, at_recall)
+        return Power(encoding, recall, at_study, at_recall)
 
-    inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump(), voltage)
-    return _cached(Courses, compute, recording, inputs, cache)
+    inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump(), form)
+    return _cached(compute, recording, inputs, cache) if cache else compute()
 
 
 def course_times(settings: PowerSettings, *, before_speech: bool, voltage: bool) -> FloatArray:
-    """Return the centre of each point of `Courses`, in ms from its event."""
+    """Return the centre of each point of a time course, in ms from its event."""
     at_study = np.arange(*settings.encoding_ms, settings.bin_ms) + settings.bin_ms / 2
     centres = np.array(settings.recall_times) if before_speech else at_study
     return _pooled(centres, 1 if voltage else settings.course_bins)
@@ -119,18 +86,14 @@ def _pooled(bins: NDArray[Any], size: int) -> NDArray[Any]:
     return bins[len(bins) % size :].reshape(-1, size, *bins.shape[1:]).mean(axis=1)
 
 
-def _cached(
-    kind: type[_Stored], compute: Callable[[], _Stored], recording: Recording, inputs: object, cache: Path | None
-) -> _Stored:
-    if cache is None:
-        return compute()
+def _cached(compute: Callable[[], Power], recording: Recording, inputs: object, cache: Path) -> Power:
     files = [checksum(path) for path in recording.signal_files]
     code = (code_version(), library_versions(), version("mne"))
     key = hashlib.sha256(repr((files, code, inputs)).encode()).hexdigest()
     stored = cache / f"{recording.path.stem}-{key[:20]}.npz"
     try:
         with stored.open("rb") as file, np.load(file) as arrays:
-            return kind(**arrays)
+            return Power(**arrays)
     except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile):
         pass  # absent or damaged: compute it again
     made, content = compute(), io.BytesIO()
@@ -214,7 +177,7 @@ class _Cutter:
             yield epochs, np.ascontiguousarray(voltage.reshape(-1, voltage.shape[2]).T)
 
     def mirrored(self, voltage: FloatArray) -> FloatArray:
-        return np.pad(voltage, ((self.buffer, self.buffer), (0, 0)), mode="reflect") if self.before_speech else voltage
+        return voltage[np.pad(np.arange(len(voltage)), self.buffer, mode="reflect")] if self.before_speech else voltage
 
     def without_hum(self, voltage: FloatArray) -> FloatArray:
         centred, width = voltage - voltage.mean(axis=0), self.settings.notch_width_hz
@@ -226,42 +189,36 @@ class _Cutter:
         rate, cycles = self.signal.rate, self.settings.cycles
         return spectral.binned_log_power(voltage, rate, frequencies.tolist(), self.edges, cycles=cycles)
 
+    def versions(self, voltage: FloatArray, form: Form) -> NDArray[Any]:
+        """Return the features (version, time, signal, feature). Voltage is relative to that before the bins."""
+        settings, edges = self.settings, np.array(self.edges)
+        if form == "power":
+            return _pooled(self.log_power(self.without_hum(voltage), self.frequencies), settings.course_bins)[None]
+        if form == "voltage":
+            clean, first = self.without_hum(voltage), edges[0]
+            means = np.add.reduceat(clean[: edges[-1]], edges[:-1]) / np.diff(edges)[:, None]
+            baseline = clean[max(first - round(_BASELINE_SECONDS * self.signal.rate), 0) : first or None].mean(axis=0)
+            return (means - baseline)[None, ..., None]
+        padded, width = self.mirrored(voltage), settings.notch_width_hz
+        notched = spectral.notch(padded, self.signal.rate, self.notches, width=width, order=settings.notch_order)
+        both = np.stack([self.log_power(notched, self.frequencies)] * 2)
+        if self.lines and len(self.hummed):
+            both[0][..., self.hummed] = self.log_power(self.without_hum(voltage), self.frequencies[self.hummed])
+        both[:, :, np.ptp(padded[edges[0] : edges[-1]], axis=0) == 0] = np.nan
+        return both if self.before_speech else both.mean(axis=1, keepdims=True)
 
-def _both_powers(cut: _Cutter, samples: Sequence[int]) -> tuple[Float32Array, Float32Array]:
-    """Return power (published or clean, epoch, time, pair, frequency), and the measures of the voltage."""
-    settings, edges, n_pairs = cut.settings, cut.edges, len(cut.pairs)
-    n_times = len(edges) - 1 if cut.before_speech else 1
 
-    def log_power(voltage: FloatArray, frequencies: FloatArray) -> Float32Array:
-        binned = cut.log_power(voltage, frequencies)
-        return binned if cut.before_speech else binned.mean(axis=0, keepdims=True)
-
-    power = np.full((2, len(samples), n_times, n_pairs, len(cut.frequencies)), np.nan, np.float32)
+def _features(cut: _Cutter, samples: Sequence[int], form: Form) -> tuple[Float32Array, Float32Array]:
+    """Return the values (version, epoch, time, pair, feature), and the measures of the voltage."""
+    n_pairs, n_features = len(cut.pairs), 1 if form == "voltage" else len(cut.frequencies)
+    n_versions, n_times = 2, len(cut.edges) - 1 if cut.before_speech else 1
+    if form != "published":
+        n_versions = 1
+        n_times = len(course_times(cut.settings, before_speech=cut.before_speech, voltage=form == "voltage"))
+    values = np.full((n_versions, len(samples), n_times, n_pairs, n_features), np.nan, np.float32)
     measures = np.full((len(samples), n_pairs, N_MEASURES), np.nan, np.float32)
     for epochs, voltage in cut.batches(samples, measures):
-        padded, width = cut.mirrored(voltage), settings.notch_width_hz
-        notched = spectral.notch(padded, cut.signal.rate, cut.notches, width=width, order=settings.notch_order)
-        binned = np.stack([log_power(notched, cut.frequencies)] * 2)
-        if cut.lines and len(cut.hummed):
-            binned[1][..., cut.hummed] = log_power(cut.without_hum(voltage), cut.frequencies[cut.hummed])
-        binned[:, :, np.ptp(padded[edges[0] : edges[-1]], axis=0) == 0] = np.nan
-        power[:, epochs] = binned.reshape(2, n_times, len(epochs), n_pairs, -1).swapaxes(1, 2)
-    return power, measures
-
-
-def _courses(cut: _Cutter, samples: Sequence[int], *, voltage: bool) -> tuple[Float32Array, Float32Array]:
-    """Return the values (epoch, time, pair, feature) and the measures. Voltage is relative to that before the bins."""
-    edges, n_pairs = np.array(cut.edges), len(cut.pairs)
-    n_times = len(course_times(cut.settings, before_speech=cut.before_speech, voltage=voltage))
-    values = np.full((len(samples), n_times, n_pairs, 1 if voltage else len(cut.frequencies)), np.nan, np.float32)
-    measures = np.full((len(samples), n_pairs, N_MEASURES), np.nan, np.float32)
-    baseline = slice(max(edges[0] - round(_BASELINE_SECONDS * cut.signal.rate), 0), edges[0] or None)
-    for epochs, signals in cut.batches(samples, measures):
-        clean = cut.without_hum(signals)
-        if voltage:
-            binned = np.add.reduceat(clean[: edges[-1]], edges[:-1]) / np.diff(edges)[:, None]
-            binned -= clean[baseline].mean(axis=0)
-        else:
-            binned = _pooled(cut.log_power(clean, cut.frequencies), cut.settings.course_bins)
-        values[epochs] = binned.reshape(n_times, len(epochs), n_pairs, -1).swapaxes(0, 1)
+        values[:, epochs] = (
+            cut.versions(voltage, form).reshape(n_versions, n_times, -1, n_pairs, n_features).swapaxes(1, 2)
+        )
     return values, measures

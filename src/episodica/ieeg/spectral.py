@@ -3,19 +3,18 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from episodica.arrays import Float32Array, FloatArray
+from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.compiled import compiled
 from episodica.errors import InputError
 
 _SIGNAL_BATCH = 64  # keeps one batch's transform in the processor's cache
-_LONGEST_BLOCK = 320
+_RUN = 8  # samples, whose product float64 can hold whatever their unit
+_SHORT_WAVELET, _SHORT_BLOCK, _LONGEST_BLOCK = 100, 12, 320
 _RANK_TOLERANCE = 3e-6  # no more than cutting the wavelet at 5 SD lets through
 
 
@@ -123,41 +122,68 @@ def binned_log_power(
     A flat signal gives minus infinity.
     """
     require_rate(rate, frequencies)
-    first, length = edges[0], edges[-1] - edges[0]
     sizes = np.diff(edges)
-    bin_means = csr_array(
-        (np.repeat(1 / sizes, sizes).astype(np.float32), np.arange(length), np.asarray(edges) - first)
-    )
+    bin_of = np.repeat(np.arange(len(sizes)), sizes)
     operators = [_block_convolution(frequency, rate, cycles) for frequency in frequencies]
     margin = max(analysis.shape[1] for analysis, _ in operators)
 
     power = np.empty((len(sizes), signals.shape[1], len(frequencies)), np.float32)
-    n_batches = max(signals.shape[1] // _SIGNAL_BATCH, 1)
-    for low, high in pairwise(np.linspace(0, signals.shape[1], n_batches + 1).astype(int)):
-        padded = np.zeros((len(signals) + 2 * margin, high - low), np.float32)
-        padded[margin:-margin] = signals[:, low:high]
+    for low in range(0, signals.shape[1], _SIGNAL_BATCH):
+        batch = slice(low, low + _SIGNAL_BATCH)
+        padded = np.zeros((len(signals) + 2 * margin, signals[:, batch].shape[1]), np.float32)
+        padded[margin:-margin] = signals[:, batch]
         for index, (analysis, synthesis) in enumerate(operators):
-            block, span = len(synthesis) // 2, analysis.shape[1]
-            start = margin + first - (span - block) // 2
-            windows = sliding_window_view(padded[start:], span, axis=0)[:length:block].swapaxes(1, 2)
-            parts = (synthesis @ (analysis @ windows)).reshape(len(windows), 2, -1)
-            energy = np.einsum("bps,bps->bs", parts, parts).reshape(-1, high - low)[:length]
+            digits, twos = _energy_products(padded, margin + edges[0], analysis, synthesis, bin_of)
             with np.errstate(divide="ignore"):
-                power[:, low:high, index] = bin_means @ np.log(energy, out=energy)
-    power /= np.log(10, dtype=np.float32)
+                power[:, batch, index] = (np.log2(digits) + twos) * (np.log10(2) / sizes[:, None]).astype(np.float32)
     return power
+
+
+@compiled(fastmath={"contract"})
+def _energy_products(
+    signals: Float32Array, first: int, analysis: Float32Array, synthesis: Float32Array, bin_of: IndexArray
+) -> tuple[Float32Array, Float32Array]:
+    """Return the product of the power at each bin's samples, as digits and powers of 2, shape (bin, signal).
+
+    So a bin needs only one logarithm. `bin_of` starts at the sample `first`.
+    """
+    span, n_signals = analysis.shape[1], signals.shape[1]
+    digits, twos = np.ones((bin_of[-1] + 1, n_signals)), np.zeros((bin_of[-1] + 1, n_signals), np.int64)
+    scores, bits = np.empty((len(analysis), n_signals), np.float32), digits.view(np.int64)
+    parts = np.empty((len(synthesis), n_signals), np.float32) if len(synthesis) else scores
+    block = len(parts) // 2
+    for done in range(len(bin_of)):
+        if done % block == 0:
+            start = first + done - (span - block) // 2
+            np.dot(analysis, signals[start : start + span], scores)
+            if len(synthesis):
+                np.dot(synthesis, scores, parts)
+        own, real, imaginary = np.uint64(bin_of[done]), np.uint64(done % block), np.uint64(done % block + block)
+        for i in range(n_signals):
+            digits[own, i] *= parts[real, i] * parts[real, i] + parts[imaginary, i] * parts[imaginary, i]
+        if done % _RUN == 0 or done + 1 == len(bin_of) or bin_of[done + 1] != bin_of[done]:
+            for i in range(n_signals):  # frexp, in a form that vectorises; 0 and NaN stay as they are
+                exponent = bits[own, i] >> 52
+                shift = exponent - 1023 if 0 < exponent < 2047 else 0
+                bits[own, i] -= shift << 52
+                twos[own, i] += shift
+    return digits.astype(np.float32), twos.astype(np.float32)
 
 
 @lru_cache(maxsize=256)
 def _block_convolution(frequency: float, rate: float, cycles: float) -> tuple[Float32Array, Float32Array]:
     """Factor the convolution of one block of samples as ``synthesis @ analysis``: real parts, then imaginary.
 
-    A wavelet passes a narrow band, so this matrix has a low rank, and two thin products beat an FFT.
+    A wavelet passes a narrow band, so this matrix has a low rank, and two thin products beat an FFT. A short
+    wavelet's has not, and gets no `synthesis`.
     """
     wavelet = morlet(frequency, rate, cycles)
-    block = min(round(3 * len(wavelet) ** 0.6), _LONGEST_BLOCK)  # near the fewest operations per sample
+    short = len(wavelet) < _SHORT_WAVELET
+    block = _SHORT_BLOCK if short else min(round(3 * len(wavelet) ** 0.6), _LONGEST_BLOCK)  # near the least work
     shifts = sliding_window_view(np.pad(wavelet[::-1], block - 1), len(wavelet) + block - 1)[::-1]
     matrix = np.vstack([shifts.real, shifts.imag])
+    if short:
+        return matrix.astype(np.float32), np.empty((0, 0), np.float32)
     energy, axes = np.linalg.eigh(matrix @ matrix.T)
     synthesis = axes[:, energy > energy[-1] * _RANK_TOLERANCE**2]
     return (synthesis.T @ matrix).astype(np.float32), np.ascontiguousarray(synthesis, dtype=np.float32)

@@ -9,10 +9,29 @@ import pandas as pd
 
 from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLACK, GREY, PALETTE, Page
+from episodica.stats.paired import one_sample_t
 
 DECODED = {"content": "Category", "context": "Study position"}
 FOLDS = {"list": "folds over lists (controlled)", "word": "folds over words (published)"}
 Colours = Mapping[str, str]
+_HEADINGS = {"auc": "AUC", "p_holm": "p_corrected", "p_permutation": "p", "model": "decoded", "n": "subjects"}
+_WORDS = DECODED | {"list": "over lists", "word": "over words", "encoding": "at study", "recall": "before recall"}
+
+
+def in_words(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table of results with words for its codes."""
+    worded = table.replace({name: _WORDS for name in ("model", "folds", "phase") if name in table})
+    return worded.rename(columns=lambda name: _HEADINGS.get(name, name.removeprefix("n_")))
+
+
+def place_name(region: str) -> str:
+    return "all sites together" if region == "all" else region
+
+
+def interval(values: pd.Series, digits: int = 2) -> str:
+    """Return the 95% interval of the subjects' mean, to follow a size, or "" for one subject."""
+    test = one_sample_t(values)
+    return f" [95% CI {test.ci_low:.{digits}f} to {test.ci_high:.{digits}f}]" * (len(values) > 1)
 
 
 def network_colours(names: Iterable[str]) -> dict[str, str]:
@@ -29,9 +48,7 @@ def spans(rows: pd.DataFrame, marked: pd.Series) -> list[tuple[float, float]]:
 def add_encoding(page: Page, encoding: pd.DataFrame, colours: Colours) -> None:
     """Add each subject's AUC at study, by model, folds and network."""
     models = [model for model in DECODED if model in set(encoding["model"])]
-    caption = (
-        "One dot per subject, and the mean with its 95% interval. Dotted: the mean permutation baseline. Dashed: 0.5."
-    )
+    caption = "One dot per subject, and the mean with its 95% interval. Dashed: chance." + _dotted(encoding)
     numbered = len("".join(colours)) > 20  # such names would run into each other
     caption += "".join(f" {number}: {name}." for number, name in enumerate(colours, 1)) * numbered
     with page.figure("encoding", caption, size=(9, 3.3), ncols=len(models), squeeze=False) as (_, axes):
@@ -60,10 +77,11 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
     bars = [("reinstatement_vs_chance", *entry) for entry in colours.items()]
     bars += [("reinstatement_difference", name, BLACK) for name in differences]
     half_step = np.diff(np.unique(series["time_ms"])).min() / 2 if series["time_ms"].nunique() > 1 else 0.5
-    caption = (
-        "Mean AUC ± SEM; dotted lines are the permutation baselines. Coloured bars mark where a network is above 0.5 "
-        f"(thick) or below it (thin), and black bars where two differ, at a family-wise p < {alpha:g} by TFCE."
-    )
+    marked = set(group.loc[group["p"] < alpha, "test"])
+    caption = f"Mean AUC ± its standard error.{_dotted(series)}"
+    if "reinstatement_vs_chance" in marked:
+        caption += f" Coloured bars: above chance (thick) or below it (thin), at p < {alpha:g} corrected over times."
+    caption += " Black bars: two regions differ." * ("reinstatement_difference" in marked)
     layout: dict[str, Any] = {"nrows": len(models), "ncols": 2, "sharey": "row", "squeeze": False}
     with page.figure("reinstatement", caption, size=(9, 2.8 * len(models) + 0.3), **layout) as (_, axes):
         for row, model in zip(axes, models, strict=True):
@@ -81,6 +99,10 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
             low, high = row[0].get_ylim()
             row[0].set(ylabel="AUC", ylim=(low - 0.05 * len(bars) * (high - low), high))
         axes[0, 1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _dotted(table: pd.DataFrame) -> str:
+    return " Dotted: the mean with permuted labels." * bool(table["baseline"].notna().any())
 
 
 def mark_spans(ax: Any, tests: pd.DataFrame, alpha: float, height: float, half_step: float, colour: str) -> None:

@@ -41,7 +41,8 @@ def tfce_test(
     where the extent is the number of adjacent samples beyond h on the same side of 0.
     """
     t = _flipped_t(values, permutations, seed)
-    scores = _enhance(t, step) - _enhance(-t, step)
+    _, first, kind = np.unique(t.view(f"V{t[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+    scores = (_enhance(t[first], step) - _enhance(-t[first], step))[kind]  # a small group has few distinct flips
     return FamilyTest(t[0], scores[0], family_p(np.abs(scores) if tail == "two-sided" else scores))
 
 

@@ -13,7 +13,7 @@ from episodica.decoding.trials import standardise
 from episodica.errors import InputError
 from episodica.ieeg.artefacts import KINDS, Artefacts, classify
 from episodica.ieeg.montage import shortage
-from episodica.ieeg.power import recording_courses, recording_power
+from episodica.ieeg.power import Form, recording_power
 from episodica.studies.decode.session import Log, Patient, Sitting, open_sessions, screen_trials, shared_pairs
 from episodica.studies.decode.settings import DecodeSettings
 
@@ -33,6 +33,7 @@ class Recorded:
     at_study: list[Float32Array]
     before_recall: list[Float32Array]
     """Shape (epoch, time, pair, feature): without the mains, and then, if there is no target, as published."""
+    scalp: bool
 
     @property
     def sessions(self) -> list[str]:
@@ -41,7 +42,7 @@ class Recorded:
 
 @dataclass(frozen=True)
 class _Phase:
-    versions: list[Float32Array]
+    versions: Float32Array
     measures: Float32Array
     cells: NDArray[np.str_]
 
@@ -75,6 +76,7 @@ def read_activity(patient: Patient, settings: DecodeSettings, cache: Path | None
         recalls,
         words.index.get_indexer(pd.MultiIndex.from_frame(recalls[["session", "word_row"]])),
         *([np.concatenate(version) for version in zip(*phase, strict=True)] for phase in (at_study, before_recall)),
+        scalp=sittings[0].recording.scalp,
     )
 
 
@@ -85,20 +87,12 @@ def _read(
     own = sitting.pairs.set_index("pair").loc[names]
     channels = [(row.channel, row.minus) if row.built else (row.channel,) for row in own.itertuples()]
     words, recalls = (rows["sample"].tolist() for rows in (sitting.words, sitting.recalls))
-    given = (sitting.recording, sitting.signal, channels, words, recalls, settings.power, cache)
-    if settings.target is None:
-        power = recording_power(*given)
-        versions = [[power.clean_encoding[:, None], power.encoding[:, None]], [power.clean_recall, power.recall]]
-        measures = [power.encoding_measures, power.recall_measures]
-    else:
-        courses = recording_courses(*given, voltage=settings.features == "voltage")
-        versions = [[courses.encoding], [courses.recall]]
-        measures = [courses.encoding_measures, courses.recall_measures]
-
+    form: Form = "published" if settings.target is None else settings.features or "power"
+    power = recording_power(sitting.recording, sitting.signal, channels, words, recalls, settings.power, cache, form)
     phases = []
-    for values, measured in zip(versions, measures, strict=True):
+    for values, measured in [(power.encoding, power.encoding_measures), (power.recall, power.recall_measures)]:
         cells = classify(measured, settings.artefacts)
-        finite = np.all([np.isfinite(version).all(axis=(1, 3)) for version in values], axis=0)
+        finite = np.isfinite(values).all(axis=(0, 2, 4))
         phases.append(_Phase(values, measured, np.where(finite | (cells != ""), cells, "flat signal")))
     faults = Artefacts.among(np.vstack([phase.cells for phase in phases]), settings.artefacts).channels
     if (faults != "").all():

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,15 +17,15 @@ from episodica.decoding.design import find_column
 from episodica.decoding.targets import ALL, analyse_trials
 from episodica.errors import InputError, require_extra, unknown_name
 from episodica.ieeg.artefacts import find_artefacts, measure
-from episodica.ieeg.names import find_name
+from episodica.ieeg.names import cap_places, find_name
 from episodica.ieeg.spectral import binned_log_power, remove_hum
 from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.results import seed_by_name
 from episodica.runs import Results, Run
-from episodica.studies.decode.quality import add_quality, artefact_methods, write_quality_page
+from episodica.studies.decode.quality import artefact_methods
+from episodica.studies.decode.results import finish, gathered
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.simulated import holds_simulation, simulated_trials
-from episodica.studies.decode.target_results import finish_targets
 from episodica.tables.cells import plain_name
 
 _EPOCHS_FILES = ("*epo.fif", "*epo.fif.gz")
@@ -71,13 +70,10 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     alone = 0.0 if len(tasks) == 1 else None  # one task gains nothing from a worker
     done = run.map(_analyse, tasks, memory=_MEMORY_PER_BYTE * largest, seconds=alone, label="subjects")
     exclusions = [Exclusion(name, *row) for name, own in done.items() for row in own["log"].itertuples(index=False)]
-    finish = partial(finish_targets, run, settings, done, exclusions=exclusion_table(exclusions))
-    if not any("quality" in own for own in done.values()):
-        return finish()
-    quality = pd.concat([own["quality"] for own in done.values() if "quality" in own], ignore_index=True)
-    write_quality_page(run, quality, settings.artefacts)
-    shown = partial(add_quality, quality=quality)
-    return finish(extra={"quality": quality}, sections=shown, signal_methods=_methods(settings))
+    tables, quality = {"exclusions": exclusion_table(exclusions)}, gathered(done, {"quality": []})
+    if quality["quality"].empty:
+        return finish(run, settings, done, tables, "")
+    return finish(run, settings, done, tables | quality, _methods(settings))
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -169,9 +165,7 @@ def _from_mne(epochs: Any) -> dict[str, Any]:
     places[~places.any(axis=1)] = np.nan
     values, channels = (epochs.get_data(good) * 1e6).astype(np.float32), [epochs.ch_names[index] for index in good]
     if np.isnan(places).all() and set(epochs.get_channel_types(good)) == {"eeg"}:
-        cap = mne.channels.make_standard_montage("colin27_1005").get_positions()["ch_pos"]
-        usual = {name.casefold(): 1000 * place for name, place in cap.items()}
-        places = np.array([usual.get(name.casefold(), [np.nan] * 3) for name in channels])
+        places = np.array(cap_places(channels))
     return {
         "voltage": Voltage(values, table, epochs.times * 1000, channels, places),
         "n_bad": len(picks) - len(good),
@@ -192,7 +186,7 @@ def _analyse(
     try:
         study, retrieval = source if isinstance(source, tuple) else (source, None)
         if not isinstance(study, Trials):
-            study, tables["quality"] = _prepared(subject, source, settings, log)
+            study, tables["quality"] = _prepared(source, settings, log)
         renamed = {ours: study.table[find_column(study.table, theirs)] for ours, theirs in settings.columns.items()}
         study = replace(study, table=study.table.assign(**renamed))
         if settings.target is None:
@@ -237,7 +231,7 @@ def _regions(study: Trials, settings: DecodeSettings, log: Log) -> dict[str, Ind
     return regions or None
 
 
-def _prepared(subject: str, source: Source, settings: DecodeSettings, log: Log) -> tuple[Trials, pd.DataFrame]:
+def _prepared(source: Source, settings: DecodeSettings, log: Log) -> tuple[Trials, pd.DataFrame]:
     """Return all of a subject's recordings as one set of trials, and each channel's quality."""
     recordings = (
         {str(number): path for number, path in enumerate(source, 1)} if isinstance(source, list) else {"": source}
@@ -251,8 +245,8 @@ def _prepared(subject: str, source: Source, settings: DecodeSettings, log: Log) 
         if session and "session" not in trials.table:
             trials = replace(trials, table=trials.table.assign(session=session))
         parts.append(trials)
-        quality.append(channels.assign(subject=subject, session=session, phase="study"))
-    return _joined(parts, log), pd.concat(quality)[["subject", "session", "phase", *channels]]
+        quality.append(channels.assign(session=session, phase="study"))
+    return _joined(parts, log), pd.concat(quality)[["session", "phase", *channels]]
 
 
 def _joined(parts: Sequence[Trials], log: Log) -> Trials:

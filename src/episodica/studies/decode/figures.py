@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.arrays import FloatArray
-from episodica.report.decoding import DECODED, Colours, line_with_sem, network_colours, select
+from episodica.report.decoding import DECODED, Colours, in_words, line_with_sem, network_colours, select
 from episodica.report.page import BLACK, GREY, PALETTE, Page, format_p
 
 
@@ -34,15 +34,15 @@ def add_behaviour(page: Page, table: pd.DataFrame, group: pd.DataFrame, colours:
     if len(tests):
         shown = tests.assign(factor=tests["test"].str.split("_").str[1], r=tests["statistic"], times=tests["detail"])
         columns = ["network", "model", "factor", "times", "n", "r", "p"]
-        page.table(shown[columns], "Pearson correlations, not corrected for their number.")
+        page.table(in_words(shown[columns]), "Pearson correlations, not corrected for their number.")
 
 
 def add_connectivity(page: Page, table: pd.DataFrame, group: pd.DataFrame, colours: Colours, alpha: float) -> None:
     """Add each network's correlation within itself and with the others, by frequency."""
-    caption = (
-        f"Mean ± SEM over connections of matched length. A star marks a difference at a family-wise p < {alpha:g}, "
-        f"and a plus sign one at a false discovery rate of {alpha:g}. Both tests are two-sided."
-    )
+    marks = {"connectivity": "A star: a family-wise p", "connectivity_fdr": "A plus sign: a false discovery rate"}
+    found = set(group.loc[group["p"] < alpha, "test"])
+    caption = "Mean ± standard error over connections of matched length."
+    caption += "".join(f" {mark} under {alpha:g}, two-sided." for test, mark in marks.items() if test in found)
     with page.figure("connectivity", caption, size=(9, 3), ncols=len(colours), sharey=True, squeeze=False) as (_, axes):
         for ax, (network, colour) in zip(axes[0], colours.items(), strict=True):
             rows = select(table, network=network)
@@ -107,7 +107,7 @@ def add_connectivity_by_length(page: Page, table: pd.DataFrame, colours: Colours
     """Add the correlation of power against the distance between two pairs, at up to eight frequencies."""
     frequencies = np.unique(table["frequency"])
     frequencies = frequencies[:: -(-len(frequencies) // 8)]
-    caption = "Mean ± SEM over patients. Near pairs correlate more, which is why connections are matched for length."
+    caption = "Mean ± standard error over patients. Near pairs correlate more, so connections are matched for length."
     n_rows = -(-len(frequencies) // 4)
     layout: dict[str, Any] = {"nrows": n_rows, "ncols": min(len(frequencies), 4), "sharex": True, "sharey": True}
     with page.figure("distance", caption, size=(9, 1.9 * n_rows + 0.7), squeeze=False, **layout) as (figure, axes):
@@ -124,8 +124,8 @@ def add_connectivity_by_length(page: Page, table: pd.DataFrame, colours: Colours
 def add_control_courses(page: Page, courses: pd.DataFrame, colours: Colours) -> None:
     """Add AUC before recall by the number of pairs drawn, and with and without epileptic sites."""
     captions = {
-        "sites": "Coverage: mean AUC ± SEM by the pairs in a draw. Fewer patients reach the greater counts.",
-        "without_suspect": "Mean AUC ± SEM with and without epileptic sites, in the patients who have some.",
+        "sites": "Coverage: mean AUC ± standard error by the pairs in a draw. Fewer patients reach the greater counts.",
+        "without_suspect": "Mean AUC ± standard error with and without epileptic sites, in the patients who have some.",
     }
     for control, rows in select(courses[courses["network"].isin(colours)], folds="list").groupby("control"):
         models, levels = [model for model in DECODED if model in set(rows["model"])], np.unique(rows["level"])

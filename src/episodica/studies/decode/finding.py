@@ -7,7 +7,7 @@ import pandas as pd
 
 from episodica.decoding.embeddings import ONE_HOT
 from episodica.recall.exclusions import counted, losses
-from episodica.report.decoding import DECODED, select, spans
+from episodica.report.decoding import DECODED, interval, place_name, select, spans
 from episodica.report.page import Tables, format_p
 from episodica.studies.decode.settings import DecodeSettings
 
@@ -24,6 +24,8 @@ def decode_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str
         claims = [] if too_few else _claims(tables, n, settings)
         content = "content" in set(tables["encoding"]["model"])
         counts += [f"Content model: {predictors(settings)}."] * content
+        if {"PM", "AT"} <= set(tables["encoding"]["network"]):
+            counts.insert(1, "PM is the posterior medial network, and AT the anterior temporal one.")
         paragraphs = [[too_few], *([sentence] for sentence in _sizes(tables, settings)), claims, counts]
     return "\n\n".join(filter(None, (" ".join(filter(None, sentences)) for sentences in paragraphs)))
 
@@ -71,24 +73,25 @@ def _sizes(tables: Tables, settings: DecodeSettings) -> list[str]:
             for model, both in rows.groupby("model")
         )
 
+    def at_study(rows: pd.DataFrame) -> str:
+        mean = f" (mean {rows['auc'].mean():.2f}{interval(rows['auc'])})"
+        return f"{rows['auc'].median():.2f} in {place_name(rows['network'].iloc[0])}{mean * several}"
+
     def with_peak(rows: pd.DataFrame) -> str:
-        course = rows.groupby("time_ms")["auc"].mean()
-        return f"{course.mean():.2f} in {_place(rows)} (peak {course.max():.2f} at {course.idxmax():g} ms)"
+        course, spread = rows.groupby("time_ms")["auc"].mean(), interval(rows.groupby("subject")["auc"].mean())
+        peak = f"peak {course.max():.2f} at {course.idxmax():g} ms"
+        return f"{course.mean():.2f}{spread} in {place_name(rows['network'].iloc[0])} ({peak})"
 
     (start, end), (first, last) = settings.power.encoding_ms, settings.power.recall_ms
-    at_study = by_model(study, lambda rows: f"{rows['auc'].median():.2f} in {_place(rows)}")
     return [
-        f"At study ({start} to {end} ms after the word), {'median ' * several}AUC, where chance is 0.5: {at_study}."
-        + f" These are the {MOST_REGIONS} best covered regions; the tables have all." * many,
+        f"At study ({start} to {end} ms after the word), the {'median ' * several}area under the ROC curve (AUC; "
+        f"chance is 0.5) was: {by_model(study, at_study)}."
+        + f" These are the {MOST_REGIONS} best covered regions; the tables have all."
+        * many,
         f"Before recall ({first} to {last} ms from speech), mean AUC: {by_model(recall, with_peak)}."
         if len(recall)
         else "Before recall, nothing could be decoded: there were too few usable recalls.",
     ]
-
-
-def _place(rows: pd.DataFrame) -> str:
-    name = str(rows["network"].iloc[0])
-    return "all channels together" if name == "all" else name
 
 
 def _claims(tables: Tables, n: int, settings: DecodeSettings) -> list[str]:

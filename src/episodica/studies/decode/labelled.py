@@ -19,6 +19,7 @@ _COLUMNS = (
     Column("trial_type", required=False, allow_missing=True),
 )
 _RESERVED = ("subject", "session", "cue_sample", "list_id", "time_s")
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
 def labelled_trials(
@@ -29,6 +30,9 @@ def labelled_trials(
     for session in sessions:
         try:
             table = _rows(session, trial_types, columns)
+            if (sums := _sums_up(table)).any():
+                exclusions.append(Exclusion(session.subject, session.label, "events", sums.sum(), "a row of totals"))
+                table = table[~sums]
             labelled = table[column := find_column(table, target)].notna()
             if not labelled.any():
                 raise InputError(f"no event has a value of {column}")
@@ -50,6 +54,16 @@ def labelled_trials(
         listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.head(6).items()) + ", …" * (len(kinds) > 6)
         notes.append(f"The trials are of several types ({listed}); --trial-types keeps only some.")
     return RecallData(events, exclusions, [own.events for own in tables if own.events], list(tables), notes)
+
+
+def _sums_up(table: pd.DataFrame) -> pd.Series:
+    """Mark the rows that a spreadsheet adds at the end. A word such as "mean" may also be a stimulus or a label."""
+    marked = pd.Series(False, table.index)
+    for name, column in table.select_dtypes(exclude="number").items():
+        words = column.fillna("").astype(str).map(plain_name)
+        usual = _SUMMARIES if name == "trial_type" else _SUMMARIES[:3]
+        marked |= words.isin(usual) & ~words.duplicated(keep=False)
+    return marked[::-1].cummin()[::-1]
 
 
 def _rows(session: Session, trial_types: Sequence[str], columns: Mapping[str, str]) -> pd.DataFrame:

@@ -1,37 +1,31 @@
-"""The report of `episodica decode`."""
+"""The report on a BIDS folder: its recordings, and the analysis of Kragel et al."""
 
 import pandas as pd
 
 from episodica.ieeg.atlas import cortex, network_vertices
-from episodica.report.citations import GLASSER, KRAGEL, TFCE
-from episodica.report.decoding import add_encoding, add_reinstatement, network_colours
+from episodica.report.decoding import add_encoding, add_reinstatement, in_words, network_colours
 from episodica.report.page import Page, Tables
-from episodica.report.recall import add_exclusions
 from episodica.studies.decode import figures
 from episodica.studies.decode.finding import MOST_REGIONS, main_regions, predictors
-from episodica.studies.decode.quality import add_quality, artefact_methods
+from episodica.studies.decode.quality import artefact_methods
 from episodica.studies.decode.settings import DecodeSettings
 
 
-def decode_page(tables: Tables, settings: DecodeSettings, finding: str) -> Page:
-    """Return the report."""
+def add_published(page: Page, tables: Tables, settings: DecodeSettings) -> None:
+    """Add the sections on the analysis of Kragel et al."""
     group, alpha = tables["group"], settings.group.alpha
-    methods = f"{signal_methods(settings)} {_connectivity_methods(settings)}\n\n{_model_methods(settings)}"
-    title = f"Content and context in {'cortical networks' if settings.by_atlas else 'the chosen regions'}"
-    page = Page(title, finding, methods, [KRAGEL, GLASSER, TFCE])
     colours = network_colours(settings.networks.areas if settings.by_atlas else main_regions(tables["encoding"]))
     # The bars of differences between many regions could not be told apart.
     marked = group if len(colours) <= 2 else group[group["test"] != "reinstatement_difference"]
 
-    if len(tables["encoding"]):
-        page.section(
-            "Decoding at study",
-            "Folds over whole lists are the result to report. The published folds over words leave a word's "
-            "list-mates in the training set, so slow drift alone can lift them above 0.5. Their permutation baseline "
-            "rises with anything that list-mates share.",
-        )
-        add_encoding(page, tables["encoding"], colours)
-        _add_encoding_tests(page, group)
+    page.section(
+        "Decoding at study",
+        "Folds over whole lists are the result to report. The published folds over words leave a word's list-mates in "
+        "the training set, so slow drift alone can lift them above 0.5. Their permutation baseline rises with anything "
+        "that list-mates share.",
+    )
+    add_encoding(page, tables["encoding"], colours)
+    _add_encoding_tests(page, group)
     if len(tables["reinstatement"]):
         page.section(
             "Reinstatement before recall",
@@ -64,13 +58,10 @@ def decode_page(tables: Tables, settings: DecodeSettings, finding: str) -> Page:
         page.text("One-hot categories are all equally far apart. With --embeddings, a map of them is shown here.")
     if len(tables["examples"]):
         figures.add_examples(page, tables["examples"])
-    add_recordings(page, tables, settings)
-    add_exclusions(page, tables["exclusions"])
-    return page
 
 
 def add_recordings(page: Page, tables: Tables, settings: DecodeSettings) -> None:
-    """Add where the pairs lie, how clean their signal is, and what each patient gave."""
+    """Add where the pairs lie, and what each patient gave."""
     pairs, networks = tables["pairs"], settings.networks
     if settings.by_atlas or pairs["x"].notna().any():
         ours = (
@@ -84,10 +75,11 @@ def add_recordings(page: Page, tables: Tables, settings: DecodeSettings) -> None
         figures.add_electrodes(
             page, pairs, cortex(networks.surface).vertices, outlines if settings.by_atlas else {}, colours
         )
-    add_quality(page, tables["quality"])
     page.section("Patients")
     columns = ["subject", "n_sessions", "n_words", "n_recalls", "n_pairs", "exclusion_reason"]
-    page.table(tables["subjects"][columns].dropna(axis=1, how="all"), "subjects.csv has them all.", max_rows=15)
+    page.table(
+        in_words(tables["subjects"][columns].dropna(axis=1, how="all")), "subjects.csv has them all.", max_rows=15
+    )
 
 
 def _add_encoding_tests(page: Page, group: pd.DataFrame) -> None:
@@ -97,10 +89,10 @@ def _add_encoding_tests(page: Page, group: pd.DataFrame) -> None:
         table = rows.loc[~baseline, ["n", "estimate", "statistic", "p", "p_holm"]].rename(columns={"statistic": "Z"})
         table["p_against_baseline"] = rows.loc[baseline, "p"]
         caption = (
-            "The estimate is the median AUC less 0.5, or the median difference. Tests against chance and the baseline "
-            "are one-sided, and differences are two-sided."
+            "The estimate is the median AUC less 0.5, or the median difference; Z is the test's statistic. Tests "
+            "against chance and the baseline are one-sided, and differences are two-sided."
         )
-        page.table(table.reset_index(), caption)
+        page.table(in_words(table.reset_index()), caption)
 
 
 def _add_controls(page: Page, group: pd.DataFrame) -> None:
@@ -115,7 +107,9 @@ def _add_controls(page: Page, group: pd.DataFrame) -> None:
     slope, mixed = rows[rows["method"] == "slope"], rows[rows["method"] == "mixed"]
     table = slope[["n", "estimate", "t", "p"]].assign(**{"χ²(1)": mixed["statistic"], "mixed_p": mixed["p"]})
     table = table.assign(estimate=table["estimate"] * 100).rename(columns={"estimate": "AUC × 100"})
-    page.table(table.reset_index(), "The change in AUC for each further pair, or on leaving out epileptic sites.")
+    page.table(
+        in_words(table.reset_index()), "The change in AUC for each further pair, or on leaving out epileptic sites."
+    )
 
 
 def signal_methods(settings: DecodeSettings) -> str:
@@ -167,32 +161,41 @@ def _connectivity_methods(settings: DecodeSettings) -> str:
     connectivity = settings.connectivity
     caliper = f" to within {connectivity.caliper_mm:g} mm" * (connectivity.matching == "caliper")
     return (
-        f"Where there were coordinates, correlations of power within and between networks were matched for length"
+        f"Correlations of power within and between networks were matched for length"
         f"{caliper} ({connectivity.draws:,} draws) and tested by the maximum t over frequencies "
-        f"({settings.group.connectivity_permutations:,} sign flips), and by t tests with Benjamini-Hochberg correction."
+        f"({settings.group.connectivity_permutations:,} sign flips), and by t tests with Benjamini-Hochberg "
+        "correction. "
     )
 
 
-def _model_methods(settings: DecodeSettings) -> str:
+def published_methods(tables: Tables, settings: DecodeSettings) -> str:
+    """Return the paragraph on the sample, the models and their tests."""
+    used = tables["subjects"].query("included")[["n_words", "n_recalls", "n_pairs"]].astype(float).median()
+    sample = (
+        f"We analysed {tables['subjects']['included'].sum()} of {len(tables['subjects'])} patients, with a median of "
+        f"{used['n_words']:g} studied words, {used['n_recalls']:g} recalls and {used['n_pairs']:g} sites each. "
+    )
     models, group = settings.models, settings.group
     sessions = "an intercept for each session" if models.session_intercepts else "one intercept"
     whole = "" if settings.by_atlas else " (a smaller region, or that of all channels, was used whole)"
     baseline = f"The baseline is the mean of {models.permutations} refits with whole blocks of labels moved. "
     return (
+        f"{sample}{_connectivity_methods(settings) * bool(len(tables['connectivity']))}"
         f"Following Kragel et al. (2021), each feature had its own ridge regression, with {sessions}, on content "
         f"({predictors(settings)}) and on context (position, coded as {models.position_coding}; list; session). "
         f"There were {models.outer_folds} outer folds, and {models.inner_folds} inner folds choosing among "
         f"{models.penalties} penalties. Folds held out whole lists, and separately words, as published. Held-out "
         "trials were correlated with each class's predicted pattern, and the softmax probabilities were scored by "
-        f"one-against-the-rest AUC, averaged over {models.draws:,} draws of {models.sites_per_draw} pairs"
-        f"{whole}. A recall was decoded by the model that had not seen its word studied. "
+        f"the one-against-the-rest area under the ROC curve (AUC), averaged over {models.draws:,} draws of "
+        f"{models.sites_per_draw} pairs{whole}. A recall was decoded by the model that had not seen its word studied. "
         "Under folds over lists we added controls "
         "to the published method. Category was decoded only for the first recall of a category in each list, against "
         "such recalls of that session which the category had not preceded. Position was decoded after regressing out "
         "the study positions of the words said before, weighted by their recency, and time and output position in "
         f"recall. {baseline * bool(models.permutations)}"
         f"AUC at study was tested with a one-sided {group.encoding_test} test. Time courses were smoothed with a "
-        f"Gaussian of {models.smoothing_ms:g} ms FWHM and tested with threshold-free cluster enhancement (Smith and "
-        f"Nichols 2009; {group.tfce_permutations:,} sign flips, {group.tfce_tail}, family-wise level {group.alpha:g}). "
-        "The summary's claims were corrected over networks, models and phases by Holm's method."
+        f"Gaussian of {models.smoothing_ms:g} ms full width at half maximum and tested with threshold-free cluster "
+        f"enhancement (Smith and Nichols 2009; {group.tfce_permutations:,} sign flips, {group.tfce_tail}, family-wise "
+        f"level {group.alpha:g}). Tests against chance were corrected over networks, models and phases by Holm's "
+        "method."
     )

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from episodica.ieeg.artefacts import KINDS
 from episodica.ieeg.settings import ArtefactSettings
-from episodica.report.page import BLACK, PALETTE, Page
+from episodica.recall.exclusions import counted
+from episodica.report.page import BLACK, Page
 from episodica.runs import Run
 
 _RECORDING = ["subject", "session"]
 _KIND_COLUMNS = [kind.replace(" ", "_") for kind in KINDS]
-_PANELS, _MOST_NAMES = 6, 40
 
 
 def artefact_methods(settings: ArtefactSettings) -> str:
@@ -58,24 +57,21 @@ def write_quality_page(run: Run, quality: pd.DataFrame, settings: ArtefactSettin
     if not run.out or quality.empty:
         return
     channels = _channels(quality)
-    recordings = list(channels.groupby(_RECORDING, sort=False))
+    recordings = channels.groupby(_RECORDING, sort=False)
     finding = (
-        f"{channels['left_out'].sum():,} of {len(channels):,} channels, over {len(recordings):,} recording(s), were "
-        "left out for their artefacts. exclusions.csv counts the epochs that were."
+        f"{channels['left_out'].sum():,} of {len(channels):,} channels, over {counted(len(recordings), 'recording')}, "
+        "were left out for their artefacts. exclusions.csv counts the epochs that were."
     )
     page = Page("Signal quality", finding, artefact_methods(settings))
     _add_recordings(page, channels, len(recordings))
-    caption = (
-        "Bars: the share of each channel's epochs with an artefact. Dots: its median peak. A cross marks a channel "
-        "that was left out."
-    )
-    for number, start in enumerate(range(0, len(recordings), _PANELS), 1):
-        some = recordings[start : start + _PANELS]
-        layout: dict[str, Any] = {"nrows": len(some), "squeeze": False, "size": (9, 2.1 * len(some) + 0.4)}
-        with page.figure(f"quality-{number}", caption, **layout) as (figure, axes):
-            for ax, ((subject, session), own) in zip(axes[:, 0], some, strict=True):
-                _draw(ax, own, f"{subject}, session {session}" if session else str(subject))
-            figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(KINDS))
+    _add_maps(page, channels, recordings)
+    if len(worst := channels[channels["share"] > 0].sort_values("share", ascending=False, kind="stable")):
+        worst = worst[[*_RECORDING, "channel", "share", *_KIND_COLUMNS, "left_out"]]
+        page.table(
+            worst.rename(columns={"share": "percent_affected"}),
+            "The channels with most artefacts. quality.csv has them all.",
+            digits=1,
+        )
     for name, text in page.files(run.record.contents("complete")).items():
         run.write(name.replace("report.html", "quality.html"), text)
 
@@ -84,20 +80,24 @@ def _channels(quality: pd.DataFrame) -> pd.DataFrame:
     """Pool each channel's phases."""
     marked = quality.assign(left_out=quality["excluded"].fillna("") != "")
     pooled = dict.fromkeys(["n_epochs", *_KIND_COLUMNS], "sum") | {"typical_peak": "first", "left_out": "any"}
-    return marked.groupby([*_RECORDING, "channel"], sort=False).agg(pooled).reset_index()
+    table = marked.groupby([*_RECORDING, "channel"], sort=False).agg(pooled).reset_index()
+    return table.assign(share=100 * table[_KIND_COLUMNS].sum(axis=1) / table["n_epochs"])
 
 
-def _draw(ax: Any, channels: pd.DataFrame, title: str) -> None:
-    place, below = np.arange(len(channels)), np.zeros(len(channels))
-    for kind, column, colour in zip(KINDS, _KIND_COLUMNS, PALETTE, strict=False):
-        above = below + (100 * channels[column] / channels["n_epochs"]).to_numpy()
-        ax.stairs(above, np.arange(len(place) + 1) - 0.5, baseline=below, fill=True, color=colour, label=kind, lw=0)
-        below = above
-    named = np.sort(np.argsort(-below, kind="stable")[:_MOST_NAMES])
-    named = named if len(place) <= _MOST_NAMES else named[below[named] > 2]
-    ax.set_xticks(named, channels["channel"].to_numpy()[named], rotation=90, fontsize=7)
-    ax.set(title=title, ylabel="Epochs (%)", ylim=(0, max(10, 1.05 * below.max())), xlim=(-0.5, len(place) - 0.5))
-    peaks, gone = ax.twinx(), channels["left_out"].to_numpy(bool)
-    for rows, marker in [(~gone, "."), (gone, "x")]:
-        peaks.plot(place[rows], channels["typical_peak"][rows], marker, color=BLACK)
-    peaks.set(ylabel="Median peak", ylim=(0, 1.1 * np.nan_to_num(channels["typical_peak"].max()) or 1))
+def _add_maps(page: Page, channels: pd.DataFrame, recordings: Any) -> None:
+    cells = channels.assign(row=recordings.ngroup(), column=recordings.cumcount() + 1)
+    names = [f"{subject}, session {session}" if session else str(subject) for (subject, session), _ in recordings]
+    gone = cells[cells["left_out"]]
+    caption = "One row for each recording, and one cell for each of its channels, in the order of quality.csv."
+    caption += " A cross marks a channel that was left out." * bool(len(gone))
+    with page.figure("quality", caption, size=(9, 1.7 + 0.17 * len(names)), ncols=2, sharey=True) as (figure, axes):
+        shown = [("share", "Epochs with an artefact (%)", "OrRd"), ("typical_peak", "Median peak (µV)", "Blues")]
+        for ax, (column, title, shades) in zip(axes, shown, strict=True):
+            grid = cells.pivot(index="row", columns="column", values=column)
+            top = max(cells[column].fillna(0).max(), 10 if column == "share" else 1e-30)
+            image = ax.pcolormesh(grid.columns, grid.index, grid, cmap=shades, vmin=0, vmax=top, rasterized=True)
+            figure.colorbar(image, ax=ax, location="top", label=title)
+            ax.plot(gone["column"], gone["row"], "x", color=BLACK)
+            ax.locator_params(axis="x", integer=True)
+            ax.set(xlabel="Channel", ylim=(len(names) - 0.5, -0.5))
+        axes[0].set_yticks(range(len(names)), names, fontsize=8)

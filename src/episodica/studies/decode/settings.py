@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from episodica.decoding.settings import GroupSettings, ModelSettings
+from episodica.decoding.settings import AnalysisSettings, GroupSettings, ModelSettings
 from episodica.ieeg.settings import (
     ArtefactSettings,
     ClockSettings,
@@ -16,12 +16,19 @@ from episodica.ieeg.settings import (
 )
 from episodica.recall.settings import ReadingSettings, ScoringSettings, TrialSettings
 from episodica.settings import Seed, SettingsError
-from episodica.studies.decode.target_settings import TargetSettings
 
 
-class DecodeSettings(TargetSettings, RegionSettings, ReadingSettings):
+class DecodeSettings(RegionSettings, ReadingSettings):
     """The settings of `episodica decode`."""
 
+    target: str | None = None
+    """The column to decode: any label or number, or recalled. Without it, a BIDS folder gets Kragel's analysis."""
+    groups: str | None = None
+    """The column whose trials the folds keep together. The default is list, block or run, or else stretches of time."""
+    features: Literal["power", "voltage"] | None = None
+    """What is decoded from. The default is voltage for epochs, and power for a BIDS folder."""
+    analyses: AnalysisSettings = AnalysisSettings()
+    """How a target is decoded."""
     seed: Seed = 0
     """The seed of the folds, draws and permutations."""
     embeddings: str | Path = "one-hot"

@@ -5,46 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from episodica.decoding.target_group import holm_by_phase
-from episodica.decoding.targets import ACROSS, ALL, RETRIEVAL, STUDY
+from episodica.decoding.targets import ACROSS, RETRIEVAL, STUDY
 from episodica.recall.exclusions import counted, losses
-from episodica.report.decoding import select, spans
+from episodica.report.decoding import interval, place_name, select, spans
 from episodica.report.page import Tables, format_p
+from episodica.report.targets import PHASES, claims, fewest_subjects, peak_pattern
 from episodica.studies.decode.settings import DecodeSettings
 
-PHASES = {STUDY: "At study", ACROSS: "At retrieval, trained at study", RETRIEVAL: "At retrieval, trained there"}
 _MOST_REGIONS, _MOST_SPANS, _MOST_SITES = 3, 3, 3
-
-
-def fewest_subjects(tables: Tables, settings: DecodeSettings) -> int:
-    """Return how many subjects a one-sided test of signs needs to survive the correction over regions."""
-    return math.floor(math.log2(max(tables["encoding"]["network"].nunique(), 1) / settings.group.alpha)) + 1
-
-
-def claims(tables: Tables, settings: DecodeSettings) -> pd.DataFrame:
-    """Return the tests that the report stands on: one person's permutations, or else those across subjects.
-
-    The columns are test, region, phase, time_ms, estimate (the mean), p_corrected and above. Untested rows have no p.
-    """
-    overall = tables["encoding"].rename(columns={"network": "region"}).assign(test="overall", phase=STUDY)
-    alike = tables["similarity"].rename(columns={"difference": "auc"}).assign(test="similarity", phase=ACROSS)
-    rows = pd.concat([own for own in (overall, tables["timecourse"].assign(test="timecourse"), alike) if len(own)])
-    keys = ["test", "region", "phase", "time_ms"]
-    rows = rows.reindex(columns=[*keys, "auc", "p_permutation", "p_corrected"]).astype({"time_ms": float})
-    means = rows.groupby(keys, sort=False, dropna=False).agg(
-        estimate=("auc", "mean"), p=("p_permutation", "first"), own=("p_corrected", "first")
-    )
-    means = means.reset_index().sort_values("time_ms", kind="stable", ignore_index=True)
-    if len(tables["design"]) == 1:
-        means["p_corrected"] = means["own"].fillna(holm_by_phase(means, ["test", "phase"]))
-    elif len(tables["design"]) >= fewest_subjects(tables, settings) and len(tables["group"]):
-        means = means.merge(
-            tables["group"].rename(columns={"p_holm": "p_corrected"})[[*keys, "p_corrected"]], how="left"
-        )
-    else:
-        means["p_corrected"] = math.nan
-    chance = 0.5 * (means["test"] != "similarity")
-    return means.assign(above=(means["p_corrected"] < settings.group.alpha) & (means["estimate"] > chance))
 
 
 def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str] = ()) -> str:
@@ -52,7 +20,8 @@ def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str
     design, lost = tables["design"], " ".join(filter(None, [losses(tables["exclusions"]), *notes]))
     if design.empty:
         return f"Nobody could be decoded. {lost}".strip()
-    n, fewest, tests = len(design), fewest_subjects(tables, settings), claims(tables, settings)
+    n, alpha = len(design), settings.group.alpha
+    fewest, tests = fewest_subjects(tables, alpha), claims(tables, alpha)
     paragraphs = []
     if n < fewest:
         own = "The p values are this person's own" if n == 1 else "The tables have each person's own p values"
@@ -65,14 +34,14 @@ def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str
     controlled = f", controlled for {first['controls']}" * bool(first["controls"])
     paragraphs.append(
         f"Decoding {first['target']} ({kind}){controlled}, in {design['n_trials'].sum():,} trials of "
-        f"{counted(n, 'subject')}. Chance is an AUC of 0.5."
+        f"{counted(n, 'subject')}. Accuracy is the area under the ROC curve (AUC), and chance is 0.5."
     )
     for phase, name in PHASES.items():
         if len(rows := tests[(tests["phase"] == phase) & (tests["test"] != "similarity")]):
             heading = f"{name}. " * (tests["phase"].nunique() > 1)
             paragraphs.append(heading + " ".join(_by_region(rows, tables if phase == STUDY else None)))
     if len(alike := select(tests, test="similarity").nlargest(_MOST_REGIONS, "estimate")):
-        leads = [f"{row.estimate:.3f} in {_place(row.region)}{_p(row.p_corrected)}" for row in alike.itertuples()]
+        leads = [f"{row.estimate:.3f} in {place_name(row.region)}{_p(row.p_corrected)}" for row in alike.itertuples()]
         paragraphs.append(f"Similarity to the item's own study, less that to others (Fisher's z): {'; '.join(leads)}.")
     sides = ""
     if tests["p_corrected"].notna().any():
@@ -99,28 +68,17 @@ def _by_region(tests: pd.DataFrame, tables: Tables | None) -> Iterator[str]:
             elif course["phase"].iloc[0] == RETRIEVAL:
                 parts[-1] += " (not tested)"
         for row in select(tests, region=region, test="overall").itertuples():
-            parts.append(f"{'the AUC ' * (not parts)}is {row.estimate:.3f} over the whole window{_p(row.p_corrected)}")
+            spread = interval(select(tables["encoding"], network=region)["auc"], 3) if tables else ""
+            size = f"{row.estimate:.3f} over the whole window{spread}{_p(row.p_corrected)}"
+            parts.append(f"{'the AUC ' * (not parts)}is {size}")
         listed = ". It ".join(parts)
-        yield f"In {_place(region)}, {listed}."
+        yield f"In {place_name(region)}, {listed}."
         if tables and len(tables["design"]) == 1 and select(tests, region=region)["above"].any():
             pattern = peak_pattern(tables, region)
             strongest = pattern["pattern"].abs().groupby(pattern["site"]).max().nlargest(_MOST_SITES).index
             yield f"The effect is strongest at {', '.join(strongest)}."
     if len(ranked) > _MOST_REGIONS:
         yield f"The report has {counted(len(ranked) - _MOST_REGIONS, 'more region')}."
-
-
-def peak_pattern(tables: Tables, region: str) -> pd.DataFrame:
-    """Return each subject's pattern in a region: that of the whole window, or at the time of the highest mean AUC."""
-    rows = select(tables["patterns"], region=region)
-    if rows["time_ms"].isna().all():
-        return rows
-    peak = select(tables["timecourse"], region=region, phase=STUDY).groupby("time_ms")["auc"].mean().idxmax()
-    return rows[rows["time_ms"] == peak]
-
-
-def _place(region: str) -> str:
-    return "all sites together" if region == ALL else region
 
 
 def _p(p: float) -> str:
@@ -140,21 +98,24 @@ def target_methods(tables: Tables, settings: DecodeSettings) -> str:
     first, chosen, group = tables["design"].iloc[0], settings.analyses, settings.group
     penalty = f"{chosen.penalty:g}" if chosen.penalty else "set by oracle approximating shrinkage"
     ordered = "the share of pairs of trials that the decoder put in the right order"
+    design = tables["design"]
     sentences = [
+        f"We analysed {design['n_trials'].sum():,} trials from {counted(len(design), 'subject')}, with a median of "
+        f"{design['n_sites'].median():g} sites each.",
         f"A ridge regression predicted {first['target']} from the z-scored features of each region, with a penalty "
         f"{'of ' * bool(chosen.penalty)}{penalty}. Up to {chosen.folds} folds held out whole groups "
         f"({first['groups']}). Means, scales, penalties and controls came from the training trials alone.",
         f"The effect of {first['controls']} was regressed out of each feature." * bool(first["controls"]),
-        f"The AUC is {ordered}, among those of one held-out {first['compared_within']}; several classes were each "
-        f"taken against the rest. The whole window was {first['from_ms']:.0f} to {first['to_ms']:.0f} ms, averaged in "
-        f"{counted(first['window_bins'], 'bin')}.",
+        f"The area under the ROC curve (AUC) is {ordered}, among those of one held-out {first['compared_within']}; "
+        f"several classes were each taken against the rest. The whole window was {first['from_ms']:.0f} to "
+        f"{first['to_ms']:.0f} ms, averaged in {counted(first['window_bins'], 'bin')}.",
         f"One person's p values are one-sided. They come from {chosen.permutations} refits with the labels changed a "
         "group at a time, and are corrected over times and regions by the maximum AUC." * bool(chosen.permutations),
         f"Across subjects, the overall AUC had a one-sided {group.encoding_test} test, time courses had threshold-free "
         f"cluster enhancement (Smith and Nichols 2009; {group.tfce_permutations:,} sign flips, "
         f"{group.tfce_tail.replace('greater', 'one-sided')}), and generalisation a one-sided test by the maximum t."
         * bool(len(tables["group"])),
-        "The summary's other p values were corrected over regions by Holm's method.",
+        "Other p values were corrected over regions by Holm's method." * (tables["encoding"]["network"].nunique() > 1),
         "Activation patterns are each feature's correlation with the decoder's output (Haufe et al. 2014), times "
         "that of the output with the target.",
         "A retrieval was decoded by the fold that had not seen its list. In free recall, a label was decoded only for "

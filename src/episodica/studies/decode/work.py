@@ -1,9 +1,8 @@
-"""Content and context reinstatement in intracranial EEG (Kragel et al. 2021), from a BIDS folder to group results."""
+"""`decode` for a BIDS folder: one task for each patient, and then the group's results."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,11 +10,8 @@ import pandas as pd
 
 from episodica.arrays import FloatArray
 from episodica.bids import natural_key, read_json
-from episodica.decoding import analysis
 from episodica.decoding.embeddings import ONE_HOT, Embedding, load_embedding
-from episodica.decoding.group import brain_and_behaviour, decoding_group_tests
 from episodica.errors import InputError, require_extra
-from episodica.ieeg import connectivity
 from episodica.ieeg.artefacts import QUALITY_COLUMNS
 from episodica.ieeg.atlas import network_vertices
 from episodica.ieeg.recording import best_recording
@@ -27,14 +23,12 @@ from episodica.runs import Results, Run
 from episodica.runs.provenance import STATE_FOLDER
 from episodica.studies.decode.cohort import read_cohort
 from episodica.studies.decode.epochs import decode_epochs, holds_epochs
-from episodica.studies.decode.finding import decode_finding
 from episodica.studies.decode.illustrations import category_map, example_recalls
-from episodica.studies.decode.page import add_recordings, decode_page, signal_methods
+from episodica.studies.decode.page import signal_methods
 from episodica.studies.decode.patient import analyse_patient
-from episodica.studies.decode.quality import write_quality_page
+from episodica.studies.decode.results import finish, gathered
 from episodica.studies.decode.session import Patient, clock_notes, find_patients
 from episodica.studies.decode.settings import DecodeSettings
-from episodica.studies.decode.target_results import finish_targets
 from episodica.tables.cells import plain_name
 
 _MEMORY_PER_PATIENT = 1.2e9
@@ -45,10 +39,6 @@ _COLUMNS = {
     "subjects": ["n_sessions", "n_words", "n_recalls", "n_pairs"],
     "clocks": ["seconds_apart"],
     "exclusions": list(Exclusion._fields[1:]),
-}
-_PRESET_COLUMNS = analysis.COLUMNS | {
-    "connectivity": connectivity.COLUMNS,
-    "connectivity_distance": connectivity.LENGTH_COLUMNS,
 }
 
 
@@ -68,30 +58,16 @@ def work(run: Run, settings: DecodeSettings, path: Path | str) -> Results:
         patients = [replace(own, vectors=_category_vectors(own, embedding, settings, exclusions)) for own in patients]
 
     done = _analysed(run, settings, data, patients)
-    tables = {name: _gathered(done, name, columns) for name, columns in _COLUMNS.items()}
+    tables = gathered(done, _COLUMNS)
     tables["exclusions"] = exclusion_table([*exclusions, *tables["exclusions"].itertuples(index=False)])
     notes += [*data.notes, *clock_notes(tables.pop("clocks")["seconds_apart"].tolist(), settings)]
     tables["subjects"] = _subjects(patients, tables, settings)
     if settings.by_atlas and not tables["subjects"]["included"].any():
         unplaced = tables["subjects"]["exclusion_reason"].str.contains("pairs in|coordinates").any()
         notes += ["For regions other than the networks, give --regions."] * bool(unplaced)
-    write_quality_page(run, tables["quality"], settings.artefacts)
-
-    if settings.target is not None:
-        left_out, shown = tables.pop("exclusions"), partial(add_recordings, tables=tables, settings=settings)
-        methods = signal_methods(settings)
-        return finish_targets(
-            run, settings, done, exclusions=left_out, extra=tables, notes=notes, sections=shown, signal_methods=methods
-        )
-    tables = {name: _gathered(done, name, columns) for name, columns in _PRESET_COLUMNS.items()} | tables
-    tables["group"] = decoding_group_tests(tables, settings.group, settings.seed)
-    tables["brain_behaviour"] = brain_and_behaviour(tables, tables["group"], settings.group.alpha)
-    tables |= {"category_map": category_map(patients), "examples": example_recalls(patients, settings.scoring)}
-    finding = decode_finding(tables, settings, notes)
-    results = run.finish(tables, summary=finding, page=partial(decode_page, tables, settings, finding))
-    if not tables["subjects"]["included"].any():
-        results.refusal = "no patient could be decoded. exclusions.csv has the reasons."
-    return results
+    if settings.target is None:
+        tables |= {"category_map": category_map(patients), "examples": example_recalls(patients, settings.scoring)}
+    return finish(run, settings, done, tables, signal_methods(settings), notes)
 
 
 def _analysed(
@@ -157,13 +133,6 @@ def _recording_files(patient: Patient) -> list[Path]:
             if recording := best_recording(session):
                 files += [*recording.signal_files, recording.channels, *recording.electrodes, *recording.sidecars]
     return [file for file in dict.fromkeys(files) if file and file.is_file()]
-
-
-def _gathered(done: Mapping[str, Mapping[str, pd.DataFrame]], name: str, columns: list[str]) -> pd.DataFrame:
-    parts = {subject: tables[name] for subject, tables in done.items() if len(tables.get(name, ()))}
-    if not parts:
-        return pd.DataFrame(columns=["subject", *columns], dtype="str")
-    return pd.concat(parts, names=["subject"]).reset_index("subject").reset_index(drop=True)
 
 
 def _subjects(

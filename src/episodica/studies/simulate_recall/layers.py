@@ -11,10 +11,11 @@ from episodica.errors import InputError
 from episodica.recall.scoring import score, unusable_recalls
 from episodica.recall.settings import TrialSettings
 from episodica.report.page import Page, Tables
+from episodica.report.targets import add_target
 from episodica.studies.simulate_recall.settings import SimulateRecallSettings
 
 _PREFIX = "target_"  # the published analysis has tables of some of the same names
-_KEPT = [name for name in (*COLUMNS, "evidence", "left_out") if name != "sites"]
+_KEPT = [*COLUMNS, "evidence", "design", "left_out"]
 
 
 def analyse_layers(
@@ -51,8 +52,8 @@ def layer_tests(tables: Tables, settings: SimulateRecallSettings) -> Tables:
     return {_PREFIX + name: table for name, table in tests.items()}
 
 
-def add_layers(page: Page, tables: Tables) -> None:
-    """Add the mean results for the target, if there is one."""
+def add_layers(page: Page, tables: Tables, alpha: float) -> None:
+    """Add the mean results for the target, if there is one, and the first condition's figures."""
     if not len(overall := tables.get(f"{_PREFIX}encoding", pd.DataFrame())):
         return
     page.section(f"Decoding {overall['model'].iloc[0]}", "The files target_*.csv have each subject, time and test.")
@@ -65,3 +66,7 @@ def add_layers(page: Page, tables: Tables) -> None:
     }
     shown = pd.DataFrame({name: own for name, own in means.items() if len(own)})
     page.table(shown.reset_index(), "Means over subjects. The lead is the same item's over the others, in Fisher's z.")
+    first = overall["condition"].iloc[0]
+    page.text(f"The sections on this target show the condition {first}.")
+    own = {name.removeprefix(_PREFIX): table for name, table in tables.items() if name.startswith(_PREFIX)}
+    add_target(page, {name: table[table["condition"] == first] for name, table in own.items()}, alpha)

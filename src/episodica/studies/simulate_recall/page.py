@@ -40,7 +40,7 @@ def simulate_recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
     _behaviour(page, tables)
     if "decoding" in tables:
         _decoding(page, condition(tables, INTACT), settings["group"]["alpha"])
-    add_layers(page, tables)
+    add_layers(page, tables, settings["group"]["alpha"])
     if "lesions" in tables:
         _lesions(page, tables, settings)
     exclusions = tables["exclusions"]

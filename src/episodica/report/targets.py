@@ -1,28 +1,63 @@
-"""The report on a target."""
+"""The figures on a target of the user's own, for recordings and simulated layers alike."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from episodica.decoding.targets import ALL
-from episodica.report.citations import HAUFE, TFCE
-from episodica.report.decoding import Colours, line_with_sem, mark_spans, network_colours, select
+from episodica.decoding.target_group import holm_by_phase
+from episodica.decoding.targets import ACROSS, ALL, RETRIEVAL, STUDY
+from episodica.report.decoding import Colours, in_words, line_with_sem, mark_spans, network_colours, select
 from episodica.report.page import GREEN, GREY, Page, Tables
-from episodica.studies.decode.settings import DecodeSettings
-from episodica.studies.decode.target_text import PHASES, claims, peak_pattern, target_methods
 
+PHASES = {STUDY: "At study", ACROSS: "At retrieval, trained at study", RETRIEVAL: "At retrieval, trained there"}
 _MOST_REGIONS, _MOST_MATRICES, _MOST_SITES, _MOST_NAMED = 7, 3, 24, 3
 _DIVERGING = "RdBu_r"
 
 
-def target_page(tables: Tables, settings: DecodeSettings, finding: str, signal_methods: str) -> Page:
-    """Return the report's sections on decoding."""
-    if tables["design"].empty:
-        return Page(f"Decoding {settings.target or ''}", finding)
-    methods = f"{signal_methods}\n\n{target_methods(tables, settings)}"
-    cited = [HAUFE] + [TFCE] * bool(len(tables["group"]))
-    page = Page(f"Decoding {tables['design']['target'].iloc[0]}", finding, methods, cited)
+def fewest_subjects(tables: Tables, alpha: float) -> int:
+    """Return how many subjects a one-sided test of signs needs to survive the correction over regions."""
+    return math.floor(math.log2(max(tables["encoding"]["network"].nunique(), 1) / alpha)) + 1
+
+
+def claims(tables: Tables, alpha: float) -> pd.DataFrame:
+    """Return the tests that the report stands on: one person's permutations, or else those across subjects.
+
+    The columns are test, region, phase, time_ms, estimate (the mean), p_corrected and above. Untested rows have no p.
+    """
+    overall = tables["encoding"].rename(columns={"network": "region"}).assign(test="overall", phase=STUDY)
+    alike = tables["similarity"].rename(columns={"difference": "auc"}).assign(test="similarity", phase=ACROSS)
+    rows = pd.concat([own for own in (overall, tables["timecourse"].assign(test="timecourse"), alike) if len(own)])
+    keys = ["test", "region", "phase", "time_ms"]
+    rows = rows.reindex(columns=[*keys, "auc", "p_permutation", "p_corrected"]).astype({"time_ms": float})
+    means = rows.groupby(keys, sort=False, dropna=False).agg(
+        estimate=("auc", "mean"), p=("p_permutation", "first"), own=("p_corrected", "first")
+    )
+    means = means.reset_index().sort_values("time_ms", kind="stable", ignore_index=True)
+    if len(tables["design"]) == 1:
+        means["p_corrected"] = means["own"].fillna(holm_by_phase(means, ["test", "phase"]))
+    elif len(tables["design"]) >= fewest_subjects(tables, alpha) and len(tables["group"]):
+        means = means.merge(
+            tables["group"].rename(columns={"p_holm": "p_corrected"})[[*keys, "p_corrected"]], how="left"
+        )
+    else:
+        means["p_corrected"] = math.nan
+    chance = 0.5 * (means["test"] != "similarity")
+    return means.assign(above=(means["p_corrected"] < alpha) & (means["estimate"] > chance))
+
+
+def peak_pattern(tables: Tables, region: str) -> pd.DataFrame:
+    """Return each subject's pattern in a region: that of the whole window, or at the time of the highest mean AUC."""
+    rows = select(tables["patterns"], region=region)
+    if rows["time_ms"].isna().all():
+        return rows
+    peak = select(tables["timecourse"], region=region, phase=STUDY).groupby("time_ms")["auc"].mean().idxmax()
+    return rows[rows["time_ms"] == peak]
+
+
+def add_target(page: Page, tables: Tables, alpha: float) -> None:
+    """Add the sections on the subjects' tables from `analyse_trials`, and on the tests across them."""
     overall = tables["encoding"].groupby("network", sort=False)["auc"].mean()
     best = overall.nlargest(_MOST_REGIONS).index
     colours = network_colours(region for region in overall.index if region in best)
@@ -31,17 +66,20 @@ def target_page(tables: Tables, settings: DecodeSettings, finding: str, signal_m
 
     if len(tables["timecourse"]):
         page.section("Over time")
-        _add_timecourse(page, tables["timecourse"], claims(tables, settings), colours, settings.group.alpha)
+        _add_timecourse(page, tables["timecourse"], claims(tables, alpha), colours, alpha)
     page.section("Over the whole window")
     shown = tables["encoding"].rename(columns={"network": "region"})
     columns = ["subject", "region", "auc", "baseline", "p_permutation", "p_corrected", "n_trials", "n_sites"]
-    page.table(shown[columns], "The baseline is the mean AUC of permuted labels. Each p is one-sided.")
+    caption = (
+        "The baseline is the mean AUC of permuted labels. Each p is one-sided, and the second allows for all regions."
+    )
+    page.table(in_words(shown[columns]), caption)
     if len(tested := tables["group"][tables["group"]["test"] != "timecourse"]):
         caption = "Across subjects. The estimate is the median AUC less 0.5, or the median lead in similarity."
-        page.table(tested[["test", "region", "n", "estimate", "p", "p_holm", "detail"]], caption)
+        page.table(in_words(tested[["test", "region", "n", "estimate", "p", "p_holm", "detail"]]), caption)
     if tables["generalisation"]["test_ms"].nunique() > 1:
         page.section("Trained at one time, tested at another")
-        _add_generalisation(page, tables, list(best[:_MOST_MATRICES]), settings.group.alpha)
+        _add_generalisation(page, tables, list(best[:_MOST_MATRICES]), alpha)
     page.section(
         "Where the effect is",
         "An activation pattern shows how closely each feature follows the target. Unlike a decoder's weight, it is "
@@ -51,13 +89,12 @@ def target_page(tables: Tables, settings: DecodeSettings, finding: str, signal_m
     if len(tables["similarity"]):
         page.section("Similarity of retrieval to study")
         _add_similarity(page, tables, colours)
-    return page
 
 
 def _add_timecourse(page: Page, table: pd.DataFrame, tests: pd.DataFrame, colours: Colours, alpha: float) -> None:
     phases = [phase for phase in PHASES if phase in set(table["phase"])]
     tests = select(tests, test="timecourse")
-    caption = "Held-out AUC" + ", as the mean ± SEM over subjects" * (table["subject"].nunique() > 1) + "."
+    caption = "Held-out AUC" + ", as the mean ± standard error over subjects" * (table["subject"].nunique() > 1) + "."
     caption += f" Bars mark times above chance at a corrected p < {alpha:g}." * bool(tests["p_corrected"].notna().any())
     layout: dict[str, Any] = {"ncols": len(phases), "sharey": True, "squeeze": False}
     with page.figure("timecourse", caption, size=(9, 3.3), **layout) as (_, axes):
@@ -163,7 +200,7 @@ def _add_similarity(page: Page, tables: Tables, colours: Colours) -> None:
     caption = (
         "Similarity of a retrieval to the items of its list, about that retrieval's mean and after the controls. "
         "Lag 0 is the item itself."
-    ) + " Bands are the SEM over subjects." * (len(tables["design"]) > 1)
+    ) + " Bands are the standard error over subjects." * (len(tables["design"]) > 1)
     with page.figure("similarity", caption, size=(6, 3)) as (_, ax):
         for region, colour in colours.items():
             by_lag = select(tables["similarity_lags"], region=region).groupby("lag")["similarity"]
@@ -171,4 +208,6 @@ def _add_similarity(page: Page, tables: Tables, colours: Colours) -> None:
         ax.axhline(0, color=GREY, linewidth=1, linestyle="--", zorder=0)
         ax.set(xlabel="Study position less that of the item retrieved", ylabel="Similarity (Fisher's z)")
         ax.legend()
-    page.table(tables["similarity"], "Same and other are plain means, and the difference is after the controls.")
+    page.table(
+        in_words(tables["similarity"]), "Same and other are plain means, and the difference is after the controls."
+    )
