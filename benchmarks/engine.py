@@ -6,6 +6,7 @@ from pathlib import Path
 from runpy import run_path
 
 import numpy as np
+import sleep
 from timing import Row, cpu_seconds
 
 from episodica.circuits.builtin.hippocampus import Shapes, testing, training
@@ -157,7 +158,9 @@ def scaling_rows() -> list[Row]:
 
 
 def measure() -> list[Row]:
-    return list(itertools.chain(teach_rows(), theremin_rows(), [own_rule_row(), ra25_row()], scaling_rows()))
+    return list(
+        itertools.chain(teach_rows(), theremin_rows(), [own_rule_row(), ra25_row()], sleep.measure(), scaling_rows())
+    )
 
 
 if __name__ == "__main__":

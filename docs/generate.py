@@ -15,7 +15,7 @@ from pygments.formatters import HtmlFormatter
 
 from episodica.cli import build_app, commands
 from episodica.cli.study import Common
-from episodica.leabra import NetworkSpec, Probe, TrialKind
+from episodica.leabra import FreeRun, NetworkSpec, Probe, TrialKind
 from episodica.leabra.emergent_names import LAYER_NAMES, PROJECTION_NAMES
 from episodica.studies import STUDIES, find_study
 
@@ -190,7 +190,7 @@ def network_page() -> Iterator[str]:
         "here are the engine's, and each circuit sets its own."
     )
     fields = Fields()
-    for part in (NetworkSpec, TrialKind, Probe):
+    for part in (NetworkSpec, TrialKind, FreeRun, Probe):
         yield from (f"## {part.__name__}", inspect.getdoc(part), fields.of(part))
         if part is NetworkSpec:
             yield from fields.parts("##")

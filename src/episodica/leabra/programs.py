@@ -101,7 +101,7 @@ def plan_trial(spec: NetworkSpec, kind: TrialKind, layers: Sequence[str], probes
             if probe.variable == "g_scale":
                 steps.append((OP.record_scale, spec.projection_number(probe.layer)))
             elif probe.variable == "cycles":
-                steps.append((OP.record_cycles,))
+                steps.append((OP.record_cycles, spec.layer_number(probe.layer)))
             elif probe.variable in UNIT_VARIABLES:
                 steps.append((OP.record_units, spec.layer_number(probe.layer), getattr(U, probe.variable)))
                 place += np.arange(spec.layer(probe.layer).size)

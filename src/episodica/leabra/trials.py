@@ -56,7 +56,7 @@ class TrialKind(Settings):
     phases: Annotated[tuple[Annotated[int, Field(ge=1, le=10_000)], ...], Field(max_length=100)] = ()
     """The cycles of each phase. Targets are clamped in the last. By default, the network's four quarters."""
     until_stable: Positive | None = None
-    """If given, a phase ends early once no unit's activity changes by more than this in a cycle, as in 0.005."""
+    """If given, a phase ends early once no unit's activity changes by more than this in a cycle, as in 0.01."""
     roles: dict[str, Role] = {}
     """Layers that take another role."""
     off: tuple[str, ...] = ()

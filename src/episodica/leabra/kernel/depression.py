@@ -99,7 +99,8 @@ def _transmit_projection(net: Network, tiring: Tiring, number: int, inc: float, 
     senders, receivers = net.layers[projection.sender].start, net.layers[projection.receiver].start
     inputs, calcium = net.units[U.gi_inc if projection.inhibitory else U.ge_inc], tiring.calcium
     first_row, tires, sparse = wiring.first_row - senders, tiring.tires[number], wiring.sparse
-    for sender in tiring.active[senders : tiring.active_ends[projection.sender]]:
+    for place in range(np.uint64(senders), np.uint64(tiring.active_ends[projection.sender])):
+        sender = tiring.active[place]
         row, owed = net.rows[np.uint64(first_row + sender)], tiring.owed[sender]
         start, first, amount, rise = row.start, receivers + row.first, scale * acts[sender], inc * acts[sender]
         if sparse:
@@ -109,7 +110,8 @@ def _transmit_projection(net: Network, tiring: Tiring, number: int, inc: float, 
                     calcium[synapse] = next_calcium(calcium[synapse] * owed, listed, rise * acts[unit], dec)
                 inputs[unit] += amount * depressed(listed, calcium[synapse])
             continue
-        for offset in range(0, row.length, LANES):
+        offset = 0
+        while offset < row.length:  # LLVM would unroll a `for`, which slows short rows
             weight = load(tiring.rested, start + offset)
             if tires:
                 level = load(calcium, start + offset) * owed
@@ -117,6 +119,7 @@ def _transmit_projection(net: Network, tiring: Tiring, number: int, inc: float, 
                 store(calcium, start + offset, level)
                 weight = depressed(weight, level)
             store(inputs, first + offset, load(inputs, first + offset) + amount * weight)
+            offset += LANES
 
 
 @routine

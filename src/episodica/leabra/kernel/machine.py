@@ -16,7 +16,7 @@ from episodica.leabra.kernel.learning import balance, learn
 from episodica.leabra.kernel.neurons import cycle_layer
 from episodica.leabra.kernel.phases import clear_pattern, end_quarter, has_settled, present_pattern, start_trial
 from episodica.leabra.kernel.sending import rescale, resend
-from episodica.leabra.kernel.simd import LANES, inlined, load, store
+from episodica.leabra.kernel.simd import LANES, inlined, load, routine, store
 
 _KERNEL = Path(__file__).parent
 # These descriptions set the width of a vector, the numbers of the rules and the order of the variables.
@@ -32,16 +32,13 @@ def _real(bits: int) -> Any:
     return np.int64(bits).view(np.float64)
 
 
-@inlined
-def _run_cycles(net: Network, tiring: Tiring | None, count: int) -> None:
-    if tiring is None:
-        run_cycles(net, count)
-    else:
-        for _ in range(count):
-            transmit(net, tiring, np.bool_(True), np.bool_(True))
-            for number in range(net.layers.size):
-                if net.layers[number].on:
-                    cycle_layer(net, number, True)
+@routine
+def _run_tiring_cycles(net: Network, tiring: Tiring, count: int) -> None:
+    for _ in range(count):
+        transmit(net, tiring, np.bool_(True), np.bool_(True))
+        for number in range(net.layers.size):
+            if net.layers[number].on:
+                cycle_layer(net, number, True)
 
 
 @entry_point
@@ -70,7 +67,10 @@ def execute(
                     has_settled(net, _real(b))
                 while a > 0 and not settled:
                     count = 1 if b else a
-                    _run_cycles(net, tiring, count)
+                    if tiring is None:
+                        run_cycles(net, count)
+                    else:
+                        _run_tiring_cycles(net, tiring, count)
                     a, elapsed, settled = a - count, elapsed + count, b != 0 and has_settled(net, _real(b))
             elif op == OP.set_scales:
                 net.projections[a].absolute_scale, net.projections[a].relative_scale = _real(b), _real(c)

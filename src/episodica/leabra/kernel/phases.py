@@ -111,7 +111,7 @@ def _compare_phases(net: Network, units: Floats, layer: Record, state: Floats) -
     state[L.cos_diff_avg], state[L.mod_avg_l_lrn] = equations.error_modulation(state[L.cos_diff_avg], cosine, layer)
 
 
-@inlined
+@routine
 def has_settled(net: Network, tolerance: float) -> bool:
     """Tell whether no activity has changed by more than `tolerance` since the last call, and no `inet` exceeds it."""
     before, changes = net.scratch[2], fill(0)
