@@ -39,8 +39,10 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     pairs = settings.table()
     protocol = settings.protocol(pairs)
     tests = {one.trial for one in values_in(settings.stages) if isinstance(one, Recall)}
-    for kind in (kind for kind in tests if protocol.plan.circuit.kinds[kind].leaves_trace):
-        raise InputError(f'the kind of trial "{kind}" would change the network. Make a test of it with `as_test`.')
+    for name, kind in protocol.plan.circuit.kinds.items():
+        # A port of one of Emergent's programs may ask for the trace that its tests leave.
+        if name in tests and kind.leaves_trace and "leaves_trace" not in kind.model_fields_set:
+            raise InputError(f'the kind of trial "{name}" would change the network. Make a test of it with `as_test`.')
     if not any(block.measured for way in protocol.conditions for block in way.blocks):
         raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
     compared = _compared_columns(settings, pairs, protocol)
