@@ -1,26 +1,40 @@
 """What the setting `circuit` may name."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import BeforeValidator
 
 from episodica.circuits import teach
+from episodica.circuits.block import plain_label
 from episodica.circuits.builtin import hippocampus
 from episodica.circuits.builtin.free_recall import RecallCircuit
 from episodica.circuits.contract import CircuitSpec
 from episodica.errors import InputError, unknown_name
-from episodica.settings import resolve
+from episodica.settings import SettingsError, merge, read_toml
 
 
-def _from_file(given: Any) -> Any:
-    if not (isinstance(given, Path) or (isinstance(given, str) and given.lower().endswith(".toml"))):
+def _own(given: Any) -> Any:
+    """Read a circuit's file, and fill in from the built-in circuit that is named as its `base`, at some `size`."""
+    if isinstance(given, Path) or (isinstance(given, str) and given.lower().endswith(".toml")):
+        path = Path(getattr(given, "folder", ""), Path(given).expanduser())
+        try:
+            return CircuitSpec.model_validate(_own(read_toml(path)))
+        except SettingsError as error:
+            raise InputError(str(SettingsError(error.problem, error.path, str(path)))) from None
+    if not (isinstance(given, dict) and "base" in given):
         return given
-    path = Path(getattr(given, "folder", ""), Path(given).expanduser())
-    return resolve(CircuitSpec, path)
+    own = dict(given)
+    base, size = plain_label(str(own.pop("base"))), plain_label(str(own.pop("size", "small")))
+    if base not in get_args(BuiltIn):
+        raise unknown_name("built-in circuit", base, get_args(BuiltIn))
+    spec = find_circuit(cast(BuiltIn, base), size)
+    kinds = merge(spec.kinds, own.get("kinds", {}))
+    return {name: getattr(spec, name) for name in spec.model_fields_set} | own | {"kinds": kinds}
 
 
-Choice = Annotated[Literal["teach", "theremin", "free-recall"] | CircuitSpec, BeforeValidator(_from_file)]
+BuiltIn = Literal["teach", "theremin", "free-recall"]
+Choice = Annotated[BuiltIn | CircuitSpec, BeforeValidator(_own)]
 
 
 def find_circuit(choice: Choice, size: str, switches: teach.Circuit = teach.Circuit()) -> CircuitSpec:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from episodica.arrays import Float32Array as Floats
 from episodica.circuits.changes import Changes
@@ -89,7 +90,7 @@ class Protocol:
     ) -> None:
         ways, self.inside = conditions(stages), inside or Inside()
         blocks = {_key(block): block for way in ways for block in way.blocks}.values()
-        self._measures = measures = measures or [*dict.fromkeys(name for block in blocks for name in block.measured)]
+        self.measures = measures = measures or [*dict.fromkeys(name for block in blocks for name in block.measured)]
         self.factors: dict[str, list[str]] = {}  # each fork's branches, in the design's order
         for factor, level in dict.fromkeys(chosen for way in ways for chosen in way.levels.items()):
             self.factors.setdefault(factor, []).append(level)
@@ -148,7 +149,7 @@ class Protocol:
                 theirs.update(pair)
         if name == "scores":
             names, own = self.columns, list(self.plan.pairs[0])
-            columns = ["test", *(names[column] for column in own), *self._measures]
+            columns = ["test", *(names[column] for column in own), *self.measures]
         else:
             own = [column for column in self.plan.pairs[0] if column in theirs]
             names = result_names([*self.factors, *own], ("run", *ours))
@@ -156,6 +157,8 @@ class Protocol:
         factors = [names[factor] for factor in self.factors]
         records = [row | {names[key]: labels[key] for key in labels if key in names} for labels, row in rows]
         table = pd.DataFrame(records, columns=[*factors, *columns])
+        gappy = [name for name in table if table[name].dtype == object and infer_dtype(table[name]) == "boolean"]
+        table = table.astype(dict.fromkeys(gappy, "boolean"))
         return as_text(table, *factors) if factors else table
 
     def _perform(self, subject: Subject, block: Block) -> list[Kept]:

@@ -67,6 +67,7 @@ class Subject:
         """By phase and layer, what a stage's electrodes picked up."""
         self.inside, self.kept, self.history = Inside(), list[Kept](), list[str]()
         self.stages_learned = self.epochs_tested = self.clock = 0
+        self._prepared: tuple[Any, ...] = (None,)
         self.studied, self.stopped = frozenset[str](), False
         self._pretrain(familiar)
 
@@ -155,10 +156,14 @@ class Subject:
 
     def epochs(self, block: Block, together: int = 1) -> Iterator[Iterator[Trials]]:
         """Yield the trials of each epoch, or of so many together, in runs that are of one kind."""
-        plan, pairs = self.plan, self.plan.chosen(block)
-        parts, asked = np.unique(plan.asked(block, pairs), return_inverse=True)
-        kinds = {part: plan.kind(block, asked=part) for part in parts.tolist()}
-        given = {part: self.given(block.trial, pairs, plan.shown(block, part)) for part in kinds}
+        plan = self.plan
+        if self._prepared[0] is not block:  # a test during training comes again and again
+            pairs = plan.chosen(block)
+            parts, asked = np.unique(plan.asked(block, pairs), return_inverse=True)
+            kinds = {part: plan.kind(block, asked=part) for part in parts.tolist()}
+            given = {part: self.given(block.trial, pairs, plan.shown(block, part)) for part in kinds}
+            self._prepared = block, pairs, parts, asked, kinds, given
+        _, pairs, parts, asked, kinds, given = self._prepared
         previous = block.previous if isinstance(block, Learning) else 0
 
         def runs(epoch: int, rows: IndexArray, before: IndexArray) -> Iterator[Trials]:

@@ -13,6 +13,7 @@ STUDY = Study(
     input=Input("design", "A TOML file with the stages, or a name from `episodica designs`.", is_config=True),
     options=("runs", "circuit", "size", "measure"),
     extendable=("runs", "measure", "contrasts"),
+    synthetic=True,
     designs=Path(__file__).parents[2] / "designs",
     measures=("effect", "dprime"),
 )

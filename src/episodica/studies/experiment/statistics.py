@@ -26,10 +26,14 @@ def analyse(
     scores: pd.DataFrame, groups: list[str], forks: Forks, asked: Questions, renamed: Mapping[str, str]
 ) -> dict[str, pd.DataFrame]:
     """Return the tables about `asked.measure` in the cells of `groups`. `renamed` has their names by the user's."""
-    numbers = scores.drop(columns="run").infer_objects().select_dtypes(["number", "bool"]).dropna(axis=1, how="all")
-    known = [name for name in numbers if name != "epoch"]
-    if (measure := asked.measure) not in known:
-        raise InputError(f'measure is "{measure}", but these stages measure only {", ".join(map(str, known))}.')
+    numbers = (
+        scores.drop(columns="run")
+        .infer_objects()
+        .select_dtypes(["number", "bool", "boolean"])
+        .dropna(axis=1, how="all")
+    )
+    if (measure := asked.measure) not in numbers:
+        raise InputError(f"no subject went far enough to have a score of {measure}.")
     rows = scores[["run", *groups]].fillna("").assign(**{measure: numbers[measure].astype(float)}).dropna()
     repeated = numbers["epoch"].dropna().astype(int) if "epoch" in numbers else pd.Series(name="epoch", dtype=int)
     each = rows.drop(repeated.index, errors="ignore").groupby(["run", *groups], sort=False)[measure].mean()

@@ -11,6 +11,7 @@ from episodica.circuits.stages import Learning, Recall
 from episodica.errors import InputError
 from episodica.runs import Results, Run
 from episodica.settings import values_in
+from episodica.studies.experiment.answers import as_peoples
 from episodica.studies.experiment.inside import gather, outputs_of
 from episodica.studies.experiment.page import experiment_page, experiment_summary
 from episodica.studies.experiment.settings import ExperimentSettings
@@ -45,6 +46,8 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
             raise InputError(f'the kind of trial "{name}" would change the network. Make a test of it with `as_test`.')
     if not any(block.measured for way in protocol.conditions for block in way.blocks):
         raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
+    if settings.measure not in (known := [name for name in protocol.measures if name not in ("response", "epoch")]):
+        raise InputError(f'measure is "{settings.measure}", but these stages measure only {", ".join(known)}.')
     compared = _compared_columns(settings, pairs, protocol)
     names = result_names(protocol.columns.values(), STATISTICS)
     # Only the columns that are compared stand beside statistics.
@@ -59,6 +62,7 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     scores = kept.tables.pop("scores").rename(columns=renamed)
     own_names = {name: renamed[column] for name, column in protocol.columns.items() if column in renamed}
     tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names) | kept.tables
+    tables |= as_peoples(tables, list(forks), list(renamed.values()))
     tables |= settings.drawn_table("run", range(settings.runs))
     return run.finish(
         tables,
