@@ -70,7 +70,7 @@ def test_answers_go_to_recall_and_fit(tmp_path):
     run(stages, pairs=table, runs=3, out=tmp_path / "net")
     scores = pd.read_csv(tmp_path / "net" / "scores.csv")
     recalled = episodica.run_recall(tmp_path / "net" / "answers.csv", scheduler="inline")
-    assert recalled["subjects"]["recalled"].mean() == pytest.approx(scores["correct"].mean()) == 0.5
+    assert recalled["subjects"]["recall_rate"].mean() == pytest.approx(scores["correct"].mean()) == 0.5
     assert "synthetic" in recalled.summary
     fitted = episodica.run_fit(tmp_path / "net" / "answers.csv", scheduler="inline")
     assert fitted["items"].groupby("condition")["correct"].mean().to_dict() == {"none": 0, "study": 1}
@@ -83,7 +83,7 @@ def test_free_recall_is_a_stage_whose_events_recall_reads(tmp_path):
     results = run([stage], circuit, words, runs=1, item_units=10, out=tmp_path / "net")
     assert results["scores"]["correct"].mean() > 0.2
     recalled = episodica.run_recall(tmp_path / "net" / "recall.csv", scheduler="inline")
-    assert recalled["subjects"]["recalled"].mean() == pytest.approx(results["scores"]["correct"].mean())
+    assert recalled["subjects"]["recall_rate"].mean() == pytest.approx(results["scores"]["correct"].mean())
 
 
 def test_lures_are_recognised_by_their_likeness():
