@@ -115,6 +115,7 @@ def test_no_thresholds_are_found_for_a_network_that_is_silent(trained):
         ({"minus_threshold": 1}, {}, "below the plus threshold"),
         ({}, {"watch": ["Input"]}, "Input is off"),
         ({}, {"cue": {"ECin": [1, 0]}}, "needs 64 values"),
+        ({}, {"cue": {"ECin": [[1, 0], [1]]}}, "equally many"),
         ({}, {"cue": {"ECin": np.zeros((0, 64))}}, "turns"),
     ],
 )

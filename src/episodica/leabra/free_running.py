@@ -81,7 +81,9 @@ class Running:
             raise InputError("in a free-running block, choose the cycles to record with `stretch`.")
         if not judged:
             raise InputError(f'"{block.name}" has no layer by which to measure stability.')
-        self._start = {name: side_by_side(spec, {name: [one]})[0] for name, one in (start or {}).items()}
+        self._start = {
+            name: side_by_side(spec, {name: np.asarray(one)[None]})[0] for name, one in (start or {}).items()
+        }
         self._watched = {name: self._places(name, "act") for name in watch}
         self._probed = {p.name: self._places(p.layer, p.variable) for p in probes if p.variable != "g_scale"}
         self._scales = {p.name: spec.projection_number(p.layer) for p in probes if p.variable == "g_scale"}
@@ -203,7 +205,8 @@ class Running:
 
 def _in_turn(spec: NetworkSpec, layer: str, patterns: Any) -> Any:
     """Return one pattern, or several, as several."""
-    return [patterns] if np.shape(patterns) in (spec.layer(layer).shape, (spec.layer(layer).size,)) else patterns
+    shape = np.array(patterns, object).shape  # uneven ones are refused later
+    return [patterns] if shape in (spec.layer(layer).shape, (spec.layer(layer).size,)) else patterns
 
 
 def _joined(places: Mapping[str, Integers]) -> Integers:
