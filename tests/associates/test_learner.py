@@ -24,7 +24,7 @@ def global_optimum(learner, **fixed):
     found = optimize.differential_evolution(
         lambda x: -learner.loglik(dict(zip(names, x, strict=True)) | fixed, picks),
         [learner.model.parameters[name] for name in names],
-        seed=np.random.default_rng(0),
+        rng=0,
         tol=1e-6,
     )
     return -found.fun

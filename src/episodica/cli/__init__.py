@@ -81,6 +81,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit status: 0, 1 if the run failed, 2 for a user's error, 130 if stopped."""
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # libraries address these to programmers
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             status = build_app(arguments)(list(arguments), exit_on_error=False, print_error=False, verbose=False)
         sys.stdout.flush()

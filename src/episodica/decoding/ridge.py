@@ -90,7 +90,7 @@ def ridge_weights(scores: Float32Array, targets: Float32Array, penalty: float | 
     `scores` (time, trial, feature) are z-scores. The default penalty shrinks their correlations by the oracle
     approximating rule of Chen et al. (2010). It does not depend on the targets, so permuted labels share one fit.
     """
-    from scipy.linalg import solve
+    from scipy.linalg import cho_factor, cho_solve
 
     _, n_trials, n_features = scores.shape
     across = scores.swapaxes(1, 2)
@@ -98,7 +98,8 @@ def ridge_weights(scores: Float32Array, targets: Float32Array, penalty: float | 
     gram = scores @ across if wide else across @ scores
     diagonal = np.einsum("tii->ti", gram)
     diagonal += _shrinkage(gram, n_trials, n_features)[:, None] if penalty is None else penalty
-    solved = solve(gram, targets if wide else across @ targets, assume_a="pos", overwrite_a=True, check_finite=False)
+    sides = zip(gram, [targets] * len(gram) if wide else across @ targets, strict=True)  # SciPy batches only from 1.16
+    solved = np.stack([cho_solve(cho_factor(one, check_finite=False), side, check_finite=False) for one, side in sides])
     return across @ solved if wide else solved
 
 
