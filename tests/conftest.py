@@ -95,3 +95,15 @@ def undrawn(monkeypatch):
 def unillustrated(monkeypatch):
     """Build each figure, but do not lay it out. That is most of a report's time."""
     monkeypatch.setattr("episodica.report.page._as_svg", lambda _: "")
+
+
+@pytest.fixture
+def no_mixed_models(monkeypatch):
+    """Leave out the mixed models of a test that reads none. With few people, they take most of a fit's time."""
+
+    def refuse(*_, **__):
+        from episodica.stats.engines import ModelNotFitted
+
+        raise ModelNotFitted("the test left it out")
+
+    monkeypatch.setattr("episodica.stats.mixed.solve", refuse)

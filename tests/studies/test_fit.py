@@ -134,6 +134,7 @@ def test_check_reads_what_synth_writes(cli, tmp_path, layout):
     assert len(pd.read_csv(tmp_path / "data" / "truth.csv")) == 5
 
 
+@pytest.mark.usefixtures("no_mixed_models")
 def test_simulated_people_are_labelled_and_real_ones_are_not():
     trials = episodica.run_synth_associates(subjects=2, design={"items": 10})["trials"]
     groups = [trials, trials.assign(experiment="lab", rating=trials["rating"][::-1].to_numpy())]

@@ -36,6 +36,7 @@ def test_planted_forgetting_is_found_and_differs_between_groups(trials):
     assert "our own extensions" in report and "Pooled estimates" in report
 
 
+@pytest.mark.usefixtures("no_mixed_models")
 def test_a_parameter_by_delay_can_take_the_place_of_forgetting(trials):
     results = run_fit(trials, models="8-retrieved", vary={"b": "delay"}, fixed={"k": 7}, scheduler="inline")
     fits = results["fits"].query("model == '8-retrieved'")
@@ -46,6 +47,7 @@ def test_a_parameter_by_delay_can_take_the_place_of_forgetting(trials):
     assert np.allclose(means["means"], means["observed"], atol=0.01)
 
 
+@pytest.mark.usefixtures("no_mixed_models")
 def test_what_the_data_do_not_say_is_asked_for(trials):
     with pytest.raises(InputError, match="Name its column"):
         run_fit(trials.drop(columns="delay"), models=PLANTED, scheduler="inline")
@@ -68,6 +70,7 @@ def test_forgetting_is_recovered_only_from_several_delays_and_pooling_helps():
     assert (pooled["pooling"]["rmse_pooled"] < pooled["pooling"]["rmse_independent"]).all()
 
 
+@pytest.mark.usefixtures("no_mixed_models")
 def test_the_real_study_is_compared_with_both_baselines(shared):
     results = run_fit(shared("data/typed/cued_recall.csv"), by="group", feedback=False, scheduler="inline")
     gains = results["baselines"].set_index(["baseline", "model"])

@@ -43,6 +43,7 @@ def test_learning_rates_are_tested_as_any_regression_is(people):
     assert found["ci_high"] == pytest.approx(line.slope + stats.t.ppf(0.975, people - 2) * line.stderr)
 
 
+@pytest.mark.usefixtures("no_mixed_models")
 def test_summaries_and_reports_open_with_what_was_left_out(trials):
     lossy = trials.drop(trials.query("participant == 'synthetic00004' and phase in ['4', '5']").index)
     lossy.loc[lossy.query("phase == '5'").index[:3], "choice"] = np.nan

@@ -75,6 +75,7 @@ def test_other_phase_names_come_out_as_fit_reads_them(people):
     assert trials["phase"].value_counts().to_dict() == {2: 20, 3: 40, 4: 20, 5: 20}
 
 
+@pytest.mark.usefixtures("no_mixed_models")
 def test_trials_are_kept_where_no_model_can_be_fitted(cli, tmp_path):
     shared = ("simulate", "associates", "--runs", 3, "--items", 20, "--no-control", "--scheduler", "inline")
     done = cli(*shared, "--no-feedback", "--out", "a")

@@ -222,7 +222,8 @@ def _shuffled_null(
                 dealt[here], dealt[there] = dealt[there], dealt[here]
             for word in range(len(values)):
                 block[rows[word], draw] = dealt[word]
-        null[start : start + n] = _factors(block, limit, *judged)[:n]
+        for draw, factor in enumerate(_factors(block, limit, *judged)[:n]):  # a slice would take seconds to compile
+            null[start + draw] = factor
     return null
 
 
@@ -241,5 +242,6 @@ def _redrawn_null(
                     layout = offset[i] + length * int(rng.random() * n_layouts[i])
                     for word in range(length):
                         block[np.uintp(first + word), draw] = layouts[np.uintp(layout + word)]
-        null[start : start + n] = _factors(block, 1, *judged)[:n]
+        for draw, factor in enumerate(_factors(block, 1, *judged)[:n]):
+            null[start + draw] = factor
     return null
