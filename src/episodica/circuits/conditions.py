@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from episodica.circuits.stages import Block, Fork, Pair, Practice, Restudy, Sleep, Study
+from episodica.circuits.stages import Block, Fork, Pair, Practice, Repeat, Restudy, Sleep, Study
 from episodica.errors import InputError
 
-MAX_CONDITIONS = 1000
+MAX_CONDITIONS, MAX_STAGES = 1000, 2000
 
 
 class Condition(NamedTuple):
@@ -22,7 +22,7 @@ class Condition(NamedTuple):
         return Condition(self.levels | other.levels, self.blocks + other.blocks, (*self.forks_before, *later))
 
 
-def conditions(stages: Sequence[Block | Fork]) -> list[Condition]:
+def conditions(stages: Sequence[Block | Repeat | Fork]) -> list[Condition]:
     """Return every way through the stages."""
     found = [Condition({}, (), ())]
     for stage in stages:
@@ -31,6 +31,11 @@ def conditions(stages: Sequence[Block | Fork]) -> list[Condition]:
             if any(stage.factor in way.levels for _, way in inner):
                 raise InputError(f'a fork and one inside it both have the factor "{stage.factor}". Rename one.')
             steps = [Condition({stage.factor: name}, (), ()).then(way) for name, way in inner]
+        elif isinstance(stage, Repeat):
+            once, *others = conditions(stage.stages)
+            if others or once.levels or len(once.blocks) * stage.times > MAX_STAGES:
+                raise InputError(f"a repeat may hold no fork, and come to at most {MAX_STAGES:,} stages.")
+            steps = [Condition({}, once.blocks * stage.times, once.forks_before * stage.times)]
         else:
             steps = [Condition({}, (stage,), (0,)) if stage.epochs else Condition({}, (), ())]
         if len(found) * len(steps) > MAX_CONDITIONS:

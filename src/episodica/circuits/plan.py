@@ -8,10 +8,10 @@ from episodica.circuits.contract import CircuitSpec, Coding, Stimulus
 from episodica.circuits.given_patterns import Patterns, Sources
 from episodica.circuits.procedures import ForcedChoice
 from episodica.circuits.sequences import chances
-from episodica.circuits.stages import Block, Learning, Pair, Pretrain, Recall, plain_label
+from episodica.circuits.stages import Block, Learning, Pair, Pretrain, Recall, Replay, plain_label
 from episodica.errors import InputError, unknown_name
-from episodica.leabra import TrialKind
-from episodica.leabra.checks import check_kind, check_same_structure
+from episodica.leabra import FreeRun, Oscillation, TrialKind
+from episodica.leabra.checks import check_free_run, check_kind, check_same_structure
 
 _OWN_ROLES = ("letter", "context", "semantic")
 
@@ -29,7 +29,7 @@ class Plan:
         patterns: Patterns,
         stimuli: Mapping[str, Stimulus],
     ) -> None:
-        blocks = [*blocks, *(block.test for block in blocks if isinstance(block, Learning) and block.test)]
+        blocks = [*blocks, *(block.test for block in blocks if isinstance(block, Learning | Replay) and block.test)]
         self.pairs, self.coding, self.sources = pairs, coding, Sources(circuit, pairs, stimuli, patterns)
         self.patterns, self.stimuli = self.sources.patterns, self.sources.stimuli
         self._own, self._changes, self._stage_changes = circuit, changes, [block.changes for block in blocks]
@@ -110,6 +110,45 @@ class Plan:
             raise unknown_name("layer for answers", layer, self.circuit.answer)
         return layers[plain_label(layer)]
 
+    def _awake(self, block: Replay) -> list[str]:
+        """Return the layers that take part in replay. One that no other feeds would only fall silent."""
+        network = self.during(block).network
+        on = [name for name, part in network.parts.items() if not part.off and name not in block.off]
+        for _ in network.layers:
+            fed = {p.receiver for p in network.projections if p.name in on and p.sender in on}
+            on = [name for name in on if name in fed or name in (p.name for p in network.projections)]
+        return [layer.name for layer in network.layers if layer.name in on]
+
+    def free_run(self, block: Replay) -> FreeRun:
+        """Return one block of a replay stage. Thresholds that are still to be found are the engine's defaults."""
+        network, awake = self.during(block).network, self._awake(block)
+        own = {name: value for name, value in block if name in FreeRun.model_fields and value is not None}
+        swings = block.oscillation if isinstance(block.oscillation, dict) else dict.fromkeys(awake, block.oscillation)
+        waves = {layer: Oscillation(amplitude=size, period=block.period) for layer, size in swings.items() if size}
+        frozen = {p.name for p in network.projections if {p.name, p.receiver} & {*block.frozen}}
+        learning = [p.name for p in network.projections if p.learns] if block.learning is None else block.learning
+        return FreeRun(**own).replace(
+            off=[*block.off, *(layer.name for layer in network.layers if layer.name not in (*awake, *block.off))],
+            learning=[name for name in learning if name not in frozen],
+            inhibition=waves | block.inhibition,
+        )
+
+    def replayed_in(self, block: Replay) -> list[str]:
+        """Return the layers in which replay is read."""
+        circuit, awake = self.circuit, self._awake(block)
+        holders = list(dict.fromkeys(part.layer for part in circuit.parts.values()))
+        answers = [] if circuit.home in awake else [layer for layer in circuit.answer if layer in awake][:1]
+        layers = list(block.layers) or [*(layer for layer in holders if layer in awake), *answers]
+        for layer in layers:
+            if layer not in holders and circuit.layout(layer) != circuit.layout(circuit.home):
+                raise InputError(f"items cannot be read in {layer}, which has another shape than {circuit.home}.")
+        if not layers or not {*layers} <= {*awake}:
+            raise InputError(
+                f"replay is read in {', '.join(layers or circuit.answer)}, which must be on and get input from a layer "
+                "that does too. Sleep needs a loop of projections, as from a hidden layer to the output and back."
+            )
+        return layers
+
     def is_context(self, part: str) -> bool:
         """Tell whether a part's patterns follow the settings for contexts."""
         return part == "context" and not (self.stimuli[part].active or self.stimuli[part].vectors)
@@ -137,6 +176,15 @@ class Plan:
         check_kind(network, kind.replace(off=kind.off + block.frozen))
         if isinstance(block, ForcedChoice) and (untaught := set(block.other_kinds[1:]) - circuit.targets.keys()):
             raise InputError(f'the circuit names no `targets` for "{min(untaught)}", so no layer would get the word.')
+        if isinstance(block, Replay):
+            check_free_run(network, self.free_run(block))
+            block.replace(where=block.cue).choose(self.pairs)
+            layers = self.replayed_in(block)
+            homes = {
+                layer if any(p.layer == layer for p in circuit.parts.values()) else circuit.home for layer in layers
+            }
+            if block.cue and not any(circuit.parts[part].layer in homes for part in shown):
+                raise InputError(f"the cue goes to {', '.join(layers)}, where no part of `show` lies.")
         if isinstance(block, Learning):
             chances(block, pairs)
             if block.test and block.criterion is not None:

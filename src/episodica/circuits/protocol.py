@@ -17,8 +17,9 @@ from episodica.circuits.given_patterns import Patterns
 from episodica.circuits.inside import Inside, is_among, stage_name
 from episodica.circuits.plan import Plan
 from episodica.circuits.procedures import ForcedChoice, FreeRecall
+from episodica.circuits.replay import replay
 from episodica.circuits.representations import analyses, check_inside, weight_changes, whole_epochs
-from episodica.circuits.stages import Block, Fork, Learning, Pair, Recall
+from episodica.circuits.stages import Block, Fork, Learning, Pair, Recall, Repeat, Replay
 from episodica.circuits.subject import Kept, Scores, Subject
 from episodica.circuits.testing import run_test
 from episodica.circuits.training import train
@@ -49,6 +50,8 @@ def perform(subject: Subject, block: Block) -> Scores:
     match block:
         case Recall():
             return run_test(subject, block)
+        case Replay():
+            return replay(subject, block)
         case ForcedChoice():
             return choose(subject, block)
         case FreeRecall():
@@ -77,7 +80,7 @@ class Protocol:
     def __init__(
         self,
         circuit: CircuitSpec,
-        stages: Sequence[Block | Fork],
+        stages: Sequence[Block | Repeat | Fork],
         pairs: Sequence[Pair],
         *,
         changes: Changes | None = None,
@@ -92,15 +95,16 @@ class Protocol:
         blocks = {_key(block): block for way in ways for block in way.blocks}.values()
         self.measures = measures = measures or [*dict.fromkeys(name for block in blocks for name in block.measured)]
         self.factors: dict[str, list[str]] = {}  # each fork's branches, in the design's order
-        for factor, level in dict.fromkeys(chosen for way in ways for chosen in way.levels.items()):
+        levels = [*(way.levels for way in ways), *map(_labels, blocks)]
+        for factor, level in dict.fromkeys(chosen for own in levels for chosen in own.items()):
             self.factors.setdefault(factor, []).append(level)
         if repeated := [name for name in self.factors if name in pairs[0]]:
             raise InputError(f'the results would have two columns "{repeated[0]}". Rename that factor or table column.')
         self.columns = result_names([*self.factors, *pairs[0]], ("run", "test", *measures))
         for way in ways:
-            names = [block.name for block in way.blocks if isinstance(block, Recall | FreeRecall)]
+            names = [(block.name, _labels(block)) for block in way.blocks if isinstance(block, Recall | FreeRecall)]
             if repeated := [name for name in names if names.count(name) > 1]:
-                raise InputError(f'two tests in one branch are named "{repeated[0]}". Give each its own `name`.')
+                raise InputError(f'two tests in one branch are named "{repeated[0][0]}". Give each its own `name`.')
         self.plan = Plan(circuit, blocks, pairs, changes or {}, coding, patterns or {}, stimuli or {})
         self.network, self.conditions = self.plan.circuit.network, replaying_the_studied(ways, pairs)
         try:
@@ -154,7 +158,12 @@ class Protocol:
             own = [column for column in self.plan.pairs[0] if column in theirs]
             names = result_names([*self.factors, *own], ("run", *ours))
             columns = [*ours, *(names[column] for column in own)]
-        factors = [names[factor] for factor in self.factors]
+        used = {
+            factor
+            for levels in (*(way.levels for way in self.conditions), *(own for own, _ in parts))
+            for factor in levels
+        }
+        factors = [names[factor] for factor in self.factors if name == "scores" or factor in used]
         records = [row | {names[key]: labels[key] for key in labels if key in names} for labels, row in rows]
         table = pd.DataFrame(records, columns=[*factors, *columns])
         gappy = [name for name in table if table[name].dtype == object and infer_dtype(table[name]) == "boolean"]
@@ -196,7 +205,7 @@ class Protocol:
             for way in ways:
                 for number, (block, forks) in enumerate(zip(way.blocks, way.forks_before, strict=True), start=1):
                     key, levels = _key(block), tuple(way.levels.items())[:forks]
-                    unreported = [] if (key, levels) in reported else [dict(levels)]
+                    unreported = [] if (key, levels) in reported else [dict(levels) | _labels(block)]
                     reported.add((key, levels))
                     if not self._only_reads(block):
                         _, rests, cells = onward.setdefault(key, (block, [], []))
@@ -214,6 +223,12 @@ class Protocol:
                 if branch is not subject:
                     yield from self._follow(branch, ways)
                 del branch
+
+
+def _labels(block: Block) -> dict[str, str]:
+    if (test := getattr(block, "test", None)) and test.labels:
+        raise InputError(f"the test within a {block.do} stage cannot have labels. Give it a `name`.")
+    return block.labels if isinstance(block, Recall) else {}
 
 
 def _key(block: Block) -> str:

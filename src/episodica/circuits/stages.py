@@ -1,16 +1,18 @@
 """The stages that an experiment is written in."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from episodica.circuits.block import Block as Block
 from episodica.circuits.block import Label
 from episodica.circuits.block import Pair as Pair
 from episodica.circuits.block import plain_label as plain_label
 from episodica.circuits.procedures import FreeRecall
-from episodica.leabra.parameters import NonNegative, Share
+from episodica.errors import unknown_name
+from episodica.leabra import FreeRun
+from episodica.leabra.parameters import NonNegative, Positive, Share
 from episodica.settings import Settings, SettingsError
 
 MAX_TRIALS = 100_000
@@ -35,6 +37,8 @@ class Recall(Block):
     show: tuple[str, ...] = ("cue", "letter")
     name: Label = "test"
     """Its label in the results."""
+    labels: dict[Label, Label] = {}
+    """Further factors in the results, as in `labels.network = "intact"`. Tests that differ in them may share a name."""
     layer: str | None = None
     """The layer that is scored, if not the usual one. In TEACH, ECout shows what the hippocampus alone recalls."""
     scoring: Literal["nearest", "exact", "completion"] = "nearest"
@@ -88,6 +92,8 @@ class Learning(Block):
     """The strength with which the item before stays in each trial's pattern."""
     test: Recall | None = None
     """A test that follows every epoch."""
+    keep_scores: bool = True
+    """Whether that test's rows go into the scores. If not, they only serve the criterion."""
     criterion: Share | None = None
     """Stop before `epochs` are used up once this share of the stage's rows is right in that test."""
     criterion_by: str | None = None
@@ -107,14 +113,14 @@ class Learning(Block):
             raise SettingsError("draws each trial by itself, so it cannot go with transitions.", ["probability"])
         if self.criterion is not None and self.test is None:
             raise SettingsError('needs a test after each epoch. Add test = {name = "learning"}.', ["criterion"])
-        for name in ("criterion_by", "criterion_epochs", "criterion_in_training", "required"):
+        for name in ("criterion_by", "criterion_epochs", "criterion_in_training", "required", "keep_scores"):
             if self.criterion is None and getattr(self, name) != type(self).model_fields[name].default:
                 raise SettingsError("does nothing without a criterion.", [name])
         return self
 
     @property
     def measured(self) -> tuple[str, ...]:
-        return (*self.test.measures, "epoch") if self.test else ()
+        return (*self.test.measures, "epoch") if self.test and self.keep_scores else ()
 
 
 class Pretrain(Learning):
@@ -165,6 +171,63 @@ class Sleep(Learning):
     """Whether pairs that this branch has not studied are replayed too, which teaches them."""
 
 
+class Replay(Block, FreeRun):
+    """Sleep in which nothing is shown. The network falls into one state after another, and learns from them."""
+
+    usual_kind: ClassVar = "test"
+
+    do: Literal["replay"] = "replay"
+    name: Label = "replay"
+    blocks: Annotated[int, Field(ge=1, le=1000)] = 1
+    """How many blocks there are. Each starts from random activity, with rested synapses."""
+    oscillation: Share | dict[str, Share] = 0.05
+    """How far inhibition swings, as a share of its waking value: in all layers, or by layer."""
+    period: Positive = 50
+    """The cycles of one swing."""
+    plus_threshold: Annotated[float, Field(gt=0, le=1)] | None = None  # type: ignore[assignment]
+    """The stability at which a plus phase starts. By default both thresholds are found anew for each block."""
+    layers: tuple[str, ...] = ()
+    """The layers in which replay is read and cued. By default those that hold the items, or else the answer."""
+    threshold: float = 0.8
+    """A replay counts as `recognised` if its cosine with the nearest item is at least this."""
+    cue: dict[str, tuple[str, ...]] = {}
+    """Items that are cued weakly, in equal turns. They are chosen as by `where`, and `show` says which parts."""
+    cue_gain: NonNegative = 0.1
+    """The excitation that the cue adds to its units."""
+    test: Recall | None = None
+    """A test that follows every block."""
+
+    @field_validator("cue", mode="before")
+    @classmethod
+    def _cue_as_text(cls, given: Any) -> Any:
+        return cls._as_text(given)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in ("epochs", "kind", "order", "ask", "delay", *(() if self.cue else ("show", "cue_gain"))):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise SettingsError(
+                    "does nothing in this replay stage, which has `blocks` and may have a `cue`.", [name]
+                )
+        if self.minus_threshold is not None and self.minus_threshold >= (self.plus_threshold or -1):
+            raise SettingsError("needs a plus_threshold above it.", ["minus_threshold"])
+        return self
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        return (*self.test.measures, "epoch") if self.test else ()
+
+
+class Repeat(Settings):
+    """Some stages, several times over."""
+
+    do: Literal["repeat"] = "repeat"
+    times: Annotated[int, Field(ge=0, le=1000)]
+    """How often they run."""
+    stages: tuple["Stage", ...]
+    """The stages."""
+
+
 class Fork(Settings):
     """Copies of the network go separate ways. The stages after the fork then run in each of them."""
 
@@ -176,6 +239,22 @@ class Fork(Settings):
 
 
 Stage = Annotated[
-    Pretrain | Study | Restudy | Practice | Sleep | Recall | Recognition | Choice | FreeRecall | Fork,
+    Pretrain | Study | Restudy | Practice | Sleep | Replay | Recall | Recognition | Choice | FreeRecall | Repeat | Fork,
     Field(discriminator="do"),
 ]
+
+
+def written_out(stages: Any, named: dict[str, dict[str, Any]]) -> Any:
+    """Return a file's stages, in which one with `like` has the settings of the first of that name, under its own."""
+    if isinstance(stages, list | tuple):
+        return [written_out(stage, named) for stage in stages]
+    if not isinstance(stages, dict):
+        return stages
+    own = {key: written_out(value, named) for key, value in stages.items()}
+    if isinstance(like := own.get("like"), str):
+        if plain_label(like) not in named:
+            raise unknown_name("earlier stage", like, named)
+        own = named[plain_label(own.pop("like"))] | own
+    if isinstance(own.get("do"), str):
+        named.setdefault(plain_label(str(own.get("name") or own["do"])), own)
+    return own

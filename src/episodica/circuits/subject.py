@@ -66,8 +66,8 @@ class Subject:
         self.signals: dict[str, Given] = {}
         """By phase and layer, what a stage's electrodes picked up."""
         self.inside, self.kept, self.history = Inside(), list[Kept](), list[str]()
-        self.stages_learned = self.epochs_tested = self.clock = 0
         self._prepared: tuple[Any, ...] = (None,)
+        self.stages_learned = self.epochs_tested = self.blocks_slept = self.clock = 0
         self.studied, self.stopped = frozenset[str](), False
         self._pretrain(familiar)
 

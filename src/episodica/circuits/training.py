@@ -29,7 +29,8 @@ def train(subject: Subject, block: Learning) -> Scores:
         for runs in subject.epochs(block.replace(epochs=max(0, block.epochs - first))):
             subject.epochs_tested += 1
             errorless = _learn(subject, block, runs, subject.epochs_tested)
-            scores += (tested := run_test(subject, block.test, subject.epochs_tested))
+            tested = run_test(subject, block.test, subject.epochs_tested)
+            scores += tested if block.keep_scores else []
             if block.criterion is not None:
                 met = min(errorless, _lowest_share(subject, block, tested)) >= block.criterion
                 if (streak := (streak + 1) * met) == block.criterion_epochs:

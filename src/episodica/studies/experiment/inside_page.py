@@ -23,18 +23,20 @@ def add_inside(page: Page, tables: Tables) -> None:
         table = _at_the_end(tables["similarity"])
         by, where = list(table.columns[list(table).index("n_constant") + 1 :]), stage_columns(table)
         page.section("Pattern similarity", f"Pearson's r between two items' activity. {_left_out(table, 'constant')}")
-        _bars(page, "similarity", table, "r", "Similarity (r)", [*where, "response"], "layer", ["comparison", *by])
+        mean_bars(page, "similarity", table, "r", "Similarity (r)", [*where, "response"], "layer", ["comparison", *by])
         _matrices(page, tables["item_similarity"].fillna(dict.fromkeys(where, "")), where)
     if "separation" in tables:
         _separation(page, _at_the_end(tables["separation"]))
     if "sparseness" in tables:
         table = _at_the_end(tables["sparseness"])
         page.section("Sparseness", "A unit counts as active above 0.5. sparseness.csv has two further measures.")
-        _bars(page, "sparseness", table, "active", "Share of units active", ["response"], "layer", stage_columns(table))
+        mean_bars(
+            page, "sparseness", table, "active", "Share of units active", ["response"], "layer", stage_columns(table)
+        )
     if "weight_change" in tables:
         table = _at_the_end(tables["weight_change"])
         page.section("Weight change", "How far a pathway's weights, which lie between 0 and 1, moved in each stage.")
-        _bars(page, "weights", table, "absolute_change", "Mean size of change", [], "pathway", stage_columns(table))
+        mean_bars(page, "weights", table, "absolute_change", "Mean size of change", [], "pathway", stage_columns(table))
 
 
 def _at_the_end(table: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +57,7 @@ def _left_out(table: pd.DataFrame, why: str) -> str:
     return f"A stage with epochs is shown at its last. {losses}"
 
 
-def _labels(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+def row_labels(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     """Name each row by the columns that vary, or else by the last. The design's own columns are named too."""
     names = [name for name in columns if table[name].nunique() > 1] or list(columns[-1:])
     starts = ["" if name in ("stage", "response", "layer", "comparison") else f"{name}: " for name in names]
@@ -64,7 +66,7 @@ def _labels(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
 
 
 @contextmanager
-def _panels(
+def panel_grid(
     page: Page, name: str, caption: str, labels: pd.Series, across: int, height: float, **shared: Any
 ) -> Iterator[tuple[Any, list[tuple[Any, pd.Series]]]]:
     """Yield a figure and, for each of the last labels, titled axes and the mask of that label's rows."""
@@ -86,7 +88,7 @@ def _legend(figure: Any) -> None:
     figure.legend(found.values(), found, loc="outside right upper")
 
 
-def _bars(
+def mean_bars(
     page: Page, name: str, table: pd.DataFrame, value: str, axis: str, panels: list[str], x: str, colours: list[str]
 ) -> None:
     groups, caption = [*panels, x, *colours], "Bars are means, lines 95% intervals and points single subjects."
@@ -94,10 +96,10 @@ def _bars(
     if each.empty:
         return
     table, means = each.reset_index(), t_tests(each, groups, mean=value)[[*groups, value, "ci_low", "ci_high"]]
-    series = _labels(table, colours)
+    series = row_labels(table, colours)
     places, levels = list(table[x].unique()), list(series.unique())
     width, across = 0.8 / len(levels), 2 if len(places) * len(levels) <= 16 else 1
-    with _panels(page, name, caption, _labels(table, panels), across, 3.2, sharey=True) as (figure, drawn):
+    with panel_grid(page, name, caption, row_labels(table, panels), across, 3.2, sharey=True) as (figure, drawn):
         for axes, rows in drawn:
             for (place, level), cell in table[rows].groupby([x, series], sort=False):
                 at = places.index(place) + (levels.index(level) - (len(levels) - 1) / 2) * width
@@ -111,7 +113,7 @@ def _bars(
         f"{mean:.3f}" + ("" if np.isnan(low) else f" ({low:.3f} to {high:.3f})")
         for mean, low, high in means[[value, "ci_low", "ci_high"]].to_numpy()
     ]
-    _wide_table(page, means, [*panels, x], _labels(means, colours), cells, f"{axis}, with its 95% interval.")
+    _wide_table(page, means, [*panels, x], row_labels(means, colours), cells, f"{axis}, with its 95% interval.")
 
 
 def _wide_table(page: Page, table: pd.DataFrame, rows: list[str], columns: pd.Series, cells: Any, caption: str) -> None:
@@ -122,8 +124,8 @@ def _wide_table(page: Page, table: pd.DataFrame, rows: list[str], columns: pd.Se
 
 def _matrices(page: Page, table: pd.DataFrame, where: list[str]) -> None:
     caption = "Similarity of each two items, as a mean over subjects. Columns are in the order of the rows."
-    labels, across = _labels(table, [*where, "response", "layer"]), min(max(table["layer"].nunique(), 2), 4)
-    with _panels(page, "item_similarity", caption, labels, across, 0.3 + 7 / across) as (figure, drawn):
+    labels, across = row_labels(table, [*where, "response", "layer"]), min(max(table["layer"].nunique(), 2), 4)
+    with panel_grid(page, "item_similarity", caption, labels, across, 0.3 + 7 / across) as (figure, drawn):
         beside = pd.Index([])
         for axes, rows in drawn:
             own = table[rows]
@@ -150,7 +152,7 @@ def _separation(page: Page, table: pd.DataFrame) -> None:
     if means.empty:
         return
     caption, layers = "Means over subjects, for each tenth of overlap in the input.", list(means["layer"].unique())
-    with _panels(page, "separation", caption, _labels(means, panels), 2, 3.2) as (figure, drawn):
+    with panel_grid(page, "separation", caption, row_labels(means, panels), 2, 3.2) as (figure, drawn):
         for axes, rows in drawn:
             axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
             for layer, own in means[rows].sort_values("input_bin").groupby("layer"):

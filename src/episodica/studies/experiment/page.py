@@ -12,6 +12,7 @@ from episodica.report.intervals import points_and_interval
 from episodica.report.page import PALETTE, Page, Tables, format_p
 from episodica.report.synthetic import simulated_subjects
 from episodica.studies.experiment.inside_page import add_inside
+from episodica.studies.experiment.replays import add_replays, replay_findings
 from episodica.studies.variation import variation_methods
 
 _MOST_BARS, _MOST_CURVES, _MOST_FINDINGS = 48, 16, 7
@@ -71,10 +72,25 @@ def _finding(tables: Tables, measure: str) -> str:
     return "\n\n".join(paragraphs)
 
 
+def _first_screen(tables: Tables, measure: str) -> str:
+    return "\n\n".join([_finding(tables, measure), *_left_out(tables), *replay_findings(tables)])
+
+
+def _left_out(tables: Tables) -> list[str]:
+    if "criteria" not in tables:
+        return []
+    lines = []
+    for (stage, left_out), own in tables["criteria"].query("not met").groupby(["stage", "left_out"], sort=False):
+        fate = "went no further, so later stages lack them" if left_out else "went on all the same"
+        count = f"{own['run'].nunique()} of {tables['criteria']['run'].nunique()} subjects"
+        lines.append(f'{count} did not meet the criterion of the stage "{stage}", and {fate} (criteria.csv).')
+    return lines
+
+
 def experiment_summary(tables: Tables, measure: str) -> str:
     means = tables["means"].dropna(axis=1, how="all")
     shown = means.to_string(index=False, float_format="{:.2f}".format, max_rows=40) + "\n" if len(means) else ""
-    return shown + _finding(tables, measure).replace("\n\n", "\n")
+    return shown + _first_screen(tables, measure).replace("\n\n", "\n")
 
 
 def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
@@ -84,7 +100,11 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
             branches = ", or ".join(f"{name} [{_describe(branch)}]" for name, branch in stage["branches"].items())
             parts.append(f"a fork into {branches}")
             continue
-        details = [f"{stage['epochs']} epoch{'s' * (stage['epochs'] != 1)}"] * (stage["do"] != "test")
+        if stage["do"] == "repeat":
+            parts.append(f"{stage['times']} times [{_describe(stage['stages'])}]")
+            continue
+        details = [f"{stage['epochs']} epoch{'s' * (stage['epochs'] != 1)}"] * (stage["do"] not in ("test", "replay"))
+        details += [f"{stage['blocks']} × {stage['cycles']:,} cycles"] if stage["do"] == "replay" else []
         details += [f"{name} {' or '.join(values)}" for name, values in stage["where"].items()]
         details += [f"{', '.join(stage[state])} {state}" for state in ("off", "frozen") if stage[state]]
         details += ["with feedback"] * stage.get("feedback", False) + [str(stage["changes"])] * bool(stage["changes"])
@@ -109,7 +129,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
             "and Geisser's correction, and corrected the p values for the number of effects by Holm's method."
         )
     methods += " Planned contrasts were two-sided t tests, with Holm's correction among them." * ("planned" in tables)
-    page = Page(settings["title"], _finding(tables, measure), methods, [*papers, LEABRA])
+    page = Page(settings["title"], _first_screen(tables, measure), methods, [*papers, LEABRA])
     if len(tables["means"]):
         page.section("Means", "All data on this page are simulated.")
         if len(tables["means"]) <= _MOST_BARS:
@@ -128,6 +148,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
         page.table(_filled(tables["anova"].drop(columns=["eta_low", "eta_high", "n"])), caption, digits=2)
     if "learning" in tables:
         _learning(page, tables["learning"], _varying(tables["learning"], groups), measure)
+    add_replays(page, tables)
     add_inside(page, tables)
     return page
 

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from episodica.circuits.catalogue import Choice, find_circuit
 from episodica.circuits.contract import Coding, Stimulus
 from episodica.circuits.inside import Inside
-from episodica.circuits.stages import Pair, Recall, Stage
+from episodica.circuits.stages import Pair, Recall, Stage, written_out
 from episodica.circuits.teach import Circuit
 from episodica.settings import Runs, values_in
 from episodica.studies.experiment.questions import Questions
@@ -44,6 +44,11 @@ class ExperimentSettings(Questions, BetweenSubjects, Circuit, Coding):
     @classmethod
     def _rows_of_a_table(cls, given: Any) -> Any:
         return given.to_dict("records") if hasattr(given, "columns") else given
+
+    @field_validator("stages", mode="before")
+    @classmethod
+    def _like_earlier_ones(cls, given: Any) -> Any:
+        return written_out(given, {})
 
     @model_validator(mode="after")
     def _usual_measure(self) -> Self:

@@ -7,13 +7,14 @@ import pandas as pd
 from episodica.circuits.block import column_named, plain_label
 from episodica.circuits.pairs import COLUMNS, is_option
 from episodica.circuits.protocol import Outputs, Protocol, result_names
-from episodica.circuits.stages import Learning, Recall
+from episodica.circuits.stages import Learning, Recall, Replay
 from episodica.errors import InputError
 from episodica.runs import Results, Run
 from episodica.settings import values_in
 from episodica.studies.experiment.answers import as_peoples
 from episodica.studies.experiment.inside import gather, outputs_of
 from episodica.studies.experiment.page import experiment_page, experiment_summary
+from episodica.studies.experiment.replays import count_replays
 from episodica.studies.experiment.settings import ExperimentSettings
 from episodica.studies.experiment.statistics import STATISTICS, analyse
 from episodica.studies.subjects import memory_for, subject_seed
@@ -29,6 +30,10 @@ def simulate_subject(settings: ExperimentSettings, pairs: list[dict[str, str]], 
 def _compared_columns(settings: ExperimentSettings, pairs: list[dict[str, str]], protocol: Protocol) -> list[str]:
     if settings.by is not None:
         return list(dict.fromkeys(column_named(name, pairs) for name in settings.by))
+    return _own_columns(settings, pairs, protocol)
+
+
+def _own_columns(settings: ExperimentSettings, pairs: list[dict[str, str]], protocol: Protocol) -> list[str]:
     ours = [*(column.name for column in COLUMNS), *protocol.plan.circuit.parts]
     ours += [stimulus.like for stimulus in settings.stimuli.values() if stimulus.like]
     ours += [one.probability for one in values_in(settings.stages) if isinstance(one, Learning) and one.probability]
@@ -60,9 +65,19 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     done = run.map(simulate_subject, tasks, memory=memory_for(protocol.network, copies=4))
     kept = gather(dict(done.values()), protocol)
     scores = kept.tables.pop("scores").rename(columns=renamed)
+    if scores.empty:
+        raise InputError(
+            f"none of the {settings.runs} subjects met the required criterion, so none was tested. Allow more epochs, "
+            "or lower the criterion."
+        )
     own_names = {name: renamed[column] for name, column in protocol.columns.items() if column in renamed}
     tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names) | kept.tables
     tables |= as_peoples(tables, list(forks), list(renamed.values()))
+    if "replay_blocks" in tables:
+        sleeps = [one for one in values_in(settings.stages) if isinstance(one, Replay)]
+        items = list({pair["item"]: pair for sleep in sleeps for pair in sleep.choose(pairs)}.values())
+        varied = [name for name in compared if len({pair[name] for pair in items}) > 1]
+        tables |= count_replays(tables, items, varied or _own_columns(settings, items, protocol))
     tables |= settings.drawn_table("run", range(settings.runs))
     return run.finish(
         tables,

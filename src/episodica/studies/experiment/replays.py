@@ -1,0 +1,130 @@
+"""What an experiment's replay stages replayed: its tables, its lines in the summary, and its section of the report."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from episodica.circuits.protocol import result_names
+from episodica.circuits.stages import Pair
+from episodica.report.page import GREY, PALETTE, Page, Tables
+from episodica.studies.experiment.inside import stage_columns
+from episodica.studies.experiment.inside_page import mean_bars, panel_grid, row_labels
+from episodica.studies.subjects import stack, t_tests
+
+_OF_AN_EVENT = (
+    "block",
+    "cycle",
+    "first_plus_cycle",
+    "plus_cycles",
+    "minus_cycles",
+    "match",
+    "wrong_units",
+    "recognised",
+)
+_UNCLEAR = "(unclear)"
+_MOST_LINES, _MOST_NAMED_ITEMS = 8, 30
+
+
+def count_replays(tables: Tables, items: Sequence[Pair], columns: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Return the events, each subject's number of them for each value of some of the table's columns, and the means."""
+    blocks, own = tables["replay_blocks"], pd.DataFrame(list(items))
+    where = ["run", *stage_columns(blocks)]
+    names = result_names([*where[1:-1], *own], ("run", "stage", *_OF_AN_EVENT))
+    events = tables["replays"].reindex(columns=[*where, *_OF_AN_EVENT, *(names[name] for name in own)])
+    events = events.astype(dict.fromkeys(_OF_AN_EVENT, int) | {"match": float, "recognised": bool})
+    cells, counts = blocks[where].fillna("").drop_duplicates(), []
+    for column in columns or ["item"]:
+        values = own[column].value_counts(sort=False).rename_axis("value").reset_index(name="items")
+        values.loc[len(values)] = [_UNCLEAR, 0]
+        named = events[where].fillna("").assign(value=events[names[column]].where(events["recognised"], _UNCLEAR))
+        found, wanted = named.value_counts(), cells.assign(column=column).merge(values, how="cross")
+        counts.append(wanted.assign(events=[found.get(tuple(key), 0) for key in wanted[[*named]].to_numpy()]))
+    each, groups = stack(counts), [*where[1:], "column", "value", "items"]
+    means = t_tests(each.set_index(groups)["events"], groups, mean="events")[[*groups, "events", "ci_low", "ci_high"]]
+    return {"replays": events, "replay_counts": each, "replay_means": means}
+
+
+def replay_findings(tables: Tables) -> list[str]:
+    """Say how many events each stage had, and what to try where a block had none."""
+    if (blocks := tables.get("replay_blocks")) is None:
+        return []
+    stages = list(blocks.groupby(_stage_labels(blocks), sort=False))
+    rates = [f"{own['events'].mean():.1f} in {label}" for label, own in stages[:_MOST_LINES]]
+    lines = [f"Learning events in a block of replay: {'; '.join(rates)}{'; …' * (len(stages) > _MOST_LINES)}."]
+    if events := blocks["events"].sum():
+        lines[0] += f" Of all {events:,}, {blocks['recognised'].sum() / events:.0%} were recognisable items."
+    if len(idle := blocks[blocks["events"] == 0]):
+        names = ", ".join(idle["stage"].unique())
+        lines.append(f"{len(idle)} of {len(blocks)} blocks (of {names}) had no learning event, and so changed nothing.")
+        lines[-1] += f" {_remedy(idle)}"
+    return lines
+
+
+def _remedy(idle: pd.DataFrame) -> str:
+    block = idle.sort_values("stable_share").iloc[len(idle) // 2]
+    if block["highest_stability"] < 0.99:
+        return (
+            f"The network never settled, least of all {block['least_stable_layer']}. Train it for longer, or if that "
+            "layer is silent, switch it off or leave it out of `stability_layers`."
+        )
+    if block["stable_share"] > 0.5:
+        return "The network stayed in one state. Try more cycles, or a larger depression.inc or oscillation."
+    return (
+        f"Stability peaked at {block['highest_stability']:.6f}, against a plus threshold of "
+        f"{block['plus_threshold']:.6f}. Try more cycles or a larger depression.inc, and leave out plus_threshold so "
+        "that one is found."
+    )
+
+
+def _stage_labels(table: pd.DataFrame) -> pd.Series:
+    return row_labels(table.fillna(""), stage_columns(table))
+
+
+def add_replays(page: Page, tables: Tables) -> None:
+    if (blocks := tables.get("replay_blocks")) is None:
+        return
+    page.section(
+        "Replay",
+        "Nothing was shown in sleep. A learning event is a stable state followed by a less stable one. It is named "
+        "after the item nearest to the stable state, and is unclear if it matched none well.",
+    )
+    if len(tables["replays"]):
+        counts = tables["replay_counts"]
+        _raster(page, tables["replays"], blocks, counts["column"].iloc[0])
+        *forks, _ = stage_columns(counts)
+        for number, (column, own) in enumerate(counts.groupby("column", sort=False), start=1):
+            sizes = own["items"].map(" ({})".format).where((own["items"] > 0) & (column != "item"), "")
+            page.text(
+                f"Events of a subject by {column}" + ", with the number of items in brackets" * bool(sizes.any()) + "."
+            )
+            own = own.assign(value=own["value"] + sizes, events_of=column)
+            mean_bars(
+                page, f"replay_counts_{number}", own, "events", "Events", forks or ["events_of"], "value", ["stage"]
+            )
+    page.table(blocks, "replay_blocks.csv has a row for each block.", max_rows=6, digits=6)
+
+
+def _raster(page: Page, events: pd.DataFrame, blocks: pd.DataFrame, column: str) -> None:
+    run, forks = events["run"].iloc[0], stage_columns(blocks)[:-1]
+    events, blocks = events[events["run"] == run], blocks[blocks["run"] == run]
+    item, column = (name if name in events else f"own_{name}" for name in ("item", column))
+    known = events[events["recognised"]].sort_values([column, item])
+    rows: Mapping[str, int] = {name: row for row, name in enumerate([*known[item].unique(), _UNCLEAR])}
+    levels = list(known[column].unique()) if column != item else []
+    labels = row_labels(blocks.fillna(""), forks) if forks else pd.Series("", blocks.index)
+    caption = f"What subject {run} replayed, and when. A dot is an event. Items that never came are not listed."
+    with panel_grid(page, "replays", caption, labels, 1, 1 + 0.11 * min(len(rows), _MOST_NAMED_ITEMS)) as (_, drawn):
+        for axes, mask in drawn:
+            own = blocks[mask].assign(start_=blocks[mask]["cycles"].cumsum() - blocks[mask]["cycles"])
+            dots = events.merge(own[[*forks, "block", "start_"]])
+            colours = [
+                PALETTE[levels.index(one) % len(PALETTE)] if one in levels else PALETTE[0] for one in dots[column]
+            ]
+            places = dots[item].where(dots["recognised"], _UNCLEAR).map(rows)
+            axes.scatter(dots["start_"] + dots["cycle"], places, 9, pd.Series(colours).where(dots["recognised"], GREY))
+            for start, stage in own[["start_", "stage"]].to_numpy()[:: 1 + len(own) // 13]:
+                axes.axvline(start, color=GREY, linewidth=0.5)
+                axes.text(start, -0.7, f" {stage}", fontsize=7, va="bottom")
+            named = list(rows)[:: -1 - len(rows) // (_MOST_NAMED_ITEMS + 1)]
+            axes.set_yticks([rows[name] for name in named], [name[:20] for name in named], fontsize=6.5)
+            axes.set(xlim=(0, own["cycles"].sum()), ylim=(len(rows) - 0.3, -2), xlabel="Cycle")
