@@ -32,8 +32,8 @@ def cmr(**parameters):
     return scored(episodica.run_simulate_cmr(FOLDER, subjects=subjects, **parameters, **COMMON)["recall"])
 
 
-def network(config):
-    return episodica.run_simulate_recall(config=config, runs=40, lists=25, lesions=[], layers=[], **COMMON)
+def network(config, runs):
+    return episodica.run_simulate_recall(config=config, runs=runs, lists=25, lesions=[], layers=[], **COMMON)
 
 
 episodica.run_fit(FOLDER, subjects=HALVES["fitted"], models=["cmr-category"], out="cmr", **COMMON)
@@ -41,8 +41,8 @@ free = [name for name in VARIANTS["cmr-category"][1] if PARAMETERS[name].held is
 groups = {
     "Held-out patients": scored(FOLDER, subjects=HALVES["held_out"]),
     "Fitted patients": scored(FOLDER, subjects=HALVES["fitted"]),
-    "Network, before": network(None),
-    "Network, after": network(CALIBRATED),
+    "Network, before": network(None, runs=20),
+    "Network, after": network(CALIBRATED, runs=40),
     "CMR, before": cmr(models=["cmr-category"], fixed={name: sum(PARAMETERS[name].typical) / 2 for name in free}),
     "CMR, after": cmr(fits="cmr"),
 }

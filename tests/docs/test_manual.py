@@ -171,7 +171,8 @@ def check_commands(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def check_settings(study, *arguments):
-        if study.name not in ("sweep", "experiment"):  # their files hold required settings
+        # Their files hold required settings.
+        if study.name not in ("sweep", "experiment") and not (study.name == "calibrate" and arguments[1]):
             study.resolve(None, **arguments[-1])
         raise SettingsAreValid
 

@@ -65,11 +65,15 @@ class Points(Settings):
         """Return the study's settings with `values` at their dotted paths, over any of `if_it_has` that it has."""
         known = self.study.settings_class.model_fields
         usual = {name: value for name, value in if_it_has.items() if name in known and value is not None}
-        return self.study.resolve(self.design, **merge(self.settings, usual, values))
+        try:
+            return self.study.resolve(self.design, **merge(self.settings, usual, values))
+        except SettingsError as error:  # a mistake in the design must keep the name of that file
+            raise (InputError(str(error)) if error.source else error) from None
 
     def files(self, planned: Iterable[Settings]) -> list[Path]:
         """Return the files that the points read."""
-        named = values_in([self.inputs, self.design, list(planned)])
+        design = self.study.locate(self.design) if isinstance(self.design, Path) else None
+        named = values_in([self.inputs, design, list(planned)])
         return list(dict.fromkeys(path for path in named if isinstance(path, Path)))
 
     def run_points(self, run: "Run", planned: Mapping[str, Settings]) -> Generator[tuple[str, "Results"], None, None]:

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from episodica.circuits.stages import plain_label
+from episodica.circuits.block import plain_label
 from episodica.errors import InputError, unknown_name
 from episodica.stats.factorial import MAX_CELLS, Factorial, eta_squared
 from episodica.stats.paired import one_sample_t
