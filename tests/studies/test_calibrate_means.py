@@ -9,7 +9,7 @@ from episodica.settings import Settings
 
 pytest.importorskip("tomli_w")
 LAYERS = [Layer(name="Cue", shape=(7, 7), role="input"), Layer(name="Word", shape=(7, 7), role="target")]
-STUDY_AGAIN = {"do": "restudy", "epochs": 1}
+STUDY_AGAIN = {"do": "study", "name": "again", "epochs": 1}
 DESIGN = {
     "circuit": CircuitSpec(
         network=NetworkSpec(layers=LAYERS, projections=[Projection(sender="Cue", receiver="Word")]),
@@ -24,7 +24,7 @@ DESIGN = {
         {"do": "test"},
     ],
 }
-RATE, EPOCHS = "changes.CueToWord.rule.learning_rate", "stages.restudy.epochs"
+RATE, EPOCHS = "changes.CueToWord.rule.learning_rate", "stages.again.epochs"
 
 
 def test_parameters_planted_in_a_design_are_recovered_from_its_means(tmp_path):

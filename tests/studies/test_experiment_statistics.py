@@ -80,7 +80,7 @@ def test_the_largest_of_several_chance_effects_is_no_finding():
     cells = list(product("ab", ["first", "second"], FORKS["delay"]))
     tables = analysed(noise := scores_in(cells))
     assert tables["anova"]["p"].min() < 0.05
-    assert experiment_summary(tables | {"scores": noise}, "sse").splitlines()[-1].count(": 0 of 7.") == 1
+    assert "none passed p < .05.\nThe p values" in experiment_summary(tables | {"scores": noise}, "sse")
 
 
 def test_repeated_tests_give_a_learning_curve_and_empty_scores_are_left_out():

@@ -12,7 +12,7 @@ _SERIES = {"observed": ("Your means", BLACK), "before": ("Before", GREY), "simul
 
 
 def _kind(table: str, measure: str, statistic: str) -> str:
-    return f"{'SD of ' * (statistic == 'sd')}{measure} in {table}".replace("_", " ")
+    return f"{'SD of ' * (statistic == 'sd')}{measure} in {table}.csv".replace("dprime", "d′")
 
 
 def means_summary(tables: Tables, settings: CalibrateMeansSettings) -> str:
@@ -50,14 +50,17 @@ def means_page(tables: Tables, settings: CalibrateMeansSettings, labels: list[st
     kinds = list(rows.groupby(["table", "measure", "statistic"], sort=False))
     for number, (kind, own) in enumerate(kinds[:_MOST_FIGURES], start=1):
         _figure(page, f"means-{number}", _kind(*map(str, kind)), own.head(_MOST_ROWS), labels)
-    page.table(rows.dropna(axis=1, how="all"), "Each mean, before calibration and after it (simulated).", max_rows=60)
+    shown = [name for name in ("table", "measure", "statistic", *labels) if rows[name].nunique() > 1]
+    caption = "Each mean before calibration, and as simulated after it. comparison.csv has their standard errors."
+    page.table(rows[[*shown, *_SERIES, "difference"]], caption, max_rows=_MOST_ROWS)
     add_parameters(page, tables, unit)
     return page
 
 
 def _figure(page: Page, name: str, measure: str, rows: pd.DataFrame, labels: list[str]) -> None:
+    labels = [label for label in labels if rows[label].nunique() > 1]
     names = [
-        ", ".join(f"{label} {row[label]}" for label in labels if row[label]) or "all" for _, row in rows.iterrows()
+        ", ".join(f"{label}: {row[label]}" for label in labels if row[label]) or "all" for _, row in rows.iterrows()
     ]
     with page.figure(name, "Lines are ± 1.96 standard errors.", size=(7.5, 1.1 + 0.27 * len(rows))) as (figure, axes):
         for place, (column, (label, colour)) in enumerate(_SERIES.items()):

@@ -1,5 +1,6 @@
 """The fitted settings of either kind of calibration: their table, and their part of the report."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,7 +56,7 @@ def add_parameters(page: Page, tables: Tables, unit: str) -> None:
             axes.axvline(row.value, color=BLUE)
             if pd.notna(row.ci_low):
                 axes.axvspan(row.ci_low, row.ci_high, color=BLUE, alpha=0.15, linewidth=0)
-            axes.set(xlabel=row.parameter, xlim=(row.range_low, row.range_high))
+            axes.set(xlabel=textwrap.fill(str(row.parameter), 28), xlim=(row.range_low, row.range_high))
         for axes in grid.flat[len(parameters) :]:
             axes.remove()
         for axes in grid[:, 0]:

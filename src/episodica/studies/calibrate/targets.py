@@ -27,7 +27,9 @@ class Targets:
         columns += [Column("measure", **optional), Column("statistic", "text", choices=["mean", "sd"], **optional)]
         columns += [Column("se", "number", aliases=["sem"], minimum=0, **optional)]
         columns += [Column(name, "number", **optional) for name in _PRECISION[1:]]
-        read = read_table(source, columns, keep_labels=True, remedy="Call the column of means `mean`, or set `measure`.")
+        read = read_table(
+            source, columns, keep_labels=True, remedy="Call the column of means `mean`, or set `measure`."
+        )
         self.labels = [str(name) for name in read if name not in ("mean", *_ABOUT, *_PRECISION)]
         self.where = f"{'the means' if isinstance(source, pd.DataFrame) else source}, row"
         text = read.reindex(columns=[*_ABOUT, *self.labels]).astype(object)

@@ -29,7 +29,7 @@ def _label(measure: str) -> str:
 
 
 def _size(value: float, low: float, high: float, sign: str = "+") -> str:
-    digits = 2 if max(abs(value), abs(low), abs(high)) >= 0.1 else 4
+    digits = 2 if max(abs(value), abs(low), abs(high)) >= 0.1 else 3
     shown = [f"{number:{sign}.{digits}f}".replace("-", "−") for number in (value, low, high)]
     return shown[0] if pd.isna(low) else "{} (95% interval {} to {})".format(*shown)
 
@@ -40,9 +40,12 @@ def _tested(name: str, size: str, row: Any) -> str:
 
 
 def _effect(row: Any) -> str:
-    if pd.notna(row.effect):
-        return _tested(f"{row.term}, as {row.difference}", _size(row.effect, row.ci_low, row.ci_high), row)
-    return _tested(row.term, f"partial η² {_size(row.partial_eta_squared, row.eta_low, row.eta_high, '')}", row)
+    *others, last = row.term.split(" × ")
+    name = f"Interaction of {', '.join(others)} and {last}" if others else f"Effect of {last}"
+    if pd.isna(row.effect):
+        return _tested(name, f"partial η² {_size(row.partial_eta_squared, row.eta_low, row.eta_high, '')}", row)
+    what = "a difference of differences" if others else row.difference
+    return _tested(f"{name} ({what})", _size(row.effect, row.ci_low, row.ci_high), row)
 
 
 def _finding(tables: Tables, measure: str) -> str:
@@ -64,11 +67,13 @@ def _finding(tables: Tables, measure: str) -> str:
     else:
         tests, reliable = terms, terms[terms["p_holm"] < 0.05]
         lines = [_effect(row) for row in (terms if len(terms) <= 3 else reliable).itertuples()]
-        if len(terms):
-            paragraphs[0] += f" Reliable main effects and interactions: {len(reliable)} of {len(terms)}."
+        if len(reliable) < len(terms) > 3:
+            paragraphs[0] += (
+                f" Of {len(terms)} main effects and interactions, {len(reliable) or 'none'} passed p < .05."
+            )
     paragraphs += lines[:_MOST_FINDINGS] + ["The tables have the rest."] * (len(lines) > _MOST_FINDINGS)
     if (count := tests["p"].count()) > 1:
-        paragraphs[0] += f" The p values are corrected for {count} tests, and the intervals are not."
+        paragraphs.append(f"The p values are corrected for {count} tests; the intervals are not.")
     return "\n\n".join(paragraphs)
 
 
