@@ -11,9 +11,9 @@ from scipy.signal import lfilter
 
 from episodica.decoding.analysis import Activity, decode_subject
 from episodica.decoding.data import Retrieval, Trials
+from episodica.decoding.group import target_group_tests
 from episodica.decoding.settings import AnalysisSettings, GroupSettings, ModelSettings
 from episodica.decoding.speech import Speech
-from episodica.decoding.target_group import target_group_tests
 from episodica.decoding.targets import analyse_trials
 from episodica.decoding.trials import Words, standardise
 from episodica.ieeg.artefacts import find_artefacts

@@ -1,7 +1,8 @@
-"""One subject, from activity and events to tables of AUC. It serves patients and simulated networks alike."""
+"""The preset of Kragel et al.: their encoding models, with the controls and tests that any target gets."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,30 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from episodica.arrays import FloatArray, IndexArray
 from episodica.decoding.auc import Matcher, draw_sites
-from episodica.decoding.models import MODELS, SCHEMES, Folds, Model, Scheme, class_labels, class_patterns
-from episodica.decoding.ridge import row_space
+from episodica.decoding.heldout import Probes
+from episodica.decoding.models import MODELS, SCHEMES, Folds, Model, class_labels, class_patterns
+from episodica.decoding.retrieval import controlled
 from episodica.decoding.settings import ModelSettings
 from episodica.decoding.speech import Speech
+from episodica.decoding.targets import COUNTS, KEYS, TESTED, Part, as_tables, tested
 from episodica.decoding.trials import Words
 from episodica.errors import InputError
-from episodica.stats.permutation import family_p
 
 MIN_LISTS = 4
-_MIN_DEGREES_OF_FREEDOM = 3
-KEYS = ["network", "model", "folds"]
 COLUMNS = {
-    "encoding": [*KEYS, "auc", "baseline", "p_permutation", "n_trials", "n_classes", "n_sites"],
-    "reinstatement": [
-        *KEYS,
-        "time_ms",
-        "auc",
-        "auc_unsmoothed",
-        "baseline",
-        "n_trials",
-        "n_classes",
-        "n_sites",
-        "p_permutation",
-    ],
+    "encoding": [*KEYS, *TESTED, *COUNTS],
+    "reinstatement": [*KEYS, "time_ms", "auc", "auc_unsmoothed", "baseline", *COUNTS, "p_permutation"],
     "controls": [*KEYS, "control", "level", "phase", "auc"],
     "control_courses": [*KEYS, "control", "level", "time_ms", "auc"],
 }
@@ -88,81 +78,47 @@ def decode_subject(
     draws = {name: _draw(_sites(activity), settings, draw_rng) for name, activity in networks.items()}
     controls = {name: list(_controls(activity, settings, control_rng)) for name, activity in networks.items()}
 
-    rows: dict[str, list[dict[str, object]]] = {name: [] for name in COLUMNS}
+    parts: list[Part] = []
+    smooth = partial(_smooth, times=times, settings=settings)
     for model, scheme in product(MODELS, SCHEMES):
         labels = class_labels(words, model)
         if len(np.unique(labels)) < 2:
             continue
-        recalls = _recalls(recalled, speech, model, scheme, settings)
-        decoders = {name: _Decoder(own, folds[scheme].outer, recalls) for name, own in signals[scheme].items()}
+        probes = Probes.of(np.arange(len(recalled)), recalled)
+        if scheme == "list":
+            indicators = settings.position_coding == "indicators"
+            probes = controlled(probes, speech, classes=model == "content", indicators=indicators)
+        if len(probes.rows) < settings.min_recalls:
+            probes = Probes.of(recalled[:0], recalled[:0])
+        decoders = {name: _Decoder(own, folds[scheme].outer, probes) for name, own in signals[scheme].items()}
         fitted = _fit(signals[scheme], [words, *permuted], model, folds[scheme], settings)
         patterns = next(fitted)
-        null: dict[str, list[FloatArray]] = {name: [] for name in networks}
+        found = {name: [decoder.auc(patterns[name], labels, draws[name])] for name, decoder in decoders.items()}
         for shuffled, by_network in zip(permuted, fitted, strict=True):
             for name, decoder in decoders.items():
                 few = _draw(_sites(networks[name]), settings, baseline_rng, draws=draws_per_permutation)
-                null[name].append(decoder.auc(by_network[name], class_labels(shuffled, model), few))
+                found[name].append(decoder.auc(by_network[name], class_labels(shuffled, model), few))
 
         for name, decoder in decoders.items():
             key = {"network": name, "model": model, "folds": scheme, "n_sites": len(_sites(networks[name]))}
-            auc = decoder.auc(patterns[name], labels, draws[name])
-            chance = np.array(null[name] or [auc * np.nan])
-            p = (1 + np.sum(chance[:, 0] >= auc[0])) / (1 + len(chance)) if permuted else np.nan
-            rows["encoding"].append(
-                key | {"auc": auc[0], "baseline": chance[:, 0].mean(), "p_permutation": p} | _counts(labels)
-            )
-            if np.isfinite(auc[1:]).all():
-                smooth, baseline = (_smooth(series[1:], times, settings) for series in (auc, chance.mean(axis=0)))
-                key |= _counts(labels[recalls.words])
-                courses = np.array([_smooth(series[1:], times, settings) for series in (auc, *chance)])
-                by_time = family_p(courses) if permuted else smooth * np.nan
-                rows["reinstatement"] += [
-                    key
-                    | {"time_ms": time, "auc": smooth[i], "auc_unsmoothed": auc[1 + i], "baseline": baseline[i]}
-                    | {"p_permutation": by_time[i]}
-                    for i, time in enumerate(times)
-                ]
+            study, recall = np.split(np.array(found[name]), [1], axis=1)
+            parts.append(("encoding", key | _counts(labels) | tested(study)))
+            if before_recall := np.isfinite(recall[0]).all():
+                course = {"time_ms": times, "auc_unsmoothed": recall[0]} | tested(smooth(recall))
+                parts.append(("reinstatement", key | _counts(labels[probes.studied]) | course))
             for control, level, sites in controls[name]:
-                auc = decoder.auc(patterns[name], labels, sites)
-                rows["controls"] += [
-                    key | {"control": control, "level": level, "phase": phase, "auc": value}
-                    for phase, value in [("encoding", auc[0]), ("recall", auc[1:].mean())]
-                    if np.isfinite(value)
-                ]
-                if np.isfinite(auc[1:]).all():
-                    course = zip(times, _smooth(auc[1:], times, settings), strict=True)
-                    named = key | {"control": control, "level": level}
-                    rows["control_courses"] += [named | {"time_ms": time, "auc": value} for time, value in course]
-    return {name: pd.DataFrame(rows[name], columns=columns) for name, columns in COLUMNS.items()}
-
-
-@dataclass(frozen=True)
-class _Recalls:
-    """The recalls that one model decodes, their words, and the controls for `Matcher`."""
-
-    rows: IndexArray
-    words: IndexArray
-    rivals: NDArray[np.bool_] | None = None
-    confounds: FloatArray | None = None
-
-
-def _recalls(recalled: IndexArray, speech: Speech, model: Model, scheme: Scheme, settings: ModelSettings) -> _Recalls:
-    rows, rivals, confounds = np.arange(len(recalled)), None, None
-    if scheme == "list" and model == "content":
-        rows, rivals = speech.fresh_categories()
-    elif scheme == "list" and len(rows):
-        confounds = row_space(speech.position_confounds(indicators=settings.position_coding == "indicators").T)
-        if len(rows) - confounds.shape[1] < _MIN_DEGREES_OF_FREEDOM:
-            rows = rows[:0]
-    if len(rows) < settings.min_recalls:
-        return _Recalls(rows[:0], recalled[:0])
-    return _Recalls(rows, recalled[rows], rivals, confounds)
+                auc, named = decoder.auc(patterns[name], labels, sites), key | {"control": control, "level": level}
+                parts.append(("controls", named | {"phase": "encoding", "auc": auc[:1]}))
+                if before_recall:
+                    parts.append(("controls", named | {"phase": "recall", "auc": [auc[1:].mean()]}))
+                    parts.append(("control_courses", named | {"time_ms": times, "auc": smooth(auc[1:])}))
+    return as_tables(parts, COLUMNS)
 
 
 class _Decoder:
-    def __init__(self, activity: Activity, folds: IndexArray, recalls: _Recalls) -> None:
-        self._study, self._words = Matcher(activity.encoding[:, None], folds), recalls.words
-        self._recall = Matcher(activity.recall[recalls.rows], folds[recalls.words], recalls.rivals, recalls.confounds)
+    def __init__(self, activity: Activity, folds: IndexArray, probes: Probes) -> None:
+        self._study, self._words = Matcher(activity.encoding[:, None], folds), probes.studied
+        self._recall = Matcher(activity.recall[probes.rows], folds[probes.studied], probes.rivals, probes.confounds)
 
     def auc(self, patterns: FloatArray, labels: IndexArray, draws: IndexArray) -> FloatArray:
         """Return the mean AUC at study, followed by that at each time before recall."""
@@ -216,7 +172,7 @@ def _smooth(series: FloatArray, times: NDArray[np.floating], settings: ModelSett
     if not settings.smoothing_ms:
         return series
     weights = 0.5 ** ((2 * (times[:, None] - times) / settings.smoothing_ms) ** 2)
-    return weights @ series / weights.sum(axis=1)
+    return series @ weights / weights.sum(axis=1)
 
 
 def require_lists(n_lists: int) -> None:

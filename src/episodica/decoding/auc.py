@@ -121,10 +121,9 @@ class Matcher:
         if not (n_rivals := compared.sum(axis=1)).any():
             return np.full(n_times, np.nan)
         counts = np.bincount(labels, n_rivals > 0)
+        n_pairs = np.maximum(counts[labels] * n_rivals * np.count_nonzero(counts), 1)
         weights = np.zeros((len(labels), width), np.float32)
-        weights[:, : len(labels)] = (
-            compared / np.maximum(counts[labels] * n_rivals * np.count_nonzero(counts), 1)[:, None]
-        )
+        weights[:, : len(labels)] = compared / n_pairs[:, None]
 
         # Correlation ignores size, so a linear code of position has only two patterns: early and late.
         shapes = patterns / np.maximum(np.abs(patterns).max(axis=(2, 3), keepdims=True), 1e-300)

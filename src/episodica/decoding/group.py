@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import stats
 
 from episodica.arrays import FloatArray
-from episodica.decoding.analysis import KEYS
 from episodica.decoding.settings import GroupSettings
+from episodica.decoding.targets import ACROSS, KEYS, STUDY
 from episodica.stats.mixed import ModelNotFitted, fit_mixed, likelihood_ratio
 from episodica.stats.paired import one_sample_t
 from episodica.stats.permutation import Tail, max_t_test, tfce_test
@@ -19,8 +19,10 @@ from episodica.tables import as_text
 Row = dict[str, Any]
 _NAMES = ["test", *KEYS, "time_ms", "frequency", "detail"]
 COLUMNS = [*_NAMES, "n", "estimate", "statistic_name", "statistic", "p", "t", "tfce"]
+_TARGET_COLUMNS = ["test", "region", "phase", "time_ms", "n", "estimate", "t", "p", "detail"]
 _AGAINST_CHANCE = ["encoding_vs_chance", "reinstatement_vs_chance"]
 _MIN_SUBJECTS = 2
+_MATRIX_FLIPS = 1000  # each holds a whole matrix
 _MOST_COMPARED = 10  # regions; an atlas's labels would make hundreds of differences
 
 
@@ -43,27 +45,21 @@ def decoding_group_tests(
     numbers = dict.fromkeys(["time_ms", "frequency", "estimate", "statistic", "p", "t", "tfce"], "float64")
     table = pd.DataFrame(rows, columns=COLUMNS).astype(numbers | {"n": "int64"})
     table = as_text(table, *table.columns.drop([*numbers, "n"]))
-    return table.assign(p_holm=_holm(table))
+    against_chance = table[table["test"].isin(_AGAINST_CHANCE)]
+    return table.assign(p_holm=holm(against_chance, ["folds"], ["test", "network", "model"]))
 
 
-def _holm(table: pd.DataFrame) -> pd.Series:
-    """Correct the tests against chance of one kind of folds over networks, models and phases."""
-    corrected = pd.Series(np.nan, table.index)
-    for _, family in table[table["test"].isin(_AGAINST_CHANCE)].groupby("folds"):
-        corrected[family.index] = holm_over(family, ["test", "network", "model"])
-    return corrected
-
-
-def holm_over(table: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """Correct the column p by Holm's method, over the tests that `keys` tell apart.
+def holm(table: pd.DataFrame, families: list[str], keys: list[str]) -> pd.Series:
+    """Correct the column p by Holm's method within each family, over the tests that `keys` tell apart.
 
     A time course is one test, whose p is its least, since each time's p is already corrected over the times.
     """
-    corrected, floor = pd.Series(np.nan, table.index), 0.0
-    tests = sorted((p for _, p in table.dropna(subset="p").groupby(keys)["p"]), key=pd.Series.min)
-    for rank, p in enumerate(tests):
-        corrected[p.index] = (p * (len(tests) - rank)).clip(floor, 1)
-        floor = corrected[p.index].min()
+    corrected = pd.Series(np.nan, table.index)
+    for _, family in table.dropna(subset="p").groupby(families):
+        tests, floor = sorted((p for _, p in family.groupby(keys)["p"]), key=pd.Series.min), 0.0
+        for rank, p in enumerate(tests):
+            corrected[p.index] = (p * (len(tests) - rank)).clip(floor, 1)
+            floor = corrected[p.index].min()
     return corrected
 
 
@@ -108,10 +104,10 @@ def _contrasts(table: pd.DataFrame, phase: str, within: str) -> Iterator[tuple[R
 def _encoding(table: pd.DataFrame, settings: GroupSettings) -> Iterator[Row]:
     for row, values in _contrasts(table, "encoding", "model"):
         side: Tail = "two-sided" if row["test"].endswith("difference") else "greater"
-        yield row | median_test(values.iloc[:, 0].to_numpy(), side, settings)
+        yield row | _median_test(values.iloc[:, 0].to_numpy(), side, settings)
 
 
-def median_test(effect: FloatArray, side: Tail, settings: GroupSettings) -> Row:
+def _median_test(effect: FloatArray, side: Tail, settings: GroupSettings) -> Row:
     """Test the subjects' effects against 0, by their signs or signed ranks."""
     n_up, n = int((effect > 0).sum()), np.count_nonzero(effect)
     if not n:
@@ -128,10 +124,15 @@ def median_test(effect: FloatArray, side: Tail, settings: GroupSettings) -> Row:
 def _reinstatement(table: pd.DataFrame, settings: GroupSettings, seed: int) -> Iterator[Row]:
     for row, values in _contrasts(table, "reinstatement", "time_ms"):
         tail = "two-sided" if row["test"].endswith("difference") else settings.tfce_tail
-        test = tfce_test(values, step=settings.tfce_step, permutations=settings.tfce_permutations, tail=tail, seed=seed)
-        row |= {"detail": f"TFCE over times, {tail}"}
-        for (time, mean), t, score, p in zip(values.mean().items(), test.t, test.statistic, test.p, strict=True):
-            yield row | _result(mean, "t", t, p) | {"time_ms": time, "tfce": score}
+        yield from (row | own for own in _course_test(values, tail, settings, seed))
+
+
+def _course_test(effects: pd.DataFrame, tail: Tail, settings: GroupSettings, seed: int) -> Iterator[Row]:
+    """Test the effects (subject, time) against 0, and yield each time's row."""
+    test = tfce_test(effects, step=settings.tfce_step, permutations=settings.tfce_permutations, tail=tail, seed=seed)
+    for (time, mean), t, score, p in zip(effects.mean().items(), test.t, test.statistic, test.p, strict=True):
+        detail = f"TFCE over times, {tail.replace('greater', 'one-sided')}"
+        yield _result(mean, "t", t, p) | {"time_ms": time, "tfce": score, "detail": detail, "n": len(effects)}
 
 
 def _correlations(table: pd.DataFrame) -> Iterator[Row]:
@@ -182,3 +183,48 @@ def _controls(table: pd.DataFrame) -> Iterator[Row]:
         else:
             chisq, _, p = likelihood_ratio(full, null)
             yield row | _result(full.terms.at["level", "estimate"], "chisq(1)", chisq, p)
+
+
+def target_group_tests(
+    tables: Mapping[str, pd.DataFrame], settings: GroupSettings | None = None, seed: int = 0
+) -> dict[str, pd.DataFrame]:
+    """Return the tables `group` and `generalisation_group`. Each of `tables` has a `subject` column.
+
+    `p_holm` is corrected over the regions, for each kind of test and phase.
+    """
+    settings = settings or GroupSettings()
+    group = pd.DataFrame(_of_target(tables, settings, seed), columns=_TARGET_COLUMNS)
+    group = group.astype({"time_ms": float, "p": float})
+    group["p_holm"] = holm(group, ["test", "phase"], ["region"])
+    matrices = [pd.DataFrame(columns=["region", "phase", "train_ms", "test_ms", "n", "auc", "p"])]
+    for (region, phase), rows in tables["generalisation"].groupby(["region", "phase"], sort=False):
+        if (auc := _shared(rows, ["train_ms", "test_ms"])) is not None:
+            p = max_t_test(auc - 0.5, permutations=_MATRIX_FLIPS, tail="greater", seed=seed).p
+            matrices.append(auc.mean().reset_index(name="auc").assign(region=region, phase=phase, n=len(auc), p=p))
+    stacked = pd.concat(matrices[1:] or matrices, ignore_index=True)
+    return {"group": group, "generalisation_group": stacked[matrices[0].columns]}
+
+
+def _of_target(tables: Mapping[str, pd.DataFrame], settings: GroupSettings, seed: int) -> Iterator[Row]:
+    overall, alike = tables["encoding"], tables["similarity"]
+    for test, phase, effects in [
+        ("overall", STUDY, (overall["auc"] - 0.5).groupby(overall["network"], sort=False)),
+        ("similarity", ACROSS, alike.groupby("region", sort=False)["difference"]),
+    ]:
+        for region, effect in effects:
+            if len(effect) >= _MIN_SUBJECTS:
+                names = {"test": test, "region": region, "phase": phase, "n": len(effect)}
+                yield names | _median_test(effect.to_numpy(float), "greater", settings)
+
+    for (region, phase), rows in tables["timecourse"].groupby(["region", "phase"], sort=False):
+        if (auc := _shared(rows, ["time_ms"])) is not None:
+            names = {"test": "timecourse", "region": region, "phase": phase}
+            yield from (names | own for own in _course_test(auc - 0.5, settings.tfce_tail, settings, seed))
+
+
+def _shared(rows: pd.DataFrame, times: list[str]) -> pd.DataFrame | None:
+    """Return the AUC (subject, time) at the times that all subjects have, or None if there is nothing to test."""
+    if rows["subject"].nunique() < _MIN_SUBJECTS:
+        return None
+    auc = rows.pivot(index="subject", columns=times, values="auc").dropna(axis=1)
+    return auc if auc.size else None

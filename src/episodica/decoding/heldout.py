@@ -45,6 +45,11 @@ class Probes:
     confounds: FloatArray
     """Orthonormal columns, which are regressed out of the evidence."""
 
+    @classmethod
+    def of(cls, rows: IndexArray, studied: IndexArray) -> "Probes":
+        """Take trials that are all compared, with no confounds."""
+        return cls(rows, studied, np.ones((len(rows), len(rows)), bool), np.empty((len(rows), 0)))
+
 
 class _Decoder:
     """One fold's decoders, at every time and for every labelling."""

@@ -1,5 +1,7 @@
 """Which study trial each retrieval belongs to, and the controls under which it is decoded."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -42,26 +44,32 @@ def all_spoken(retrieval: Retrieval) -> tuple[pd.DataFrame, IndexArray]:
     return keys.assign(response_time=seconds), rows
 
 
-def controlled_probes(study: pd.DataFrame, design: Design, retrieval: Retrieval) -> Probes:
-    """Return the retrievals that can be decoded. In free recall, `Speech` keeps out echoes and drift."""
+def retrieval_probes(study: pd.DataFrame, design: Design, retrieval: Retrieval) -> Probes:
+    """Return the retrievals from which a design's target can be decoded."""
     studied = studied_rows(study, retrieval.trials.table)
-    rows = np.flatnonzero(studied >= 0)
-    rivals, confounds = np.ones((len(rows), len(rows)), bool), np.empty((len(rows), 0))
+    rows, speech = np.flatnonzero(studied >= 0), None
+    probes = Probes.of(rows, studied[rows])
     if len(rows) and not retrieval.cued:
         spoken, decoded = all_spoken(retrieval)
         labelled = item_keys(study).assign(position=design.values[0], category=design.values[0].astype(str))
         speech = Speech.from_tables(labelled, spoken, decoded[rows])
-        if design.classes:
-            fresh, rivals = speech.fresh_categories()
-            rows, confounds = rows[fresh], confounds[fresh]
-        else:
-            confounds = speech.position_confounds(indicators=False)
-    elif len(rows) and design.within:  # the answers of a list share their drift
-        rivals = design.rivals(studied[rows])
+    elif design.within:  # the answers of a list share their drift
+        probes = replace(probes, rivals=design.rivals(probes.studied))
     if design.controls:
-        confounds = np.hstack([confounds, design.confounds[studied[rows]]])
-    if confounds.size:
-        confounds = row_space(confounds.T)
-    if len(rows) - confounds.shape[1] < _MIN_DEGREES_OF_FREEDOM:
-        return Probes(rows[:0], rows[:0], rivals[:0, :0], confounds[:0])
-    return Probes(rows, studied[rows], rivals, confounds)
+        probes = replace(probes, confounds=design.confounds[probes.studied])
+    return controlled(probes, speech, classes=bool(design.classes))
+
+
+def controlled(probes: Probes, speech: Speech | None, *, classes: bool, indicators: bool = False) -> Probes:
+    """Keep out the echo of what was said and the drift during recall. If too few probes are left, none is."""
+    if speech and classes:
+        fresh, rivals = speech.fresh_categories()
+        probes = Probes(probes.rows[fresh], probes.studied[fresh], rivals, probes.confounds[fresh])
+    elif speech and len(probes.rows):
+        probes = replace(
+            probes, confounds=np.hstack([speech.position_confounds(indicators=indicators), probes.confounds])
+        )
+    if probes.confounds.size:
+        probes = replace(probes, confounds=row_space(probes.confounds.T))
+    enough = len(probes.rows) - probes.confounds.shape[1] >= _MIN_DEGREES_OF_FREEDOM
+    return probes if enough else Probes.of(probes.rows[:0], probes.rows[:0])

@@ -9,11 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from episodica.arrays import Float32Array, FloatArray, IndexArray
-from episodica.decoding import analysis
 from episodica.decoding.data import VOLTAGE, Retrieval, Trials
 from episodica.decoding.design import Design, find_column, needed_columns
 from episodica.decoding.heldout import Decoded, Probes, decode_across, decode_times
-from episodica.decoding.retrieval import controlled_probes, studied_rows
+from episodica.decoding.retrieval import retrieval_probes, studied_rows
 from episodica.decoding.settings import AnalysisSettings
 from episodica.decoding.similarity import Pairs, pair_trials, similarity
 from episodica.errors import InputError
@@ -21,19 +20,11 @@ from episodica.stats.permutation import family_p
 
 STUDY, RETRIEVAL, ACROSS = "study", "retrieval", "study_to_retrieval"
 ALL = "all"
+KEYS, COUNTS = ["network", "model", "folds"], ["n_trials", "n_classes", "n_sites"]
+TESTED = ["auc", "baseline", "p_permutation"]
 COLUMNS = {
-    "encoding": [*analysis.COLUMNS["encoding"], "p_corrected"],
-    "timecourse": [
-        "region",
-        "target",
-        "time_ms",
-        "auc",
-        "phase",
-        "baseline",
-        "p_permutation",
-        "p_corrected",
-        "n_trials",
-    ],
+    "encoding": [*KEYS, *TESTED, *COUNTS, "p_corrected"],
+    "timecourse": ["region", "target", "time_ms", "auc", "phase", *TESTED[1:], "p_corrected", "n_trials"],
     "generalisation": ["region", "target", "phase", "train_ms", "test_ms", "auc"],
     "patterns": ["region", "target", "time_ms", "site", "feature", "pattern"],
     "sites": ["region", "site", "x", "y", "z"],
@@ -104,11 +95,7 @@ def analyse_trials(
         parts += [(name, {**columns, **names}) for name, columns in found]
 
     _correct_over_regions(parts)
-    tables = {}
-    for name, wanted in COLUMNS.items():
-        frames = [pd.DataFrame({column: own[column] for column in wanted}) for table, own in parts if table == name]
-        tables[name] = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=wanted)
-    return tables | {
+    return as_tables(parts, COLUMNS) | {
         "evidence": evidence.reset_index(drop=True),
         "design": pd.DataFrame([{"target": target} | subject.described()]),
         "left_out": pd.DataFrame([entry for entry in left_out if entry[1]], columns=["what", "count", "reason"]),
@@ -175,7 +162,7 @@ def _usable(
     if len(studied) < fewest:
         left_out.append(("retrieval phase", 1, f"fewer than {fewest} usable retrievals"))
         return None, None
-    pairs, probes = pair_trials(study.table, retrieval), controlled_probes(study.table, design, retrieval)
+    pairs, probes = pair_trials(study.table, retrieval), retrieval_probes(study.table, design, retrieval)
     values = design.values[0, probes.studied]
     if np.ptp(design.values[0, studied]) == 0:
         left_out.append(("decoding at retrieval", 1, "the target is the same for every item retrieved"))
@@ -188,12 +175,21 @@ def _usable(
     return None, pairs
 
 
-def _tested(auc: FloatArray) -> dict[str, Any]:
+def tested(auc: FloatArray) -> dict[str, Any]:
     """Return the columns for AUC (labelling, time). The p is one-sided, and corrected over the times."""
     auc = auc[np.isfinite(auc[:, 0]) | (np.arange(len(auc)) == 0)]
     if len(auc) == 1:
         return {"auc": auc[0], "baseline": np.nan, "p_permutation": np.nan, "p_corrected": np.nan}
     return {"auc": auc[0], "baseline": auc[1:].mean(axis=0), "p_permutation": family_p(auc), "labellings": auc}
+
+
+def as_tables(parts: list[Part], columns: Mapping[str, list[str]]) -> dict[str, pd.DataFrame]:
+    """Return each table that `columns` names, from its parts."""
+    tables = {}
+    for name, wanted in columns.items():
+        frames = [pd.DataFrame({column: own[column] for column in wanted}) for table, own in parts if table == name]
+        tables[name] = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=wanted)
+    return tables
 
 
 def _correct_over_regions(parts: list[Part]) -> None:
@@ -208,8 +204,8 @@ def _correct_over_regions(parts: list[Part]) -> None:
             own["p_corrected"] = p
 
 
-def _matrix(phase: str, trained: FloatArray, tested: FloatArray, auc: FloatArray) -> Part:
-    times = {"train_ms": np.repeat(trained, len(tested)), "test_ms": np.tile(tested, len(trained))}
+def _matrix(phase: str, trained: FloatArray, tried: FloatArray, auc: FloatArray) -> Part:
+    times = {"train_ms": np.repeat(trained, len(tried)), "test_ms": np.tile(tried, len(trained))}
     return "generalisation", times | {"phase": phase, "auc": auc.ravel()}
 
 
@@ -218,14 +214,14 @@ def _over_time(
 ) -> tuple[Decoded, list[Part]]:
     crossed = subject.crossed(len(times))
     decoded = decode_times(signal, design, subject.settings.penalty, crossed, probes)
-    course = {"phase": phase, "time_ms": times, "n_trials": len(design.groups)} | _tested(decoded.auc)
+    course = {"phase": phase, "time_ms": times, "n_trials": len(design.groups)} | tested(decoded.auc)
     return decoded, [("timecourse", course), _matrix(phase, times[crossed], times[crossed], decoded.generalisation)]
 
 
 def _at_study(subject: _Subject, signal: Float32Array, sites: IndexArray, overall: Decoded) -> Iterator[Part]:
     study, design = subject.study, subject.design
     counts = {"n_trials": len(design.groups), "n_classes": len(np.unique(design.values[0])), "n_sites": len(sites)}
-    yield "encoding", _tested(overall.auc) | counts
+    yield "encoding", tested(overall.auc) | counts
     patterns, times = overall.patterns, np.array([np.nan])
     if len(signal) > 1:
         decoded, parts = _over_time(subject, STUDY, signal, study.times_ms, design)
@@ -245,11 +241,11 @@ def _at_retrieval(
     design, penalty, times = subject.design, subject.settings.penalty, trials.times_ms
     test = trials.series(sites)[:, probes.rows]
     auc = decode_across(signal[subject.window].mean(axis=0)[None], design, test, probes, penalty)
-    yield "timecourse", {"phase": ACROSS, "time_ms": times, "n_trials": len(probes.rows)} | _tested(auc[:, 0])
-    trained, tested = subject.crossed(len(signal)), subject.crossed(len(test))
+    yield "timecourse", {"phase": ACROSS, "time_ms": times, "n_trials": len(probes.rows)} | tested(auc[:, 0])
+    trained, tried = subject.crossed(len(signal)), subject.crossed(len(test))
     if len(trained) > 1:
-        auc = decode_across(signal[trained], design.unpermuted, test[tested], probes, penalty)
-        yield _matrix(ACROSS, subject.study.times_ms[trained], times[tested], auc[0])
+        auc = decode_across(signal[trained], design.unpermuted, test[tried], probes, penalty)
+        yield _matrix(ACROSS, subject.study.times_ms[trained], times[tried], auc[0])
 
     rows = probes.studied
     if len(np.unique(design.folds[rows])) > 1:

@@ -4,7 +4,7 @@ import hashlib
 import io
 import math
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -58,8 +58,12 @@ def recording_power(
     settings: PowerSettings,
     cache: Path | None = None,
     form: Form = "published",
+    checksums: Mapping[Path, str] | None = None,
 ) -> Power:
-    """Return the features of `pairs` at the given samples, from the folder `cache` if they were computed before."""
+    """Return the features of `pairs` at the given samples, from the folder `cache` if they were computed before.
+
+    The `checksums` that are known already save reading the recording once more.
+    """
     mains = mains_frequency(recording, settings) or 0
 
     def compute() -> Power:
@@ -70,7 +74,10 @@ def recording_power(
         return Power(encoding, recall, at_study, at_recall)
 
     inputs = (pairs, list(word_samples), list(recall_samples), signal.rate, mains, settings.model_dump(), form)
-    return _cached(compute, recording, inputs, cache) if cache else compute()
+    if cache is None:
+        return compute()
+    files = [(checksums or {}).get(path) or checksum(path) for path in recording.signal_files]
+    return _cached(compute, recording, (files, inputs), cache)
 
 
 def course_times(settings: PowerSettings, *, before_speech: bool, voltage: bool) -> FloatArray:
@@ -87,9 +94,8 @@ def _pooled(bins: NDArray[Any], size: int) -> NDArray[Any]:
 
 
 def _cached(compute: Callable[[], Power], recording: Recording, inputs: object, cache: Path) -> Power:
-    files = [checksum(path) for path in recording.signal_files]
     code = (code_version(), library_versions(), version("mne"))
-    key = hashlib.sha256(repr((files, code, inputs)).encode()).hexdigest()
+    key = hashlib.sha256(repr((code, inputs)).encode()).hexdigest()
     stored = cache / f"{recording.path.stem}-{key[:20]}.npz"
     try:
         with stored.open("rb") as file, np.load(file) as arrays:

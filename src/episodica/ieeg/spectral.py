@@ -75,11 +75,11 @@ def remove_hum(signals: FloatArray, rate: float, lines: Sequence[float], *, widt
     beyond a short window. Lines that reach the Nyquist frequency are skipped.
     """
     waves, fit = _hum_model(len(signals), rate, tuple(line for line in lines if line + width / 2 < rate / 2), width)
-    return signals - waves @ (fit @ np.diff(signals, axis=0))
+    return signals - waves @ (fit @ np.diff(signals, axis=0).astype(np.float32))
 
 
 @lru_cache(maxsize=8)
-def _hum_model(n_samples: int, rate: float, lines: tuple[float, ...], width: float) -> tuple[FloatArray, FloatArray]:
+def _hum_model(n_samples: int, rate: float, lines: tuple[float, ...], width: float) -> tuple[Float32Array, ...]:
     """Return the waves (sample, wave), and the matrix that fits them to a signal's differences.
 
     Differences have a flatter spectrum, so that large slow waves do not leak into the fit.
@@ -87,7 +87,7 @@ def _hum_model(n_samples: int, rate: float, lines: tuple[float, ...], width: flo
     phase = 2 * np.pi * np.outer(np.arange(n_samples) / rate, lines)
     envelopes = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_samples), math.ceil(width * n_samples / rate))
     waves = (np.hstack([np.cos(phase), np.sin(phase)])[:, :, None] * envelopes[:, None]).reshape(n_samples, -1)
-    return waves, np.linalg.pinv(np.diff(waves, axis=0))
+    return waves.astype(np.float32), np.linalg.pinv(np.diff(waves, axis=0)).astype(np.float32)
 
 
 def morlet(frequency: float, rate: float, cycles: float) -> NDArray[np.complex128]:

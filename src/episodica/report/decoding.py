@@ -1,6 +1,6 @@
 """The figures of decoding at study and before recall, for patients and networks alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -48,7 +48,7 @@ def spans(rows: pd.DataFrame, marked: pd.Series) -> list[tuple[float, float]]:
 def add_encoding(page: Page, encoding: pd.DataFrame, colours: Colours) -> None:
     """Add each subject's AUC at study, by model, folds and network."""
     models = [model for model in DECODED if model in set(encoding["model"])]
-    caption = "One dot per subject, and the mean with its 95% interval. Dashed: chance." + _dotted(encoding)
+    caption = "One dot per subject, and the mean with its 95% interval. Dashed: chance." + dotted(encoding)
     numbered = len("".join(colours)) > 20  # such names would run into each other
     caption += "".join(f" {number}: {name}." for number, name in enumerate(colours, 1)) * numbered
     with page.figure("encoding", caption, size=(9, 3.3), ncols=len(models), squeeze=False) as (_, axes):
@@ -76,9 +76,8 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
     differences = group.loc[group["test"] == "reinstatement_difference", "network"].unique()
     bars = [("reinstatement_vs_chance", *entry) for entry in colours.items()]
     bars += [("reinstatement_difference", name, BLACK) for name in differences]
-    half_step = np.diff(np.unique(series["time_ms"])).min() / 2 if series["time_ms"].nunique() > 1 else 0.5
     marked = set(group.loc[group["p"] < alpha, "test"])
-    caption = f"Mean AUC ± its standard error.{_dotted(series)}"
+    caption = f"Mean AUC ± its standard error.{dotted(series)}"
     if "reinstatement_vs_chance" in marked:
         caption += f" Coloured bars: above chance (thick) or below it (thin), at p < {alpha:g} corrected over times."
     caption += " Black bars: two regions differ." * ("reinstatement_difference" in marked)
@@ -86,30 +85,40 @@ def add_reinstatement(page: Page, series: pd.DataFrame, group: pd.DataFrame, col
     with page.figure("reinstatement", caption, size=(9, 2.8 * len(models) + 0.3), **layout) as (_, axes):
         for row, model in zip(axes, models, strict=True):
             for ax, folds in zip(row, FOLDS, strict=True):
-                for network, colour in colours.items():
-                    by_time = select(series, model=model, folds=folds, network=network).groupby("time_ms")
-                    line_with_sem(ax, by_time["auc"], color=colour, label=network)
-                    ax.plot(by_time["baseline"].mean(), ":", color=colour, linewidth=1)
-                for level, (test, network, colour) in enumerate(bars):
-                    tests = select(group, test=test, network=network, model=model, folds=folds)
-                    mark_spans(ax, tests, alpha, 0.025 + 0.035 * level, half_step, colour)
-                ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
-                ax.locator_params(axis="x", nbins=5)
+                tests = select(group, model=model, folds=folds)
+                marks = [(select(tests, test=test, network=network), colour) for test, network, colour in bars]
+                draw_courses(ax, select(series, model=model, folds=folds), "network", colours, marks, alpha)
                 ax.set(title=f"{DECODED[model]}, {FOLDS[folds]}", xlabel="Time from the start of recall (ms)")
-            low, high = row[0].get_ylim()
-            row[0].set(ylabel="AUC", ylim=(low - 0.05 * len(bars) * (high - low), high))
+            room_for_bars(row[0], len(bars))
         axes[0, 1].legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _dotted(table: pd.DataFrame) -> str:
+def dotted(table: pd.DataFrame) -> str:
     return " Dotted: the mean with permuted labels." * bool(table["baseline"].notna().any())
 
 
-def mark_spans(ax: Any, tests: pd.DataFrame, alpha: float, height: float, half_step: float, colour: str) -> None:
-    style = {"color": colour, "solid_capstyle": "butt", "transform": ax.get_xaxis_transform()}
-    for sign, width in [(1, 3.5), (-1, 3.5 if colour == BLACK else 1)]:
-        for start, end in spans(tests, (tests["p"] < alpha) & (tests["t"] * sign > 0)):
-            ax.plot([start - half_step, end + half_step], [height] * 2, linewidth=width, **style)
+def draw_courses(
+    ax: Any, rows: pd.DataFrame, by: str, colours: Colours, marks: Sequence[tuple[pd.DataFrame, str]], alpha: float
+) -> None:
+    """Draw each region's AUC and baseline over time. `marks` are tests and colours, for bars where p is small."""
+    times = np.unique(rows["time_ms"])
+    half_step = np.diff(times).min() / 2 if len(times) > 1 else 0.5
+    for region, colour in colours.items():
+        by_time = rows[rows[by] == region].groupby("time_ms")
+        line_with_sem(ax, by_time["auc"], color=colour, label=region, marker="o" * (len(times) == 1))
+        ax.plot(by_time["baseline"].mean(), ":", color=colour, linewidth=1)
+    for level, (tests, colour) in enumerate(marks):
+        style = {"color": colour, "solid_capstyle": "butt", "transform": ax.get_xaxis_transform()}
+        for sign, width in [(1, 3.5), (-1, 3.5 if colour == BLACK else 1)]:
+            for start, end in spans(tests, (tests["p"] < alpha) & (tests["t"] * sign > 0)):
+                ax.plot([start - half_step, end + half_step], [0.025 + 0.035 * level] * 2, linewidth=width, **style)
+    ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
+    ax.locator_params(axis="x", nbins=6)
+
+
+def room_for_bars(ax: Any, count: int) -> None:
+    low, high = ax.get_ylim()
+    ax.set(ylabel="AUC", ylim=(low - 0.05 * count * (high - low), high))
 
 
 def line_with_sem(ax: Any, values: Any, color: str, **style: Any) -> None:

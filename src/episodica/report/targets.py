@@ -6,9 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.decoding.target_group import holm_by_phase
+from episodica.decoding.group import holm
 from episodica.decoding.targets import ACROSS, ALL, RETRIEVAL, STUDY
-from episodica.report.decoding import Colours, in_words, line_with_sem, mark_spans, network_colours, select
+from episodica.report.decoding import (
+    Colours,
+    dotted,
+    draw_courses,
+    in_words,
+    line_with_sem,
+    network_colours,
+    room_for_bars,
+    select,
+)
 from episodica.report.page import GREEN, GREY, Page, Tables
 
 PHASES = {STUDY: "At study", ACROSS: "At retrieval, trained at study", RETRIEVAL: "At retrieval, trained there"}
@@ -36,7 +45,7 @@ def claims(tables: Tables, alpha: float) -> pd.DataFrame:
     )
     means = means.reset_index().sort_values("time_ms", kind="stable", ignore_index=True)
     if len(tables["design"]) == 1:
-        means["p_corrected"] = means["own"].fillna(holm_by_phase(means, ["test", "phase"]))
+        means["p_corrected"] = means["own"].fillna(holm(means, ["test", "phase"], ["region"]))
     elif len(tables["design"]) >= fewest_subjects(tables, alpha) and len(tables["group"]):
         means = means.merge(
             tables["group"].rename(columns={"p_holm": "p_corrected"})[[*keys, "p_corrected"]], how="left"
@@ -93,24 +102,18 @@ def add_target(page: Page, tables: Tables, alpha: float) -> None:
 
 def _add_timecourse(page: Page, table: pd.DataFrame, tests: pd.DataFrame, colours: Colours, alpha: float) -> None:
     phases = [phase for phase in PHASES if phase in set(table["phase"])]
-    tests = select(tests, test="timecourse")
+    tests = select(tests, test="timecourse").assign(p=lambda own: own["p_corrected"].where(own["above"]), t=1)
     caption = "Held-out AUC" + ", as the mean ± standard error over subjects" * (table["subject"].nunique() > 1) + "."
-    caption += f" Bars mark times above chance at a corrected p < {alpha:g}." * bool(tests["p_corrected"].notna().any())
+    caption += f" Bars mark times above chance at a corrected p < {alpha:g}." * bool(tests["above"].any()) + dotted(
+        table
+    )
     layout: dict[str, Any] = {"ncols": len(phases), "sharey": True, "squeeze": False}
     with page.figure("timecourse", caption, size=(9, 3.3), **layout) as (_, axes):
         for ax, phase in zip(axes[0], phases, strict=True):
-            times = np.unique(select(table, phase=phase)["time_ms"])
-            half_step = np.diff(times).min() / 2 if len(times) > 1 else 0.5
-            for level, (region, colour) in enumerate(colours.items()):
-                by_time = select(table, phase=phase, region=region).groupby("time_ms")["auc"]
-                line_with_sem(ax, by_time, color=colour, label=region, marker="o" * (len(times) == 1))
-                own = select(tests, phase=phase, region=region)
-                marks = own.assign(p=own["p_corrected"].where(own["above"]), t=1)
-                mark_spans(ax, marks, alpha, 0.025 + 0.035 * level, half_step, colour)
-            ax.axhline(0.5, color=GREY, linewidth=1, linestyle="--", zorder=0)
+            marks = [(select(tests, phase=phase, region=region), colour) for region, colour in colours.items()]
+            draw_courses(ax, select(table, phase=phase), "region", colours, marks, alpha)
             ax.set(title=PHASES[phase] * (len(phases) > 1), xlabel="Time (ms)")
-        low, high = axes[0, 0].get_ylim()
-        axes[0, 0].set(ylabel="AUC", ylim=(low - 0.05 * len(colours) * (high - low), high))
+        room_for_bars(axes[0, 0], len(colours))
         if len(colours) > 1:
             axes[0, -1].legend(loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -121,7 +124,9 @@ def _add_generalisation(page: Page, tables: Tables, regions: list[str], alpha: f
     means = table[table["region"].isin(regions)].groupby(["region", "phase", "train_ms", "test_ms"])["auc"].mean()
     reach = max((means - 0.5).abs().max(), 0.01)
     caption = "Mean held-out AUC. A code that lasts fills a square, and one that changes keeps to the diagonal."
-    caption += f" Outlines mark a one-sided, family-wise p < {alpha:g} across subjects." * bool(len(tested))
+    caption += f" Outlines mark a one-sided, family-wise p < {alpha:g} across subjects." * bool(
+        (tested["p"] < alpha).any()
+    )
     size = (min(3.6 * len(phases) + 1, 9), (3.6 if len(phases) < 3 else 2.7) * len(regions))
     layout: dict[str, Any] = {"nrows": len(regions), "ncols": len(phases), "squeeze": False}
     with page.figure("generalisation", caption, size=size, **layout) as (figure, axes):

@@ -51,7 +51,7 @@ def read_activity(patient: Patient, settings: DecodeSettings, cache: Path | None
     """Return what can be decoded of a patient, or raise why nothing can. All that goes is counted in `log`."""
     sittings = open_sessions(patient, settings, log)
     pairs = shared_pairs(sittings, settings, log)
-    read = log.each_session(sittings, lambda sitting: _read(sitting, pairs["pair"], settings, cache))
+    read = log.each_session(sittings, lambda sitting: _read(sitting, patient, pairs["pair"], settings, cache))
     sittings = [sitting for sitting in sittings if sitting.label in read]
     faults = np.array([fault for _, fault in read.values()])
     faults = faults[(faults != "").argmax(axis=0), np.arange(len(pairs))]  # of the first session in which a pair fails
@@ -81,14 +81,15 @@ def read_activity(patient: Patient, settings: DecodeSettings, cache: Path | None
 
 
 def _read(
-    sitting: Sitting, names: pd.Series, settings: DecodeSettings, cache: Path | None
+    sitting: Sitting, patient: Patient, names: pd.Series, settings: DecodeSettings, cache: Path | None
 ) -> tuple[list[_Phase], NDArray[np.str_]]:
     """Return a session's study and recall phases, and why each pair is of no use in it."""
     own = sitting.pairs.set_index("pair").loc[names]
     channels = [(row.channel, row.minus) if row.built else (row.channel,) for row in own.itertuples()]
     words, recalls = (rows["sample"].tolist() for rows in (sitting.words, sitting.recalls))
     form: Form = "published" if settings.target is None else settings.features or "power"
-    power = recording_power(sitting.recording, sitting.signal, channels, words, recalls, settings.power, cache, form)
+    given = (sitting.recording, sitting.signal, channels, words, recalls, settings.power)
+    power = recording_power(*given, cache, form, patient.checksums)
     phases = []
     for values, measured in [(power.encoding, power.encoding_measures), (power.recall, power.recall_measures)]:
         cells = classify(measured, settings.artefacts)

@@ -42,11 +42,6 @@ def recognises(path: Path) -> bool:
     )
 
 
-def reads(path: Path) -> bool:
-    """Tell whether the task is not recall, so that the recall reader's refusal is beside the point."""
-    return bool(_other_task(path, DecodeSettings()))
-
-
 def _other_task(path: Path, settings: DecodeSettings) -> list[str]:
     """Return the columns of the events, if they hold neither free recall nor paired associates."""
     try:

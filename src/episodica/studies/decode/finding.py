@@ -74,8 +74,7 @@ def _sizes(tables: Tables, settings: DecodeSettings) -> list[str]:
         )
 
     def at_study(rows: pd.DataFrame) -> str:
-        mean = f" (mean {rows['auc'].mean():.2f}{interval(rows['auc'])})"
-        return f"{rows['auc'].median():.2f} in {place_name(rows['network'].iloc[0])}{mean * several}"
+        return f"{rows['auc'].median():.2f} in {place_name(rows['network'].iloc[0])}{interval(rows['auc'])}"
 
     def with_peak(rows: pd.DataFrame) -> str:
         course, spread = rows.groupby("time_ms")["auc"].mean(), interval(rows.groupby("subject")["auc"].mean())
@@ -86,8 +85,8 @@ def _sizes(tables: Tables, settings: DecodeSettings) -> list[str]:
     return [
         f"At study ({start} to {end} ms after the word), the {'median ' * several}area under the ROC curve (AUC; "
         f"chance is 0.5) was: {by_model(study, at_study)}."
-        + f" These are the {MOST_REGIONS} best covered regions; the tables have all."
-        * many,
+        + " Intervals are those of the mean over patients." * several
+        + f" These are the {MOST_REGIONS} best covered regions; the tables have all." * many,
         f"Before recall ({first} to {last} ms from speech), mean AUC: {by_model(recall, with_peak)}."
         if len(recall)
         else "Before recall, nothing could be decoded: there were too few usable recalls.",

@@ -19,7 +19,7 @@ _COLUMNS = (
     Column("trial_type", required=False, allow_missing=True),
 )
 _RESERVED = ("subject", "session", "cue_sample", "list_id", "time_s")
-_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_TOTALS, _OTHER_SUMS = ("total", "totals", "grandtotal"), ("sum", "mean", "average")
 
 
 def labelled_trials(
@@ -61,7 +61,7 @@ def _sums_up(table: pd.DataFrame) -> pd.Series:
     marked = pd.Series(False, table.index)
     for name, column in table.select_dtypes(exclude="number").items():
         words = column.fillna("").astype(str).map(plain_name)
-        usual = _SUMMARIES if name == "trial_type" else _SUMMARIES[:3]
+        usual = _TOTALS + _OTHER_SUMS * (name == "trial_type")
         marked |= words.isin(usual) & ~words.duplicated(keep=False)
     return marked[::-1].cummin()[::-1]
 

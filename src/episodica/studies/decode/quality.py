@@ -44,9 +44,9 @@ def _add_recordings(page: Page, channels: pd.DataFrame, max_rows: int) -> None:
         channels_left_out=("left_out", "sum"),
         epochs=("n_epochs", "max"),
         **{kind: (kind, "sum") for kind in _KIND_COLUMNS},
+        percent_affected=("share", "mean"),
     )
-    share = 100 * table[_KIND_COLUMNS].sum(axis=1) / (table["channels"] * table["epochs"])
-    table = table.assign(percent_affected=share).sort_values("percent_affected", ascending=False, kind="stable")
+    table = table.round(1).sort_values("percent_affected", ascending=False, kind="stable")
     table = table.drop(columns=[kind for kind in _KIND_COLUMNS if not table[kind].any()])
     caption = "Artefacts are counted once for each channel in each epoch."
     page.table(table.reset_index(), caption, max_rows=max_rows, digits=1)
@@ -91,7 +91,7 @@ def _add_maps(page: Page, channels: pd.DataFrame, recordings: Any) -> None:
     caption = "One row for each recording, and one cell for each of its channels, in the order of quality.csv."
     caption += " A cross marks a channel that was left out." * bool(len(gone))
     with page.figure("quality", caption, size=(9, 1.7 + 0.17 * len(names)), ncols=2, sharey=True) as (figure, axes):
-        shown = [("share", "Epochs with an artefact (%)", "OrRd"), ("typical_peak", "Median peak (µV)", "Blues")]
+        shown = [("share", "Epochs with an artefact (%)", "OrRd"), ("typical_peak", "Median peak", "Blues")]
         for ax, (column, title, shades) in zip(axes, shown, strict=True):
             grid = cells.pivot(index="row", columns="column", values=column)
             top = max(cells[column].fillna(0).max(), 10 if column == "share" else 1e-30)

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from episodica.decoding import analysis, targets
-from episodica.decoding.group import brain_and_behaviour, decoding_group_tests
-from episodica.decoding.target_group import target_group_tests
+from episodica.decoding.group import brain_and_behaviour, decoding_group_tests, target_group_tests
 from episodica.ieeg import connectivity
 from episodica.report.citations import GLASSER, HAUFE, KRAGEL, TFCE
 from episodica.report.page import Page, Tables

@@ -41,7 +41,7 @@ class Patient:
     events: pd.DataFrame
     epileptic: Collection[str]
     vectors: Mapping[str, NDArray[np.float64]] | None = None
-    checksums: Sequence[str] = ()
+    checksums: Mapping[Path, str] = field(default_factory=dict)
     """Of the recordings and their tables, so that a stored result lapses when one of them changes."""
 
     @property

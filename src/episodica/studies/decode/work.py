@@ -81,10 +81,8 @@ def _analysed(
     run.reads(inputs, open_to_more=rosters)
     store = settings.cache.resolve() if settings.cache else run.out and run.out.resolve() / STATE_FOLDER / "power"
     for_anyone = settings.replace(subjects=(), cache=None)
-    tasks = {
-        own.subject: (replace(own, checksums=[run.checksum(file) for file in files[own.subject]]), for_anyone, store)
-        for own in patients
-    }
+    sums = {subject: {file: run.checksum(file) for file in own} for subject, own in files.items()}
+    tasks = {own.subject: (replace(own, checksums=sums[own.subject]), for_anyone, store) for own in patients}
     return run.map(analyse_patient, tasks, memory=_MEMORY_PER_PATIENT, label="patients")
 
 

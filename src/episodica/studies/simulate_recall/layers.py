@@ -5,7 +5,7 @@ import pandas as pd
 
 from episodica.circuits.subject import Given
 from episodica.decoding.data import Retrieval, Trials, numbered
-from episodica.decoding.target_group import target_group_tests
+from episodica.decoding.group import target_group_tests
 from episodica.decoding.targets import COLUMNS, analyse_trials
 from episodica.errors import InputError
 from episodica.recall.scoring import score, unusable_recalls

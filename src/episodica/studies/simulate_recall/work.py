@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from episodica.circuits.procedures import Lesion
-from episodica.decoding.analysis import KEYS
 from episodica.decoding.group import decoding_group_tests
+from episodica.decoding.targets import KEYS
 from episodica.recall.events import read_recall
 from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.results import recall_tables
