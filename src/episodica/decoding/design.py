@@ -1,5 +1,6 @@
 """From a table of trials to what a decoder needs: the target, the folds, the controls and the permuted labels."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.decoding.settings import AnalysisSettings
 from episodica.decoding.trials import assign_folds, centred
-from episodica.errors import InputError, unknown_name
+from episodica.errors import InputError
+from episodica.tables import find_column
 from episodica.tables.cells import plain_name
 
 RECALLED, PREVIOUS, STRETCHES = "recalled", "previous", "stretches of time"
@@ -97,13 +99,6 @@ class Design:
         return together[:, None] == together
 
 
-def find_column(table: pd.DataFrame, name: str) -> str:
-    """Return the column of this name, whatever its letter case."""
-    if found := _first_column(table, (name,)):
-        return found
-    raise unknown_name("column", name, map(str, table.columns))
-
-
 def needed_columns(table: pd.DataFrame, target: str, groups: str | None, settings: AnalysisSettings) -> list[str]:
     """Return the columns in which a trial must have a value."""
     named = [target, _group_column(table, target, groups), *_control_names(table, target, settings)]
@@ -121,9 +116,10 @@ def smooth_terms(column: pd.Series) -> FloatArray:
 
 
 def _first_column(table: pd.DataFrame, names: tuple[str, ...]) -> str | None:
-    plain = {plain_name(str(column)): column for column in table}
-    found = (name if name in table else plain.get(plain_name(name)) for name in names)
-    return next(filter(None, found), None)
+    for name in names:
+        with suppress(InputError):
+            return find_column(table, name)
+    return None
 
 
 def _code(values: FloatArray, n_classes: int) -> FloatArray:

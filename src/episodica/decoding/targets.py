@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.decoding.data import VOLTAGE, Retrieval, Trials
-from episodica.decoding.design import Design, find_column, needed_columns
+from episodica.decoding.design import Design, needed_columns
 from episodica.decoding.heldout import Decoded, Probes, decode_across, decode_times
 from episodica.decoding.retrieval import retrieval_probes, studied_rows
 from episodica.decoding.settings import AnalysisSettings
 from episodica.decoding.similarity import Pairs, pair_trials, similarity
 from episodica.errors import InputError
 from episodica.stats.permutation import family_p
+from episodica.tables import find_column
 
 STUDY, RETRIEVAL, ACROSS = "study", "retrieval", "study_to_retrieval"
 ALL = "all"

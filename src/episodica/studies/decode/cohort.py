@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from episodica.bids import Session, find_sessions
-from episodica.decoding.design import find_column
 from episodica.errors import InputError
 from episodica.ieeg.contacts import NoCoordinatesError, read_contacts
 from episodica.ieeg.recording import Recording, best_recording
@@ -17,6 +16,7 @@ from episodica.recall.events import RecallData, read_any_bids, read_bids
 from episodica.recall.settings import ReadingSettings
 from episodica.studies.decode.labelled import labelled_trials
 from episodica.studies.decode.settings import DecodeSettings
+from episodica.tables import find_column
 
 
 def read_cohort(

@@ -13,7 +13,6 @@ import pandas as pd
 from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.bids import natural_key
 from episodica.decoding.data import Retrieval, Trials, Voltage, numbered
-from episodica.decoding.design import find_column
 from episodica.decoding.targets import ALL, analyse_trials
 from episodica.errors import InputError, require_extra, unknown_name
 from episodica.ieeg.artefacts import find_artefacts, measure
@@ -26,6 +25,7 @@ from episodica.studies.decode.quality import artefact_methods
 from episodica.studies.decode.results import finish, gathered
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.simulated import holds_simulation, simulated_trials
+from episodica.tables import find_column
 from episodica.tables.cells import plain_name
 
 _EPOCHS_FILES = ("*epo.fif", "*epo.fif.gz")

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from episodica.bids import Session
-from episodica.decoding.design import find_column
 from episodica.errors import InputError, unknown_name
 from episodica.recall.events import RecallData
 from episodica.recall.exclusions import Exclusion
-from episodica.tables import Column, read_table
+from episodica.tables import Column, find_column, read_table
 from episodica.tables.cells import plain_name
 
 _CLOCKS = ("onset", "sample")
