@@ -17,7 +17,7 @@ from episodica.tables.body import read_body
 from episodica.tables.cells import Column, plain_name
 from episodica.tables.sheets import TOP_ROWS, Sheet, Source, open_sheets, text_sheets, trimmed
 
-_SMALL_BYTES = 1_000_000
+_SMALL_BYTES, _JOINED_BYTES = 1_000_000, 5_000_000
 
 
 class MissingColumnError(InputError):
@@ -78,16 +78,18 @@ def read_alike(paths: Iterable[Path], columns: Sequence[Column], **options: Any)
 
     Files with a fault, or with habits of their own (quotes, NA, decimal commas), are left out, for `read_table`.
     """
-    alike: dict[bytes, dict[Path, bytes]] = {}
+    alike: dict[tuple[bytes, int], dict[Path, bytes]] = {}
+    size = 0
     for path in paths:
         with suppress(InputError, UnicodeDecodeError):
             raw = read_bytes(path, _SMALL_BYTES).replace(b"\r\n", b"\n")
             header, _, body = raw.partition(b"\n")
             habits = any(mark in raw for mark in (b'"', b"\r", b"\tNA\t", b"\tNA\n", b"\nNA\t"))
             if body.endswith(b"\n") and not habits and body.count(b",") == body.count(b", ") and raw.decode():
-                alike.setdefault(header, {})[path] = body
+                size += len(body)
+                alike.setdefault((header, size // _JOINED_BYTES), {})[path] = body
     found, needed = {}, [*(column.name for column in columns if column.required), *options.get("rename", ())]
-    for header, bodies in alike.items():
+    for (header, _), bodies in alike.items():
         with suppress(InputError):
             table = read_table(text_sheets(".tsv", b"".join([header, b"\n", *bodies.values()])), columns, **options)
             bounds = np.cumsum([0, *(body.count(b"\n") for body in bodies.values())])
