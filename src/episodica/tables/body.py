@@ -54,11 +54,11 @@ def _gather_plain(sheet: Sheet, start: int, header: Sequence[str], cells: Mappin
         return []
     body = text.split("\n", start)[-1].removesuffix("\n").encode(errors="replace") + b"\n" + bytes(_LONGEST_CELL)
     raw = np.frombuffer(body, np.uint8)
-    ends = np.flatnonzero((raw == ord(sheet.delimiter)) | (raw == ord("\n")))
-    breaks = np.flatnonzero(raw[ends] == ord("\n"))
+    marks = np.flatnonzero((raw == ord(sheet.delimiter)) | (raw == ord("\n")))
+    breaks = np.flatnonzero(raw[marks] == ord("\n"))
     if (np.diff(breaks, prepend=-1) != width).any():
         return []
-    ends = ends.reshape(-1, width).T.astype(np.int32, order="C")
+    ends = marks.reshape(-1, width).T.astype(np.int32, order="C")
     starts = np.vstack([np.append(-1, ends[-1, :-1]).astype(np.int32), ends[:-1]]) + 1
     if (ends - starts).max() > _LONGEST_CELL:
         return []
