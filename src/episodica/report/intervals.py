@@ -18,9 +18,10 @@ def points_and_interval(
     test = one_sample_t(sample)
     axes.bar(x, test.mean, width, color=colour, alpha=0.3, label=label or None)
     offsets = (np.arange(sample.size) * 0.618 + 0.2) % 1 - 0.5
-    axes.plot(x + 0.7 * width * offsets, sample, "o", color=colour, markersize=2.6, alpha=0.75, markeredgewidth=0)
-    axes.plot([x, x], [test.ci_low, test.ci_high], color=BLACK, linewidth=1.4)
-    axes.plot(x, test.mean, "_", color=BLACK, markersize=9)
+    axes.plot(x + 0.7 * width * offsets, sample, "o", color=colour, ms=2.6, alpha=0.75, mew=0, label="_subject")
+    black = {"color": BLACK, "markerfacecolor": colour}  # no face is drawn, but it tells the figure's table the series
+    axes.plot([x, x], [test.ci_low, test.ci_high], linewidth=1.4, label="_95% interval", **black)
+    axes.plot(x, test.mean, "_", markersize=9, label="_mean", **black)
 
 
 def points_beside_interval(ax: Any, place: float, values: pd.Series, colour: str, width: float = 0.3) -> None:
@@ -28,6 +29,6 @@ def points_beside_interval(ax: Any, place: float, values: pd.Series, colour: str
     values = values.dropna()
     test = one_sample_t(values)
     jitter = np.random.default_rng(0).uniform(-width, width / 3, len(values))
-    ax.plot(place + jitter, values, "o", color=colour, alpha=0.55, markersize=4, markeredgewidth=0)
-    ax.plot([place + width * 0.8] * 2, [test.ci_low, test.ci_high], color=BLACK, linewidth=1.4)
-    ax.plot(place + width * 0.8, test.mean, "o", color=BLACK, markersize=4)
+    ax.plot(place + jitter, values, "o", color=colour, alpha=0.55, markersize=4, markeredgewidth=0, label="_subject")
+    ax.plot([place + width * 0.8] * 2, [test.ci_low, test.ci_high], color=BLACK, linewidth=1.4, label="_95% interval")
+    ax.plot(place + width * 0.8, test.mean, "o", color=BLACK, markersize=4, label="_mean")

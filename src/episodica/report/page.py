@@ -1,9 +1,10 @@
-"""The page that every report is: one offline HTML file, with each figure beside it as SVG."""
+"""The page that every report is: one offline HTML file, with each figure beside it as SVG and as a table."""
 
 import base64
 import io
 import json
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.runs.synthetic import synthetic_note
+from episodica.tables import format_table
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -57,7 +59,8 @@ _STYLE: dict[Any, Any] = {
 class Page:
     """A report. It opens with the `finding` in plain words, and ends with the methods and the papers to cite.
 
-    Everything given is shown as text, never read as HTML. An empty line starts a new paragraph.
+    Everything given is shown as text, never read as HTML. An empty line starts a new paragraph, and the name of a
+    result file becomes a link.
     """
 
     title: str
@@ -99,10 +102,15 @@ class Page:
     def figure(
         self, name: str, caption: str, *, size: tuple[float, float] = (8.5, 3.4), **subplots: Any
     ) -> Iterator[tuple[Any, Any]]:
-        """Yield a figure and its axes to draw on, as `pyplot.subplots` would. It is saved as figures/NAME.svg."""
+        """Yield a figure and its axes to draw on, as `pyplot.subplots` would.
+
+        It is saved as figures/NAME.svg, and all that it plots as figures/NAME.csv.
+        """
         import matplotlib.style
         from matplotlib.figure import Figure
         from matplotlib.rcsetup import cycler
+
+        from episodica.report.plotted import plotted
 
         style = _STYLE | {"axes.prop_cycle": cycler(color=PALETTE)}
         with matplotlib.style.context(["default", style]), warnings.catch_warnings():
@@ -111,8 +119,8 @@ class Page:
             yield figure, figure.subplots(**subplots)
             _plain_log_labels(figure)
             svg = _as_svg(figure)
-        path = f"figures/{name}.svg"
-        self._figures[path] = svg
+        path = f"figures/{name}"
+        self._figures |= {f"{path}.svg": svg, f"{path}.csv": format_table(plotted(figure))}
         source = base64.b64encode(svg.encode(errors="replace")).decode()
         self._blocks.append({"kind": "figure", "caption": caption, "path": path, "svg": source, "width": size[0] * 104})
 
@@ -120,7 +128,11 @@ class Page:
         """Return report.html and the figures, by file name. `record` is the run's, as in run.json."""
         settings = json.dumps(record["settings"], indent=2, ensure_ascii=False) if record else ""
         blocks = [{"kind": "note", "text": note}] if (note := synthetic_note(record or {})) else []
-        html = render(_TEMPLATES / "page.html", page=self, blocks=blocks + self._blocks, run=record, settings=settings)
+        written = {*(f"{name}.csv" for name in record.get("tables", ())), *record.get("files", ())} if record else set()
+        names = sorted(written - {"report.html", *self._figures} | {"run.json"})
+        pieces = re.compile(rf"(?<![\w/.-])({'|'.join(map(re.escape, names))})(?![\w/-]|\.\w)").split
+        context = {"blocks": blocks + self._blocks, "run": record, "settings": settings, "names": names}
+        html = render(_TEMPLATES / "page.html", page=self, pieces=pieces, **context)
         return self._figures | {"report.html": html}
 
 

@@ -59,10 +59,10 @@ class Publisher:
             self.folder.check_free(name, content)
         for name, content in contents.items():
             self.write(name, content)
+        results.record["files"] = self.claim().written  # which the report links to
         for name, text in results.report_files.items():  # last, so that a fault in a figure loses no table
             self.write(name, text)
         self.claim().remove_outdated()
-        results.record["files"] = self.folder.written
         self.folder.save_record(results.record)
         self._finished = True
 

@@ -113,6 +113,7 @@ class Results(Mapping[str, pd.DataFrame]):
     def _repr_html_(self) -> str:
         shown = f"<pre>{html.escape(repr(self))}</pre>"
         if report := self.report_files.get("report.html"):
+            report = report.replace('href="#', 'href="about:srcdoc#')  # or the frame would load the notebook
             style = "width:100%;height:640px;border:1px solid #ddd"
             shown += f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(report)}"></iframe>'
         return shown
