@@ -53,11 +53,13 @@ nav:
   - Installing: install.md
   - Tutorials:
       - tutorials/simulate.md
+      - tutorials/port.md
       - tutorials/fit.md
       - tutorials/cmr.md
       - tutorials/decode.md
   - Simulate:
       - experiments.md
+      - circuits.md
       - inside.md
       - simulate-associates.md
       - calibrate.md
@@ -83,6 +85,7 @@ nav:
   - Reproductions:
       - TEACH: papers/teach.md
       - The hippocampus: papers/hippocampus.md
+      - Statistical learning: papers/statistical-learning.md
       - The testing effect: papers/testing-effect.md
       - Reinstatement: papers/reinstatement.md
   - Look up:  # written by docs/generate.py

@@ -10,7 +10,18 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 from timing import Row
 
-AREAS = ("commands", "engine", "fitting", "recall", "cmr", "decoding", "participant", "free_recall", "foundation")
+AREAS = (
+    "commands",
+    "engine",
+    "designs",
+    "fitting",
+    "recall",
+    "cmr",
+    "decoding",
+    "participant",
+    "free_recall",
+    "foundation",
+)
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 
 

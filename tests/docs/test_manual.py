@@ -89,6 +89,28 @@ def test_the_simulation_tutorial(run_page):
     assert find_study("experiment").resolve("protection.toml").stages == tuple(names["stages"])
 
 
+def test_the_tutorial_that_ports_a_model(cli):
+    page = "docs/tutorials/port.md"
+    for name, text in zip(("things.csv", "things.toml", "feedback.toml"), blocks(page, "(?:csv|toml)"), strict=True):
+        Path(name).write_text(text, "utf-8")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        assert cli(*shlex.split(line)[1:], *["--scheduler", "inline"]).status == 0
+    things, swept = (episodica.load_results(f"results/{name}") for name in ("things", "feedback"))
+    assert things["means"].query("test == 'after'")["correct"].min() > 0.9
+    r = things["similarity"].groupby(["stage", "comparison"])["r"].mean().unstack()
+    lead = r["same kind"] - r["other kind"]
+    assert abs(lead["before"]) < 0.1 < lead["after"]
+    alike = (
+        swept["sweep"].query("stage == 'after'").groupby(["changes.PropertiesToHidden.relative_scale", "comparison"])
+    )
+    lead = alike["r"].mean().unstack().diff(axis="columns")["same kind"]
+    assert abs(lead[0]) < 0.1 < lead[0.5] < lead[1]
+
+
+def test_the_page_on_circuits(run_page):
+    assert run_page("circuits.md")["results"]["scores"]["response"].tolist() == ["garden", "kitchen"] * 2
+
+
 def test_the_fitting_tutorial(run_page, cli):
     for line in "".join(blocks("docs/tutorials/fit.md", "sh")).splitlines():
         assert cli(*shlex.split(line)[1:]).status == 0
@@ -206,7 +228,9 @@ def test_a_wrong_command_would_be_noticed(check_commands, line):
         check_commands(f"episodica {line}")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page.startswith("docs/") and blocks(page, "toml")])
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.startswith("docs/") and blocks(page, "toml") and "port" not in page]
+)
 def test_settings_files_are_valid(tmp_path, page):
     for block in blocks(page, "toml"):
         if "[slurm]" in block:

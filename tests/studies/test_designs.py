@@ -73,7 +73,7 @@ def test_answers_go_to_recall_and_fit(tmp_path):
     assert recalled["subjects"]["recall_rate"].mean() == pytest.approx(scores["correct"].mean()) == 0.5
     assert "synthetic" in recalled.summary
     fitted = episodica.run_fit(tmp_path / "net" / "answers.csv", scheduler="inline")
-    assert fitted["items"].groupby("condition")["correct"].mean().to_dict() == {"none": 0, "study": 1}
+    assert fitted["items"].groupby("condition")["score"].mean().to_dict() == {"none": 0, "study": 1}
 
 
 def test_free_recall_is_a_stage_whose_events_recall_reads(tmp_path):

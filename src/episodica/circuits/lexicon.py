@@ -27,6 +27,7 @@ class Lexicon:
             for part, how in plan.stimuli.items()
             if how.drift
         }
+        self._all: dict[str, tuple[np.ndarray, Floats]] = {}
         self._directions: dict[str, FloatArray] = {}
 
     def _order(self, part: str, key: str) -> IndexArray:
@@ -57,6 +58,13 @@ class Lexicon:
         for label in set(labels) - known.keys():
             known[label] = self._drawn(part, label)
         return np.array([known[label] for label in labels], np.float32)
+
+    def known(self, part: str) -> tuple[np.ndarray, Floats]:
+        """Return all of the table's labels for a part, and their patterns, (labels, units)."""
+        if part not in self._all:
+            labels = self._plan.sources.labels(part)
+            self._all[part] = np.array(labels, object), self.codes(part, labels).reshape(len(labels), -1)
+        return self._all[part]
 
     def _drawn(self, part: str, label: str) -> Floats:
         if copied := self._plan.sources.copies.get(part, {}).get(label):

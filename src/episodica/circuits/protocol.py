@@ -141,31 +141,27 @@ class Protocol:
 
     def _table(self, name: str, parts: Sequence[tuple[dict[str, str], Kept]]) -> pd.DataFrame:
         """Return the rows as one table, in which a user's column gives way to ours of the same name."""
-        ours, theirs, rows = {"stage": None}, dict[str, str](), []
+        rows, places = Scores(), []
         for levels, kept in parts:
             given = kept.rows
-            if isinstance(given, pd.DataFrame):
-                ours |= dict.fromkeys(given.columns)
-                given = [({}, row) for row in given.to_dict("records")]
-            for pair, measured in given:
-                rows.append((levels | pair, {"stage": kept.stage} | measured))
-                ours.update(measured)
-                theirs.update(pair)
+            given = [({}, row) for row in given.to_dict("records")] if isinstance(given, pd.DataFrame) else given
+            rows += given
+            places += [[*map(levels.get, self.factors), kept.stage]] * len(given)
+        headers = dict.fromkeys(key for _, kept in parts if isinstance(kept.rows, pd.DataFrame) for key in kept.rows)
+        ours, theirs = (pd.DataFrame([row[side] for row in rows]) for side in (1, 0))
+        *levels, stages = pd.DataFrame(places, columns=range(len(self.factors) + 1), dtype=object).T.to_numpy()
         if name == "scores":
-            names, own = self.columns, list(self.plan.pairs[0])
-            columns = ["test", *(names[column] for column in own), *self.measures]
+            names, own, before, after = self.columns, list(self.plan.pairs[0]), ["test"], self.measures
         else:
-            own = [column for column in self.plan.pairs[0] if column in theirs]
-            names = result_names([*self.factors, *own], ("run", *ours))
-            columns = [*ours, *(names[column] for column in own)]
-        used = {
-            factor
-            for levels in (*(way.levels for way in self.conditions), *(own for own, _ in parts))
-            for factor in levels
-        }
+            own, after = [column for column in self.plan.pairs[0] if column in theirs], ()
+            before = [*dict.fromkeys(["stage", *headers, *ours])]
+            names = result_names([*self.factors, *own], ("run", *before))
+            ours["stage"] = ours["stage"].fillna(pd.Series(stages)) if "stage" in ours else stages.tolist()
+        used = set[str]().union(*(way.levels for way in self.conditions), *(chosen for chosen, _ in parts))
         factors = [names[factor] for factor in self.factors if name == "scores" or factor in used]
-        records = [row | {names[key]: labels[key] for key in labels if key in names} for labels, row in rows]
-        table = pd.DataFrame(records, columns=[*factors, *columns])
+        forks = pd.DataFrame(dict(zip(map(names.get, self.factors), levels, strict=True)), ours.index)[factors]
+        labels = theirs.reindex(columns=own).rename(columns=names)
+        table = pd.concat([forks, ours.reindex(columns=before), labels, ours.reindex(columns=after)], axis="columns")
         gappy = [name for name in table if table[name].dtype == object and infer_dtype(table[name]) == "boolean"]
         table = table.astype(dict.fromkeys(gappy, "boolean"))
         return as_text(table, *factors) if factors else table

@@ -27,7 +27,7 @@ def run_test(subject: Subject, block: Recall, epoch: int | None = None) -> Score
         else:
             measures = _choice(showing, block) if isinstance(block, Choice) else _recall(showing, block)
         names, labels = list(measures), {"test": block.name, "epoch": epoch}
-        rows = zip(*(np.asarray(values).tolist() for values in measures.values()), strict=True)
+        rows = zip(*(values.tolist() for values in measures.values()), strict=True)
         scores += [(p, dict(zip(names, row, strict=True), **labels)) for p, row in zip(trials.pairs, rows, strict=True)]
     return scores
 
@@ -68,10 +68,9 @@ def _recall(showing: _Showing, block: Recall) -> Measures:
     cue_layer = plan.circuit.cue_layer if block.scoring == "completion" else None
     recalled, *cued = showing.run(*[Probe(layer=cue_layer, variable="act_q1")] if cue_layer else [])
     wanted, found = showing.word(showing.items), showing.word(recalled)
-    labels = plan.sources.labels(asked)
-    patterns = showing.subject.lexicon.codes(asked, labels).reshape(len(labels), -1)
+    labels, patterns = showing.subject.lexicon.known(asked)
     best, match, own = scoring.best_match(patterns, found, wanted)
-    right, said = (own >= match - 1e-6) & (match >= block.threshold), np.array(labels, object)[best]
+    right, said = (own >= match - 1e-6) & (match >= block.threshold), labels[best]
     said[right] = [pair[asked] for pair, one in zip(pairs, right, strict=True) if one]
     # A target's error is its distance from the activity that its clamp would give it.
     highest = plan.during(block).network.layer(showing.layer).clamp.max

@@ -75,6 +75,8 @@ def _describe(value: Any, buffers: list[bytes]) -> Any:
         return ["table", _describe(parts, buffers), len(value)]
     if isinstance(value, Mapping):
         return ["dict", [[_describe(key, buffers), _describe(item, buffers)] for key, item in value.items()]]
+    if type(value) is list and {*map(type, value)} <= {str, int, float, bool, type(None)}:
+        return ["scalars", value]
     if isinstance(value, list | tuple):
         return ["list" if isinstance(value, list) else "tuple", [_describe(item, buffers) for item in value]]
     raise TypeError(f"a task cannot return a {type(value).__name__}: return tables, arrays and plain values")
@@ -100,6 +102,8 @@ def _build(description: Any, buffers: list[memoryview]) -> Any:
                 index = pd.MultiIndex.from_arrays([level for _, level in levels], names=[name for name, _ in levels])
                 table.index = index if len(levels) > 1 else index.get_level_values(0)
             return table
+        case ["scalars", items]:
+            return items
         case ["dict", pairs]:
             return {_build(key, buffers): _build(item, buffers) for key, item in pairs}
         case ["list" | "tuple" as kind, items]:

@@ -28,7 +28,7 @@ def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def t_tests(values: pd.Series, by: Sequence[str], mean: str = "effect") -> pd.DataFrame:
     """Return, for each cell of the index levels `by`, the mean with its interval and its test against 0."""
     rows: list[Mapping[str, Any]] = [
-        dict(zip([*by, mean, *TTest._fields[1:]], [*cell, *one_sample_t(group)], strict=True))
+        dict(zip([*by, mean, *TTest._fields[1:]], [*cell, *one_sample_t(group.to_numpy())], strict=True))
         for cell, group in values.groupby(list(by), sort=False, dropna=False)
     ]
     return pd.DataFrame(rows).astype({"df": "Int64"})
