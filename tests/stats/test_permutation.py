@@ -9,10 +9,10 @@ from episodica.stats.permutation import max_t_test, tfce_test
 
 
 def test_tfce_matches_mne():
-    mne = pytest.importorskip("mne")
+    mne = pytest.importorskip("mne", "1.13")  # 1.9 scores on another scale
     values = np.random.default_rng(0).normal(size=(20, 41)) + np.sin(np.arange(41) / 5) * 0.6
     scores, _, p, _ = mne.stats.permutation_cluster_1samp_test(
-        values, threshold={"start": 0, "step": 0.01}, n_permutations=100, seed=1, verbose="error"
+        values, threshold={"start": 0, "step": 0.01}, n_permutations=100, rng=1, verbose="error"
     )
     ours = tfce_test(values)
     assert_allclose(ours.statistic, scores, rtol=1e-9)

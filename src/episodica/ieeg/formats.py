@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
-from typing import Any, BinaryIO
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 import numpy as np
 
@@ -97,11 +98,11 @@ class MneFile:
 
     events_count_pauses: bool | None = None
 
-    def __init__(self, path: Path, **options: Any) -> None:
+    def __init__(self, path: Path) -> None:
         require_extra("ieeg", "mne")
         import mne
 
-        self._raw = raw = mne.io.read_raw(path, verbose="error", **options)
+        self._raw = raw = mne.io.read_raw(path, verbose="error")
         rate = raw.info["sfreq"]
         self.labels: list[str] = raw.ch_names
         self.rates = np.full(len(self.labels), rate)
@@ -124,7 +125,13 @@ class BrainVision(MneFile):
                 f"{path.name} names the data file {others[0].name}, which differs from {data.name} beside it; "
                 "correct its DataFile line"
             )
-        super().__init__(path, overrides={"data_fname": data.name, "marker_fname": False})
+        with TemporaryDirectory() as folder:  # MNE gets a header that names these samples, and no markers
+            Path(folder, "none.vmrk").write_text("Brain Vision Data Exchange Marker File, Version 1.0\n")
+            own = f"\nCodepage=UTF-8\nDataFile={data.absolute()}\nMarkerFile=none.vmrk"
+            text = re.sub(r"(?mi)^(Codepage|DataFile|MarkerFile) *=.*\n?", "", _header(path))
+            text = re.sub(r"(?i)\[Common Infos\]", lambda found: found[0] + own, text, count=1)
+            Path(folder, path.name).write_bytes(text.encode())
+            super().__init__(Path(folder, path.name))
         rate = self.rates[0]
 
         markers = brainvision_files(path, "MarkerFile", ".vmrk")[0]

@@ -63,7 +63,8 @@ def _bare(name: str) -> tuple[str, ...]:
 
 def cap_places(channels: Sequence[str]) -> list[list[float]]:
     """Return where scalp channels of these names lie in the 10-05 system, in mm, or NaN."""
-    from mne.channels import make_standard_montage
+    from mne.channels import get_builtin_montages, make_standard_montage
 
-    cap = make_standard_montage("colin27_1005").get_positions()["ch_pos"]
+    kind = next(kind for kind in ("colin27_1005", "standard_1005") if kind in get_builtin_montages())  # it was renamed
+    cap = make_standard_montage(kind).get_positions()["ch_pos"]
     return [list(1000 * cap[found]) if (found := find_name(name, cap)) else [math.nan] * 3 for name in channels]
