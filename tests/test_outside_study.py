@@ -10,6 +10,7 @@ import pytest
 import episodica
 from episodica.studies import all_studies
 
+pytestmark = pytest.mark.usefixtures("unillustrated")
 OUTSIDE = Path(__file__).parent / "outside"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+pytestmark = pytest.mark.usefixtures("unillustrated")
 PAGE = (Path(__file__).parents[2] / "docs/recall-layouts.md").read_text("utf-8")
 FILES = dict(re.findall(r"^`(\S+)`\n\n```text\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
 COMMANDS = re.findall(r"^episodica (.*?)  # (.*)", PAGE, re.MULTILINE)

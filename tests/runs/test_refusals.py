@@ -9,6 +9,7 @@ import pytest
 from episodica import InputError
 from episodica.runs import Run
 
+pytestmark = pytest.mark.usefixtures("unillustrated")
 ADVICE_TO_REMOVE = re.compile(r"\b(remove|delete)\b", re.IGNORECASE)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import episodica
 
+pytestmark = pytest.mark.usefixtures("unillustrated")
 NOBODY = "No person took part"
 
 

@@ -22,6 +22,7 @@ def people():
     return synthesize(SynthAssociatesSettings(subjects=3, design=design))[0]
 
 
+@pytest.mark.usefixtures("no_mixed_models")
 def test_fit_reads_the_file_unedited_and_agrees_with_the_report(default):
     fitted = run_fit(default.out / "trials.csv", seed=11, scheduler="inline")
     assert fitted["participants"]["included"].tolist() == [1] * 5
