@@ -33,7 +33,8 @@ def cmr(**parameters):
 
 
 def network(config, runs):
-    return episodica.run_simulate_recall(config=config, runs=runs, lists=25, lesions=[], layers=[], **COMMON)
+    recall_only = {"lesions": [], "layers": [], "scoring.permutations": 2}
+    return episodica.run_simulate_recall(config=config, runs=runs, lists=25, **recall_only, **COMMON)
 
 
 episodica.run_fit(FOLDER, subjects=HALVES["fitted"], models=["cmr-category"], out="cmr", **COMMON)
@@ -41,7 +42,7 @@ free = [name for name in VARIANTS["cmr-category"][1] if PARAMETERS[name].held is
 groups = {
     "Held-out patients": scored(FOLDER, subjects=HALVES["held_out"]),
     "Fitted patients": scored(FOLDER, subjects=HALVES["fitted"]),
-    "Network, before": network(None, runs=20),
+    "Network, before": network(None, runs=10),
     "Network, after": network(CALIBRATED, runs=40),
     "CMR, before": cmr(models=["cmr-category"], fixed={name: sum(PARAMETERS[name].typical) / 2 for name in free}),
     "CMR, after": cmr(fits="cmr"),

@@ -32,7 +32,7 @@ def parameter_doubts(parameters: pd.DataFrame) -> list[str]:
     paragraphs = []
     loose = (parameters["ci_low"] == parameters["range_low"]) & (parameters["ci_high"] == parameters["range_high"])
     if loose.any():
-        paragraphs.append(f"These means do not decide {', '.join(parameters.loc[loose, 'parameter'])}.")
+        paragraphs.append(f"These means and simulations do not decide {', '.join(parameters.loc[loose, 'parameter'])}.")
     if (at_bound := (parameters["at_bound"] == 1) & ~loose).any():
         paragraphs.append(f"At the end of its range: {', '.join(parameters.loc[at_bound, 'parameter'])}.")
     return paragraphs

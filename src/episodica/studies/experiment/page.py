@@ -57,7 +57,8 @@ def _finding(tables: Tables, measure: str) -> str:
         return f"{who} went from {course}."
     values = means[measure]
     if len(means) == 1:
-        paragraphs = [f"{who} was {_size(*means[[measure, 'ci_low', 'ci_high']].iloc[0], sign='')}."]
+        only = means.iloc[0]
+        paragraphs = [f"{who} was {_size(only[measure], only['ci_low'], only['ci_high'], '')}."]
     else:
         paragraphs = [f"{who} lay between {values.min():.2f} and {values.max():.2f} in the {len(means)} conditions."]
     terms = tables["anova"].dropna(subset="p")

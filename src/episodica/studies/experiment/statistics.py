@@ -90,7 +90,7 @@ class _Cells:
 
 def _anova(cells: _Cells) -> pd.DataFrame:
     """Return a row for each main effect and interaction. One that involves a fork uses only the tests after it."""
-    factors, rows = [name for name in cells.groups if cells.own[name].nunique() > 1], []
+    factors, rows = [name for name in cells.groups if cells.own[name].nunique() > 1], list[dict[str, object]]()
     for term in (list(term) for size in range(_HIGHEST_ORDER) for term in combinations(factors, size + 1)):
         used = cells.all[cells.all.index.isin(cells.own.index[(cells.own[term] != "").all(axis=1)])]
         present = [list(used[name].unique()) for name in term]
@@ -108,7 +108,11 @@ def _anova(cells: _Cells) -> pd.DataFrame:
             value=values.ravel(), run=np.arange(values.size) % values.shape[1]
         )
         found = Factorial(long, "value", "run", names).test(names)
-        row = {"term": " × ".join(term), "n": found.n_people, "note": found.note.replace("people", "subjects") or note}
+        row: dict[str, object] = {
+            "term": " × ".join(term),
+            "n": found.n_people,
+            "note": found.note.replace("people", "subjects") or note,
+        }
         row |= {"F": found.F, "df": found.df, "df_error": found.df_error, "p": found.p} | eta_squared(found)
         if all(len(own) == 2 for own in levels):
             steps = [f"{later} − {first}" for first, later in levels]
