@@ -89,8 +89,9 @@ def test_repeated_tests_give_a_learning_curve_and_empty_scores_are_left_out():
     tables = analysed(pd.concat([curve, unmeasured, CROSSED], ignore_index=True))
     assert tables["learning"][["epoch", "sse", "n"]].to_numpy().tolist() == [[1, 7, 2], [2, 3, 1]]
     assert tables["anova"]["F"].tolist() == pytest.approx(REFERENCE_F, rel=1e-5)
-    alone = curve.assign(delay=None)
-    assert "7.00 after epoch 1 to 3.00" in experiment_summary(analysed(alone) | {"scores": alone}, "sse")
+    alone = pd.concat([curve, curve.tail(1).assign(run=1), curve.tail(1).assign(epoch=3)], ignore_index=True)
+    alone = alone.assign(delay=None)
+    assert "7.00 after epoch 1 to 3.00 after epoch 2" in experiment_summary(analysed(alone) | {"scores": alone}, "sse")
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def _finding(tables: Tables, measure: str) -> str:
     """Give the planned contrasts or else the ANOVA's reliable effects, in their own order and never by their size."""
     who, means = f"In {simulated_subjects(tables['scores']['run'].nunique())}, {_label(measure)}", tables["means"]
     if means.empty:
-        ends = tables["learning"].groupby("epoch")[measure].mean()
+        ends = tables["learning"].query("n == n.max()").groupby("epoch")[measure].mean()  # before any has stopped
         course = " to ".join(f"{ends[epoch]:.2f} after epoch {epoch}" for epoch in ends.index[[0, -1]])
         return f"{who} went from {course}."
     values = means[measure]
