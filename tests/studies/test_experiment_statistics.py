@@ -97,7 +97,7 @@ def test_repeated_tests_give_a_learning_curve_and_empty_scores_are_left_out():
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"measure": "dprime"}, "measure only sse"),
+        ({"measure": "dprime"}, "no subject .* a score of dprime"),
         ({"contrasts": {"x": {"dealy": "sleep"}}}, 'contrast "x": .*Did you mean "delay"'),
         ({"contrasts": {"x": {"delay": {"slep": 1}}}}, 'Did you mean "sleep"'),
         ({"contrasts": {"x": {"set": "a", "test": "before"}}}, "no test has the combination a, before"),
