@@ -1,4 +1,4 @@
-"""The Leabra engine on one core, on trained networks. The Go times are stated ones, not rerun here."""
+"""The Leabra engine on one core, on trained networks."""
 
 import itertools
 import tempfile
@@ -20,11 +20,6 @@ from episodica.studies.abac.design import circuit_of, protocol_for
 from episodica.studies.abac.settings import AbacSettings
 from episodica.studies.teach.design import TARGETS, TeachDesign
 
-GO = "Go Leabra"
-# Seconds a trial in emer/leabra v1.1.8 (TEACH, ra25) and v1.2.1 (Theremin), on one thread of a busy AMD EPYC machine.
-GO_TEACH = {"study": 1.10, "practice": 0.43, "sleep": 0.82, "test": 0.55}
-GO_THEREMIN = {"small": (0.041, 0.027), "medium": (0.102, 0.053), "large": (0.285, 0.135)}
-GO_RA25 = 0.00114
 SEED = np.random.SeedSequence(77)
 WHOLE_TRIAL = [Probe(layer="ECout", variable="act_p")]  # without it, a test that leaves no trace stops after 75 cycles
 
@@ -78,7 +73,7 @@ def teach_rows() -> list[Row]:
         probes, epochs = WHOLE_TRIAL if stage.do == "test" else (), 16 if stage.do == "practice" else 3
         seconds, moved = trial_seconds(network, kind, patterns, probes, epochs), bytes_moved(network, kind, patterns)
         method = f"paper size, 100 cycles; floor: {moved / 1e6:.0f} MB read at {bandwidth / 1e9:.0f} GB/s"
-        rows.append(Row(f"TEACH {stage.do} trial", seconds, GO, GO_TEACH[stage.do], False, moved / bandwidth, method))
+        rows.append(Row(f"TEACH {stage.do} trial", seconds, floor=moved / bandwidth, method=method))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.npz")
         chores = {
@@ -92,16 +87,16 @@ def teach_rows() -> list[Row]:
 
 def theremin_rows() -> list[Row]:
     rng, rows = np.random.default_rng(SEED), []
-    for size, (go_training, go_test) in GO_THEREMIN.items():
+    for size in ("small", "medium", "large"):
         protocol = protocol_for(AbacSettings(), circuit_of(AbacSettings(), "theremin", size), 20, rng)
         subject, method, first_list = protocol.subject(SEED), "20 pairs, after 3 epochs", {"list": "ab"}
         train(subject, Study(where=first_list, epochs=3))
         network, stages = subject.network, (Study(where=first_list), Recall(where=first_list, show=("cue", "context")))
         pairs, cues = (next(subject.trials(stage))[2] for stage in stages)
         seconds = trial_seconds(network, training(), pairs, repeats=5)
-        rows.append(Row(f"Theremin {size}, training trial", seconds, GO, go_training, False, method=method))
+        rows.append(Row(f"Theremin {size}, training trial", seconds, method=method))
         seconds = trial_seconds(network, testing(), cues, repeats=5)
-        rows.append(Row(f"Theremin {size}, test trial", seconds, GO, go_test, False, method=method))
+        rows.append(Row(f"Theremin {size}, test trial", seconds, method=method))
     return rows
 
 
@@ -142,7 +137,7 @@ def ra25_row() -> Row:
     example = run_path(str(Path(__file__).parents[1] / "examples" / "textbook_network.py"))
     network, patterns = Simulator(example["network"]), {"Input": example["inputs"], "Output": example["targets"]}
     seconds = trial_seconds(network, TRAIN, patterns, repeats=101)
-    return Row("ra25 training trial", seconds, GO, GO_RA25, False, method="147 units, one `run` call an epoch")
+    return Row("ra25 training trial", seconds, method="147 units, one `run` call an epoch")
 
 
 def scaling_rows() -> list[Row]:

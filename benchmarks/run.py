@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 from timing import Row
 
 AREAS = (
+    "released",
+    "inside",
     "commands",
     "engine",
     "designs",
