@@ -28,12 +28,12 @@ class Recorded:
     words: pd.DataFrame
     recalls: pd.DataFrame
     """Both have `time_s`, the time in the recording."""
+    scalp: bool
     recalled: IndexArray
     """Each recall's row of `words`."""
     at_study: list[Float32Array]
     before_recall: list[Float32Array]
     """Shape (epoch, time, pair, feature): without the mains, and then, if there is no target, as published."""
-    scalp: bool
 
     @property
     def sessions(self) -> list[str]:
@@ -74,9 +74,9 @@ def read_activity(patient: Patient, settings: DecodeSettings, cache: Path | None
         {name: (pairs["network"] == name).to_numpy() for name in names},
         words,
         recalls,
+        sittings[0].recording.scalp,
         words.index.get_indexer(pd.MultiIndex.from_frame(recalls[["session", "word_row"]])),
         *([np.concatenate(version) for version in zip(*phase, strict=True)] for phase in (at_study, before_recall)),
-        scalp=sittings[0].recording.scalp,
     )
 
 

@@ -49,7 +49,7 @@ def holds_epochs(given: object) -> bool:
 
 def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     """Decode the target from one subject's epochs, or from those of several."""
-    simulated = []
+    simulated: list[Any] = []
     if holds_simulation(given):
         given, layers, simulated = simulated_trials(given)
         settings = settings.replace(region_channels=settings.region_channels or layers)

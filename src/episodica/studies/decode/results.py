@@ -19,7 +19,7 @@ from episodica.studies.decode.settings import DecodeSettings
 from episodica.studies.decode.target_text import target_finding, target_methods
 
 _ALWAYS_WRITTEN = ("encoding", "timecourse", "group")
-_TARGET_COLUMNS = targets.COLUMNS | {"evidence": [], "design": []}
+_TARGET_COLUMNS: dict[str, list[str]] = targets.COLUMNS | {"evidence": [], "design": []}
 _PUBLISHED_COLUMNS = analysis.COLUMNS | {
     "connectivity": connectivity.COLUMNS,
     "connectivity_distance": connectivity.LENGTH_COLUMNS,
