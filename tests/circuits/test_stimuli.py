@@ -83,9 +83,21 @@ def test_a_sequence_follows_its_transitions_and_shows_the_item_before(order, tmp
     assert ((cues[1:] == 0.5) == (cues[:-1] == 1)).all() == (order == "table")
 
 
+def test_a_row_of_totals_is_no_item():
+    table = pd.DataFrame({"cue": ["a", "Total"], "word": ["x", ""]})
+    circuit = CIRCUIT | {"parts": {"left": {"layer": "Cue"}, "right": {"layer": "Word"}}}
+    design = find_study("experiment").resolve(
+        circuit=circuit, pairs=table.set_axis(["left", "right"], axis=1), stages=[{"do": "test"}], item_units=1
+    )
+    with pytest.raises(InputError, match='"Total" has no right'):
+        design.protocol(design.table())
+
+
 def test_patterns_come_from_a_table_or_from_emergent(tmp_path):
     cues, words = np.random.default_rng(0).random((3, 10, 10), np.float32), np.eye(4, dtype=np.float32)[:3]
-    pd.DataFrame(cues.reshape(3, -1), list("cba")).add_prefix("u").to_csv(tmp_path / "own.csv", index_label="label")
+    pd.DataFrame(cues.reshape(3, -1), list("cba")).add_prefix("u").iloc[:, ::-1].to_csv(
+        tmp_path / "own.csv", index_label="label"
+    )
     assert shown({"cue": list("ABC")}, file=tmp_path / "own.csv") == pytest.approx(cues.reshape(3, -1)[::-1])
     write_patterns({"Name": list("aab"), "Cue": cues, "Word": words.reshape(3, 2, 2)}, tmp_path / "go.tsv")
     subject, stages = subject_of(tmp_path / "go.tsv")

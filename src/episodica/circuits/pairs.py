@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from episodica.arrays import FloatArray
 from episodica.circuits.block import Pair, plain_label
 from episodica.errors import InputError
-from episodica.tables import Column, read_table, row_error
+from episodica.tables import Column, read_table, row_error, source_name
 from episodica.tables.cells import parse_number
 from episodica.tables.sheets import open_sheets
 
@@ -21,7 +21,7 @@ MAX_PAIRS = 10_000
 COLUMNS = (
     Column("cue", aliases=["scene"]),
     Column("word", aliases=["target", "response"]),
-    Column("item", aliases=["name"], required=False),
+    Column("item", required=False),
     Column("context", required=False),
     Column("letter", required=False, aliases=["stem"]),
     Column("family", required=False),
@@ -62,14 +62,18 @@ def read_pairs(source: Path | str | pd.DataFrame, parts: Sequence[str] = ("cue",
         for part in parts
         if not (paired and part in (*needed, *_FILLED_IN[:2]))
     }
-    table = read_table(source, list(declared.values()), keep_others=True)
+    remedy = "" if paired else "Each is one of the circuit's `parts`, which by default are named after its layers."
+    table = read_table(source, list(declared.values()), keep_others=True, remedy=remedy)
     if len(table) > MAX_PAIRS:
         raise InputError(f"the table has {len(table):,} pairs, but the limit is {MAX_PAIRS:,}.")
-    table = table.astype({"pool": object} if "pool" in table else {}).astype(object).fillna("").astype(str)
+    table = table.astype(object).fillna("").astype(str)
     for names in ([name for name in table if name == "word" or is_option(name)], *([name] for name in table)):
         labels = pd.Series(table[names].to_numpy().ravel("F"), dtype=object)
         table[names] = labels.groupby(labels.map(plain_label)).transform("first").to_numpy().reshape(-1, len(table)).T
-    defaults: dict[str, Any] = {"item": table[["cue", "word"] if paired else needed].agg("-".join, axis="columns")}
+    for part in (part for part in needed if (table[part] == "").all()):
+        raise InputError(f"{source_name(source)} has no label in its column {part}.")
+    naming = ["cue", "word"] if paired else needed[:1] if table[needed[0]].is_unique else needed
+    defaults: dict[str, Any] = {"item": table[naming].agg("-".join, axis="columns")}
     if "word" in parts:
         defaults |= {part: "first" if part == "context" else table["word"] for part in _FILLED_IN if part in parts}
     if paired:

@@ -170,6 +170,9 @@ class Plan:
         circuit.require(kinds=[block.trial, *block.other_kinds], parts=[*dict.fromkeys([*shown, *block.other_parts])])
         for column in sorted({*shown, *block.columns} - pairs[0].keys()):
             raise unknown_name("column", column, self.pairs[0])
+        for pair, part in zip(pairs, self.asked(block, pairs), strict=True):
+            if pair.get(part) == "":
+                raise InputError(f'the row "{pair["item"]}" has no {part}. Fill it in, or leave it out with `where`.')
         network, kind = self.during(block).network, self.kind(block)
         if block.changes:
             check_same_structure(circuit.network, network)

@@ -14,11 +14,7 @@ from episodica.errors import InputError, unknown_name
 from episodica.tables import Column, read_table
 
 MAX_SEQUENCE = 10_000_000
-_TRANSITIONS = (
-    Column("from"),
-    Column("to"),
-    Column("probability", "number", ["p", "weight"], required=False, minimum=0),
-)
+_TRANSITIONS = (Column("from"), Column("to"), Column("probability", "number", ["p", "prob", "weight"], minimum=0))
 
 
 def chances(block: Learning, pairs: Sequence[Pair]) -> FloatArray | None:
@@ -38,13 +34,13 @@ def chances(block: Learning, pairs: Sequence[Pair]) -> FloatArray | None:
 def _following(given: Path | dict[str, dict[str, float]], items: Sequence[str]) -> FloatArray:
     if isinstance(given, Path):
         table = read_table(given, _TRANSITIONS)
-        steps = list(zip(table["from"], table["to"], table.get("probability", np.ones(len(table))), strict=True))
+        steps = list(zip(table["from"], table["to"], table["probability"], strict=True))
     else:
         steps = [(first, then, weight) for first, row in given.items() for then, weight in row.items()]
     number, matrix = {plain_label(item): row for row, item in enumerate(items)}, np.zeros((len(items), len(items)))
     for first, then, weight in steps:
         for label in (label for label in (first, then) if plain_label(label) not in number):
-            raise unknown_name("item of this stage, as `transitions` has it,", label, items)
+            raise InputError(f"in `transitions`: {unknown_name('item', label, items)}")
         matrix[number[plain_label(first)], number[plain_label(then)]] += weight
     onward = matrix.sum(axis=1, keepdims=True)
     for row in np.flatnonzero(onward == 0):

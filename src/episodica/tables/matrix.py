@@ -113,6 +113,8 @@ def _find_layout(sheet: Sheet) -> _Layout | None:
     series = [place for place in dimensions if re.search(r"\d$", names[place])]
     if len(series) >= 0.75 * len(dimensions):  # beside d1, d2, d3..., a column such as frequency is no dimension
         dimensions = series
+        if len({names[place].rstrip("0123456789") for place in series}) == 1:
+            dimensions = sorted(series, key=lambda place: (len(names[place]), names[place]))
     return _Layout(sheet, data[0], header, word, dimensions, len(data)) if word is not None and dimensions else None
 
 
