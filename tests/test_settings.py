@@ -6,7 +6,8 @@ import pytest
 from pydantic import Field
 
 from episodica import InputError
-from episodica.settings import Settings, parse_assignments, resolve
+from episodica.settings import Settings, resolve
+from episodica.settings.files import parse_assignments
 
 
 class Xcal(Settings):

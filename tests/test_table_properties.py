@@ -20,7 +20,8 @@ from episodica.associates import Model, read_trials
 from episodica.associates.jspsych import to_screens
 from episodica.decoding.embeddings import load_embedding
 from episodica.runs import Run
-from episodica.settings import parse_assignments, resolve
+from episodica.settings import resolve
+from episodica.settings.files import parse_assignments
 from episodica.studies.sweep.work import SweepSettings
 from episodica.studies.synth_associates.work import SynthAssociatesSettings, synthesize
 from episodica.tables import Column, format_table, read_header, read_matrix, read_table, write_table

@@ -59,7 +59,7 @@ class Sources:
             found = self._from_file(part, stimulus.file)
         elif stimulus.units or stimulus.code == "local":
             each = stimulus.active or 1
-            units = stimulus.units or {label: range(at * each, (at + 1) * each) for at, label in enumerate(labels)}
+            units = stimulus.units or {label: (*range(at * each, (at + 1) * each),) for at, label in enumerate(labels)}
             size = shape[0] * shape[1]
             if beyond := [label for label, own in units.items() if max(own, default=0) >= size]:
                 raise InputError(

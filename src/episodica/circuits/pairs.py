@@ -91,7 +91,7 @@ def read_pairs(source: Path | str | pd.DataFrame, parts: Sequence[str] = ("cue",
 def numbers_in(pairs: Sequence[Pair], column: str, most: float = math.inf) -> FloatArray:
     """Return a column of the table as numbers from 0 up."""
     numbers = np.array([parse_number(pair[column])[0] for pair in pairs], float)
-    for row in np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0) & (numbers <= most))):
+    for row in np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0) & (numbers <= most))).tolist():
         limits = f"from 0 to {most:g}" if math.isfinite(most) else "from 0 up"
         raise InputError(
             f'the {column} of "{pairs[row]["item"]}" is "{pairs[row][column]}", but must be a number {limits}.'

@@ -43,7 +43,7 @@ def _following(given: Path | dict[str, dict[str, float]], items: Sequence[str]) 
             raise InputError(f"in `transitions`: {unknown_name('item', label, items)}")
         matrix[number[plain_label(first)], number[plain_label(then)]] += weight
     onward = matrix.sum(axis=1, keepdims=True)
-    for row in np.flatnonzero(onward == 0):
+    for row in np.flatnonzero(onward == 0).tolist():
         raise InputError(f'`transitions` has nothing to follow "{items[row]}". Add it, or leave it out with `where`.')
     return matrix / onward
 

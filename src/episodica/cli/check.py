@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from episodica.cli.options import READING, Assignments, option, overrides, with_options
-from episodica.settings import describe
+from episodica.settings.fields import describe
 from episodica.studies import all_studies
 
 _SETTINGS = {

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from episodica.errors import InputError
 
 if TYPE_CHECKING:
-    from episodica.settings import Described
+    from episodica.settings.fields import Described
 
 Assignments = Annotated[Sequence[str], Parameter(json_list=False, show_default=False, metavar="KEY=VALUE")]
 OWN = Group("Options", sort_key=97)
@@ -44,7 +44,8 @@ def with_options(
 
 def overrides(assignments: Sequence[str], settings: Sequence["Described"], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings after --set, and over them those of the named options that were `given`."""
-    from episodica.settings import merge, parse_assignments
+    from episodica.settings import merge
+    from episodica.settings.files import parse_assignments
 
     named = {
         one.path: _pairs(one, given[one.name]) if one.kind is dict else given[one.name]

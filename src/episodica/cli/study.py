@@ -13,7 +13,7 @@ from cyclopts import Group, Parameter
 from episodica.cli.options import OWN, READING, Assignments, option, overrides, with_options
 from episodica.errors import InputError
 from episodica.files import DEFAULT_OUT
-from episodica.settings import describe
+from episodica.settings.fields import describe
 from episodica.studies import Input, Study
 
 if TYPE_CHECKING:
