@@ -113,10 +113,10 @@ class Plan:
     def _awake(self, block: Replay) -> list[str]:
         """Return the layers that take part in replay. One that no other feeds would only fall silent."""
         network = self.during(block).network
-        on = [name for name, part in network.parts.items() if not part.off and name not in block.off]
+        on = {name for name, part in network.parts.items() if not part.off} - {*block.off}
+        links = [(p.sender, p.receiver) for p in network.projections if p.name in on]
         for _ in network.layers:
-            fed = {p.receiver for p in network.projections if p.name in on and p.sender in on}
-            on = [name for name in on if name in fed or name in (p.name for p in network.projections)]
+            on &= {receiver for sender, receiver in links if sender in on}
         return [layer.name for layer in network.layers if layer.name in on]
 
     def free_run(self, block: Replay) -> FreeRun:

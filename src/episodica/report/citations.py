@@ -8,6 +8,10 @@ LIU = (
     "Liu, X. L., Ranganath, C., & O'Reilly, R. C. (2024). A complementary learning systems model of how sleep "
     "moderates retrieval practice effects. Psychonomic Bulletin & Review. doi:10.3758/s13423-024-02489-1"
 )
+SINGH = (
+    "Singh, D., Norman, K. A., & Schapiro, A. C. (2022). Proceedings of the National Academy of Sciences, 119(44), "
+    "e2123432119. doi:10.1073/pnas.2123432119"
+)
 LEABRA = (
     "O'Reilly, R. C., Munakata, Y., Frank, M. J., Hazy, T. E., et al. (2012). Computational Cognitive Neuroscience."
 )

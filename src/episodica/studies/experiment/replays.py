@@ -6,6 +6,7 @@ import pandas as pd
 
 from episodica.circuits.protocol import result_names
 from episodica.circuits.stages import Pair
+from episodica.report.citations import SINGH
 from episodica.report.page import GREY, PALETTE, Page, Tables
 from episodica.studies.experiment.inside import stage_columns
 from episodica.studies.experiment.inside_page import mean_bars, panel_grid, row_labels
@@ -48,11 +49,13 @@ def replay_findings(tables: Tables) -> list[str]:
     """Say how many events each stage had, and what to try where a block had none."""
     if (blocks := tables.get("replay_blocks")) is None:
         return []
-    stages = list(blocks.groupby(_stage_labels(blocks), sort=False))
-    rates = [f"{own['events'].mean():.1f} in {label}" for label, own in stages[:_MOST_LINES]]
-    lines = [f"Learning events in a block of replay: {'; '.join(rates)}{'; …' * (len(stages) > _MOST_LINES)}."]
-    if events := blocks["events"].sum():
-        lines[0] += f" Of all {events:,}, {blocks['recognised'].sum() / events:.0%} were recognisable items."
+    counts, lines = tables["replay_counts"], []
+    counts = counts[counts["column"] == counts["column"].iloc[0]]
+    for stage, rate in blocks.groupby("stage", sort=False)["events"].mean().head(_MOST_LINES).items():
+        found = counts[counts["stage"] == stage].groupby("value", sort=False)["events"].sum()
+        shares = ", ".join(f"{value} {count / found.sum():.0%}" for value, count in found.items() if count)
+        named = f" By {counts['column'].iloc[0]}: {shares}." if shares and len(found) <= _MOST_LINES else ""
+        lines.append(f'A block of the stage "{stage}" had {rate:.1f} learning events on average.{named}')
     if len(idle := blocks[blocks["events"] == 0]):
         names = ", ".join(idle["stage"].unique())
         lines.append(f"{len(idle)} of {len(blocks)} blocks (of {names}) had no learning event, and so changed nothing.")
@@ -76,13 +79,10 @@ def _remedy(idle: pd.DataFrame) -> str:
     )
 
 
-def _stage_labels(table: pd.DataFrame) -> pd.Series:
-    return row_labels(table.fillna(""), stage_columns(table))
-
-
 def add_replays(page: Page, tables: Tables) -> None:
     if (blocks := tables.get("replay_blocks")) is None:
         return
+    page.citations = [*page.citations, SINGH]
     page.section(
         "Replay",
         "Nothing was shown in sleep. A learning event is a stable state followed by a less stable one. It is named "
