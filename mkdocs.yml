@@ -61,6 +61,7 @@ nav:
       - experiments.md
       - circuits.md
       - inside.md
+      - sleep.md
       - simulate-associates.md
       - calibrate.md
       - simulate-recall.md
@@ -85,6 +86,7 @@ nav:
   - Reproductions:
       - TEACH: papers/teach.md
       - The hippocampus: papers/hippocampus.md
+      - Sleep replay: papers/sleep.md
       - Statistical learning: papers/statistical-learning.md
       - The testing effect: papers/testing-effect.md
       - Reinstatement: papers/reinstatement.md

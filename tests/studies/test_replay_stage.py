@@ -132,6 +132,16 @@ def test_a_replay_that_cannot_run_is_refused(stage, message):
         subject_of(stage, TEST)
 
 
+def test_a_column_named_like_is_no_stage():
+    (stage,) = resolve(ExperimentSettings, design(TEST | {"where": {"like": "a"}})).stages
+    assert stage.where == {"like": ("a",)}
+
+
+def test_an_input_layer_that_gets_feedback_can_be_tuned_for_sleep():
+    settings = STUDY.resolve("singh2022-categories", changes={"F1.inhibition.gi": 3})
+    assert settings.protocol(settings.table()).network.layer("F1").inhibition.gi == 3
+
+
 def test_the_satellites_have_the_programs_labels_and_chances():
     """The counts and chances are those of schapirolab/SinghNormanSchapiro_PNAS22, commit 02beccd4."""
     rows = pd.DataFrame(STUDY.resolve("singh2022-categories").table()).astype({"probability": float})

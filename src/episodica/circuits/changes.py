@@ -77,7 +77,8 @@ def _why_idle(circuit: CircuitSpec, network: NetworkSpec, name: str, field: str,
     elif group == "pool_inhibition" and len(part.shape) == 2:
         return f"{name} has no pools. Change {name}.inhibition instead"
     elif part.role == "input" and group in _OVERRULED_BY_A_CLAMP and part.clamp.hard:
-        return None if "clamp.hard" in named else f"{name} is clamped to its pattern"
+        fed = any(p.receiver == name for p in network.projections)  # then replay and `ask` may set it free
+        return None if fed or "clamp.hard" in named else f"{name} is clamped to its pattern"
     elif field in _OF_A_SOFT_CLAMP and part.clamp.hard and "clamp.hard" not in named:
         return f"only a soft clamp has it. Set {name}.clamp.hard to false too"
     elif field == "noise.on" and not (part.noise.spread or part.noise.mean or "noise.spread" in named):

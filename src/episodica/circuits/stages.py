@@ -246,15 +246,20 @@ Stage = Annotated[
 
 def written_out(stages: Any, named: dict[str, dict[str, Any]]) -> Any:
     """Return a file's stages, in which one with `like` has the settings of the first of that name, under its own."""
-    if isinstance(stages, list | tuple):
-        return [written_out(stage, named) for stage in stages]
-    if not isinstance(stages, dict):
+    if not isinstance(stages, list | tuple):
         return stages
-    own = {key: written_out(value, named) for key, value in stages.items()}
-    if isinstance(like := own.get("like"), str):
-        if plain_label(like) not in named:
-            raise unknown_name("earlier stage", like, named)
-        own = named[plain_label(own.pop("like"))] | own
-    if isinstance(own.get("do"), str):
-        named.setdefault(plain_label(str(own.get("name") or own["do"])), own)
-    return own
+    written = []
+    for stage in stages:
+        own = dict(stage) if isinstance(stage, dict) else {}
+        if "like" in own:
+            if (like := plain_label(str(own.pop("like")))) not in named:
+                raise unknown_name("earlier stage", stage["like"], named)
+            own = named[like] | own
+        if isinstance(branches := own.get("branches"), dict):
+            own["branches"] = {name: written_out(branch, named) for name, branch in branches.items()}
+        elif "stages" in own:
+            own["stages"] = written_out(own["stages"], named)
+        elif "do" in own:
+            named.setdefault(plain_label(str(own.get("name") or own["do"])), own)
+        written.append(own or stage)
+    return written

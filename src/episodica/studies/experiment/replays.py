@@ -1,29 +1,28 @@
 """What an experiment's replay stages replayed: its tables, its lines in the summary, and its section of the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
 from episodica.circuits.protocol import result_names
 from episodica.circuits.stages import Pair
+from episodica.errors import InputError
+from episodica.leabra.free_running import Event
 from episodica.report.citations import SINGH
 from episodica.report.page import GREY, PALETTE, Page, Tables
 from episodica.studies.experiment.inside import stage_columns
 from episodica.studies.experiment.inside_page import mean_bars, panel_grid, row_labels
 from episodica.studies.subjects import stack, t_tests
 
-_OF_AN_EVENT = (
-    "block",
-    "cycle",
-    "first_plus_cycle",
-    "plus_cycles",
-    "minus_cycles",
-    "match",
-    "wrong_units",
-    "recognised",
-)
+_OF_AN_EVENT = ("block", *Event._fields, "match", "wrong_units", "recognised")
+_OF_THE_OTHER_TABLES = ("cycles", "events", "plus_threshold", "minus_threshold", "column", "value", "items")
 _UNCLEAR = "(unclear)"
 _MOST_LINES, _MOST_NAMED_ITEMS = 8, 30
+
+
+def check_factors(factors: Collection[str]) -> None:
+    for name in sorted({*factors} & {*_OF_AN_EVENT, *_OF_THE_OTHER_TABLES}):
+        raise InputError(f'the tables of replay have a column "{name}" of their own. Rename that factor.')
 
 
 def count_replays(tables: Tables, items: Sequence[Pair], columns: Sequence[str]) -> dict[str, pd.DataFrame]:
@@ -70,7 +69,9 @@ def _remedy(idle: pd.DataFrame) -> str:
             f"The network never settled, least of all {block['least_stable_layer']}. Train it for longer, or if that "
             "layer is silent, switch it off or leave it out of `stability_layers`."
         )
-    if block["stable_share"] > 0.5:
+    if block["abandoned"]:
+        return "Its stable states ended too abruptly for a minus phase. Try a lower minus_threshold."
+    if block["stable_share"] > 0.01:
         return "The network stayed in one state. Try more cycles, or a larger depression.inc or oscillation."
     return (
         f"Stability peaked at {block['highest_stability']:.6f}, against a plus threshold of "
@@ -92,16 +93,16 @@ def add_replays(page: Page, tables: Tables) -> None:
         counts = tables["replay_counts"]
         _raster(page, tables["replays"], blocks, counts["column"].iloc[0])
         *forks, _ = stage_columns(counts)
-        for number, (column, own) in enumerate(counts.groupby("column", sort=False), start=1):
+        few = counts[counts.groupby("column")["value"].transform("nunique") <= _MOST_NAMED_ITEMS]
+        for number, (column, own) in enumerate(few.groupby("column", sort=False), start=1):
             sizes = own["items"].map(" ({})".format).where((own["items"] > 0) & (column != "item"), "")
             page.text(
                 f"Events of a subject by {column}" + ", with the number of items in brackets" * bool(sizes.any()) + "."
             )
-            own = own.assign(value=own["value"] + sizes, events_of=column)
-            mean_bars(
-                page, f"replay_counts_{number}", own, "events", "Events", forks or ["events_of"], "value", ["stage"]
-            )
-    page.table(blocks, "replay_blocks.csv has a row for each block.", max_rows=6, digits=6)
+            own = own.assign(value=own["value"] + sizes)
+            mean_bars(page, f"replay_counts_{number}", own, "events", "Events", forks or ["column"], "value", ["stage"])
+    caption = "The first rows of replay_blocks.csv. The counts and their intervals are in replay_means.csv."
+    page.table(blocks.loc[:, :"plus_threshold"], caption, max_rows=6, digits=6)
 
 
 def _raster(page: Page, events: pd.DataFrame, blocks: pd.DataFrame, column: str) -> None:
@@ -109,7 +110,7 @@ def _raster(page: Page, events: pd.DataFrame, blocks: pd.DataFrame, column: str)
     events, blocks = events[events["run"] == run], blocks[blocks["run"] == run]
     item, column = (name if name in events else f"own_{name}" for name in ("item", column))
     known = events[events["recognised"]].sort_values([column, item])
-    rows: Mapping[str, int] = {name: row for row, name in enumerate([*known[item].unique(), _UNCLEAR])}
+    rows = {name: row for row, name in enumerate([*known[item].unique(), _UNCLEAR])}
     levels = list(known[column].unique()) if column != item else []
     labels = row_labels(blocks.fillna(""), forks) if forks else pd.Series("", blocks.index)
     caption = f"What subject {run} replayed, and when. A dot is an event. Items that never came are not listed."

@@ -14,7 +14,7 @@ from episodica.settings import values_in
 from episodica.studies.experiment.answers import as_peoples
 from episodica.studies.experiment.inside import gather, outputs_of
 from episodica.studies.experiment.page import experiment_page, experiment_summary
-from episodica.studies.experiment.replays import count_replays
+from episodica.studies.experiment.replays import check_factors, count_replays
 from episodica.studies.experiment.settings import ExperimentSettings
 from episodica.studies.experiment.statistics import STATISTICS, analyse
 from episodica.studies.subjects import memory_for, subject_seed
@@ -53,6 +53,8 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
         raise InputError('the experiment has no test, so there would be no results. Add a stage with do = "test".')
     if settings.measure not in (known := [name for name in protocol.measures if name not in ("response", "epoch")]):
         raise InputError(f'measure is "{settings.measure}", but these stages measure only {", ".join(known)}.')
+    if sleeps := [one for one in values_in(settings.stages) if isinstance(one, Replay)]:
+        check_factors(protocol.factors)
     compared = _compared_columns(settings, pairs, protocol)
     names = result_names(protocol.columns.values(), STATISTICS)
     # Only the columns that are compared stand beside statistics.
@@ -74,7 +76,6 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names) | kept.tables
     tables |= as_peoples(tables, list(forks), list(renamed.values()))
     if "replay_blocks" in tables:
-        sleeps = [one for one in values_in(settings.stages) if isinstance(one, Replay)]
         items = list({pair["item"]: pair for sleep in sleeps for pair in sleep.choose(pairs)}.values())
         varied = [name for name in compared if len({pair[name] for pair in items}) > 1]
         tables |= count_replays(tables, items, varied or _own_columns(settings, items, protocol))
