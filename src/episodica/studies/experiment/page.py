@@ -110,6 +110,7 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
             parts.append(f"{stage['times']} times [{_describe(stage['stages'])}]")
             continue
         details = [f"{stage['epochs']} epoch{'s' * (stage['epochs'] != 1)}"] * (stage["do"] not in ("test", "replay"))
+        details += ["or fewer if the criterion was met"] * (stage.get("criterion") is not None)
         details += [f"{stage['blocks']} × {stage['cycles']:,} cycles"] if stage["do"] == "replay" else []
         details += [f"{name} {' or '.join(values)}" for name, values in stage["where"].items()]
         details += [f"{', '.join(stage[state])} {state}" for state in ("off", "frozen") if stage[state]]
@@ -121,10 +122,11 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
 
 def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str, Any], plan: Plan) -> Page:
     units, papers = sum(layer.size for layer in plan.circuit.network.layers), _PAPERS.get(str(settings["circuit"]), [])
+    own = f"random patterns for the {len(plan.pairs)} items, " * (plan.patterns.keys() < plan.circuit.parts.keys())
     methods = (
         f"We simulated the {plan.circuit.name} network ({units:,} units) with Episodica. Each of "
-        f"{simulated_subjects(tables['scores']['run'].nunique())} had its own random patterns for the "
-        f"{len(plan.pairs)} items, connections and weights. The stages were: {_describe(settings['stages'])}. "
+        f"{simulated_subjects(tables['scores']['run'].nunique())} had its own {own}connections and weights. "
+        f"The stages were: {_describe(settings['stages'])}. "
         "Tests changed nothing in the network."
     )
     measure, methods = settings["measure"], methods + variation_methods(settings["between_subjects"])
