@@ -192,8 +192,7 @@ def network_page() -> Iterator[str]:
     fields = Fields()
     for part in (NetworkSpec, TrialKind, FreeRun, Probe):
         yield from (f"## {part.__name__}", inspect.getdoc(part), fields.of(part))
-        if part is NetworkSpec:
-            yield from fields.parts("##")
+    yield from fields.parts("##")
 
 
 def api_page() -> Iterator[str]:
