@@ -114,3 +114,12 @@ def test_a_copy_of_schapiros_design_agrees_with_the_go_program(cli, tmp_path):
         for response, (mean, sd) in zip(("initial", "settled"), (values[:2], values[2:]), strict=True):
             own, error = ours.loc[name, response]
             assert own == pytest.approx(mean, abs=3 * np.hypot(error, sd / 30**0.5))
+
+
+def test_a_rule_needs_no_kind_but_a_stage_needs_its_do():
+    projections = [{"sender": "Cue", "receiver": "Word", "rule": {"learning_rate": 0.1}}]
+    circuit = {"network": ASSOCIATOR["network"] | {"projections": projections}}
+    resolve = episodica.studies.find_study("experiment").resolve
+    assert resolve(circuit=circuit, pairs=PAIRS, stages=[{"do": "test"}]).circuit.network.projections[0].rule.norm.on
+    with pytest.raises(episodica.InputError, match=r"stages\[0\].do: is needed"):
+        resolve(pairs=PAIRS, stages=[{"epochs": 2}])

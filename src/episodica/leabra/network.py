@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from episodica.errors import InputError, unknown_name
 from episodica.leabra import parameters as p
@@ -96,6 +96,11 @@ class Projection(Settings):
     """Whether its learning is paused. It still sends."""
     weights: InitialWeights = InitialWeights()
     contrast: Contrast = Contrast()
+
+    @field_validator("rule", mode="before")
+    @classmethod
+    def _usual_rule(cls, given: Any) -> Any:
+        return {"kind": "xcal", **given} if isinstance(given, Mapping) else given
 
     @property
     def name(self) -> str:

@@ -52,6 +52,8 @@ def _problem(details: Mapping[str, Any], given: object) -> SettingsError:
         return SettingsError(f"has too few values in {found}. Put commas between them, as in 1,7.", path[:-1])
     if kind == "missing":
         return SettingsError("is needed, but was not given.", path)
+    if kind == "union_tag_not_found":
+        return SettingsError("is needed, but was not given.", [*path, context["discriminator"].strip("'")])
     if kind == "union_tag_invalid":
         tag, known = context["discriminator"].strip("'"), re.findall(r"'([^']*)'", context["expected_tags"])
         return SettingsError(str(unknown_name(tag, context["tag"], known)), [*path, tag])
