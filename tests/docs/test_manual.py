@@ -58,7 +58,7 @@ SEARCHER = """<script>onload = () => {
 def test_search_takes_options_and_signs_as_typed_and_works_from_disk(browse, site):
     (page := site / "driven.html").write_text((site / "search.html").read_text("utf-8").replace("</body>", SEARCHER))
     option, setting, signs, message = browse(f"{page.as_uri()}?q=--models")
-    assert "reference/commands.html#fit" in option and "reference/settings.html#fit" in setting
+    assert "reference/commands.html#fit" in option and "reference/settings.html#decode" in setting
     assert (signs, message) == ([], "No results found")
 
 
