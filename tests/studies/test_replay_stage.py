@@ -51,7 +51,7 @@ def slept():
         "twice": [{"do": "repeat", "times": 2, "stages": [{"like": "replay", "test": {"name": "night"}}]}],
     }
     tests = [TEST | {"labels": {"network": "whole"}}, TEST | {"labels": {"network": "blind"}, "off": ["Face"]}]
-    return run_experiment(design(STUDIED, {"do": "fork", "branches": branches}, *tests), workers=1)
+    return run_experiment(design(STUDIED, {"do": "fork", "branches": branches}, *tests), scheduler="inline")
 
 
 def test_a_network_replays_what_it_studied_with_thresholds_that_are_found(slept):
@@ -89,7 +89,7 @@ def test_labels_tell_tests_of_one_name_apart(slept):
 
 
 def test_a_result_without_any_event_still_has_its_columns_and_report(tmp_path):
-    results = run_experiment(design(SLEEP | {"cycles": 3}, TEST), workers=1, out=tmp_path)
+    results = run_experiment(design(SLEEP | {"cycles": 3}, TEST), scheduler="inline", out=tmp_path)
     assert {"run", "block", "cycle", "item", "match"} <= {*pd.read_csv(tmp_path / "replays.csv")}
     assert "never settled" in results.summary
     assert "had no learning event" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -106,9 +106,11 @@ def test_only_what_may_learn_changes_and_an_unfed_layer_is_off():
 
 def test_subjects_who_miss_a_required_criterion_are_counted():
     learning = STUDIED | {"test": {"name": "training", "scoring": "exact"}, "keep_scores": False, "criterion": 1}
-    epochs = run_experiment(design(learning, TEST), workers=1, runs=6)["criteria"]["epochs"]
+    epochs = run_experiment(design(learning, TEST), scheduler="inline", runs=6)["criteria"]["epochs"]
     late = (epochs > epochs.min()).sum()
-    results = run_experiment(design(learning | {"epochs": epochs.min(), "required": True}, TEST), workers=1, runs=6)
+    results = run_experiment(
+        design(learning | {"epochs": epochs.min(), "required": True}, TEST), scheduler="inline", runs=6
+    )
     assert f"{late} of 6 subjects did not meet the criterion" in results.summary
     assert results["scores"]["run"].nunique() == 6 - late
     assert set(results["scores"]["test"]) == {"test"}

@@ -103,8 +103,8 @@ class Protocol:
         self.columns = result_names([*self.factors, *pairs[0]], ("run", "test", *measures))
         for way in ways:
             names = [(block.name, _labels(block)) for block in way.blocks if isinstance(block, Recall | FreeRecall)]
-            if repeated := [name for name in names if names.count(name) > 1]:
-                raise InputError(f'two tests in one branch are named "{repeated[0][0]}". Give each its own `name`.')
+            if repeated := [name for name, labels in names if names.count((name, labels)) > 1]:
+                raise InputError(f'two tests in one branch are named "{repeated[0]}". Give each its own `name`.')
         self.plan = Plan(circuit, blocks, pairs, changes or {}, coding, patterns or {}, stimuli or {})
         self.network, self.conditions = self.plan.circuit.network, replaying_the_studied(ways, pairs)
         try:

@@ -35,7 +35,7 @@ def replay(subject: Subject, block: Replay) -> Scores:
         with subject.network.configured(block.changes) as network:
             seen = network.run_free(sleep, watch=subject.plan.replayed_in(block), cue=cue)
         place = {"stage": stage_name(block), "block": subject.blocks_slept}
-        events = [(pair, place | event) for pair, event in named_events(subject, block, seen)]
+        events: Scores = [(pair, place | event) for pair, event in named_events(subject, block, seen)]
         summary = {
             "cycles": block.cycles,
             "events": len(events),
@@ -69,7 +69,8 @@ def named_events(subject: Subject, block: Replay, seen: Activity) -> Scores:
     pairs = [pairs[row] for row in stream(subject.seed, f"replay/{subject.blocks_slept}").permutation(len(pairs))]
     given = _patterns(subject, block, pairs, [part for part in subject.plan.circuit.parts if part in pairs[0]])
     items, states = (np.hstack([layers[name] for name in given]) for layers in (given, seen.plus_mean))
-    best, match, _ = scoring.best_match(items / 2, states, states)  # half an item's activity is full strength
+    full_strength = np.float32(0.5) * items  # activity without input is weaker than a clamped pattern
+    best, match, _ = scoring.best_match(full_strength, states, states)
     wrong = ((states > 0.5) != (items[best] > 0.5)).sum(axis=1)
     return [
         (pairs[row], event._asdict() | {"match": near, "wrong_units": units, "recognised": near >= block.threshold})
