@@ -69,8 +69,7 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     scores = kept.tables.pop("scores").rename(columns=renamed)
     if scores.empty:
         raise InputError(
-            f"none of the {settings.runs} subjects met the required criterion, so none was tested. Allow more epochs, "
-            "or lower the criterion."
+            "no subject met the required criterion, so none was tested. Allow more epochs, or lower the criterion."
         )
     own_names = {name: renamed[column] for name, column in protocol.columns.items() if column in renamed}
     tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names) | kept.tables
