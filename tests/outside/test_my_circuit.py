@@ -59,7 +59,7 @@ def test_what_it_cannot_do_is_named(settings, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"parts": {"cue": Part(layer="Cue")}}, 'needs the part "word"'),
+        ({"asked": "wrod"}, 'no part "wrod"'),
         ({"parts": {"cue": Part(layer="Word"), "word": Part(layer="Word")}}, "both put in pool 0"),
         ({"parts": {"word": Part(layer="Word", pools=[1])}}, "pools 0 to 0"),
         ({"answer": ["Hidden"]}, "same shape as Word"),
