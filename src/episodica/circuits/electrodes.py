@@ -7,20 +7,26 @@ import numpy as np
 from episodica.arrays import Float32Array as Floats
 from episodica.circuits.procedures import ElectrodeSettings
 from episodica.errors import InputError
-from episodica.leabra import NetworkSpec, Probe, Recording
+from episodica.leabra import TEST, NetworkSpec, Probe, Recording, TrialKind
 from episodica.leabra.weights import stream
 
 Signals = dict[str, Floats]
 
 
 class Electrodes:
-    """Records chosen layers. A word at study is the mean of the four quarters' ends; an attempt is a time course."""
+    """Records chosen layers. A word at study is the mean of the phases' ends; an attempt is a time course."""
 
     def __init__(
-        self, spec: NetworkSpec, layers: Sequence[str], settings: ElectrodeSettings, seed: np.random.SeedSequence
+        self,
+        spec: NetworkSpec,
+        layers: Sequence[str],
+        settings: ElectrodeSettings,
+        seed: np.random.SeedSequence,
+        attempt: TrialKind = TEST,
     ) -> None:
         self._shape, self._bin = (settings.sites, settings.channels), settings.bin_ms
-        self._response = 3 * spec.cycles_per_quarter  # the word is read at the end of the minus phase
+        phases = attempt.lengths(spec)
+        self._response = sum(phases[:-1] or phases)  # the word is read at the end of the minus phase
         if layers and self._bin > self._response:
             raise InputError(f"electrodes.bin_ms is {self._bin}, but an attempt at recall takes {self._response} ms.")
         self.times_ms = self._bin * np.arange(1 - self._response // self._bin, 1)

@@ -58,7 +58,7 @@ def recall_freely(subject: Subject, block: FreeRecall) -> Scores:
     learning = [p.name for p in network.spec.projections if p.learns] if study.learning is None else study.learning
     first_weights = {name: network.weight_matrix(name, linear=True) for name in learning}
     at_study, at_recall = (spared(block.lesion, phase, circuit, subject.seed) for phase in ("study", "recall"))
-    electrodes = Electrodes(network.spec, block.record, block.electrodes, subject.seed)
+    electrodes = Electrodes(network.spec, block.record, block.electrodes, subject.seed, attempt)
     answer, engram = Probe(layer=circuit.answer[0]), Probe(layer=block.tiring)
     rng, probes = stream(subject.seed, "session"), (answer, engram, *electrodes.recall_probes)
     context = onset = strongest(rng.random(shape))[timed]

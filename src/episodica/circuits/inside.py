@@ -1,12 +1,12 @@
 """What a design asks to see inside the network."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from episodica.circuits.contract import CircuitSpec
 from episodica.circuits.stages import Block, Label, Recall, plain_label
-from episodica.leabra import TEST
+from episodica.leabra import TEST, TrialKind
 from episodica.settings import Settings, SettingsError
 
 
@@ -17,6 +17,14 @@ def stage_name(block: Block) -> str:
 
 def is_among(block: Block, names: tuple[str, ...]) -> bool:
     return plain_label(stage_name(block)) in map(plain_label, names)
+
+
+class SavedTest(Settings):
+    """How a design's first test runs. It is saved with the networks, for the viewer."""
+
+    name: str
+    kind: TrialKind
+    changes: dict[str, Any]
 
 
 class Comparison(Settings):

@@ -22,7 +22,7 @@ from episodica.leabra.patterns import side_by_side
 from episodica.leabra.programs import Plan, plan_trial, present_steps, program
 from episodica.leabra.recording import Recording
 from episodica.leabra.trials import FreeRun, Probe, TrialKind
-from episodica.leabra.weights import checked_weights, initial_weights, stream
+from episodica.leabra.weights import checked_weights, initial_weights, living_units, stream
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -230,6 +230,11 @@ class Simulator:
         """Return a variable of a layer's units, in flat order, or of the whole layer."""
         values, index = self._memory.locate(self.spec.layer_number(layer), variable)
         return values[index]
+
+    def living(self, layer: str) -> Floats:
+        """Return 1 for each of a layer's units that its lesion spares, and 0 for the others."""
+        own = self.spec.layer(layer)
+        return living_units(self._memory.lesion_seed, own.name, own.size, own.lesion)
 
     def set_state(self, layer: str, variable: str, value: ArrayLike) -> None:
         """Overwrite a variable. Feedback inhibition sees a new `act` on the next cycle."""

@@ -113,10 +113,15 @@ class Results(Mapping[str, pd.DataFrame]):
     def _repr_html_(self) -> str:
         shown = f"<pre>{html.escape(repr(self))}</pre>"
         if report := self.report_files.get("report.html"):
-            report = report.replace('href="#', 'href="about:srcdoc#')  # or the frame would load the notebook
-            style = "width:100%;height:640px;border:1px solid #ddd"
-            shown += f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(report)}"></iframe>'
+            shown += framed(report, scripts=hasattr(self.page, "_repr_html_"))
         return shown
+
+
+def framed(page: str, *, scripts: bool) -> str:
+    """Return a page in a frame for a notebook, which it can neither read nor restyle."""
+    page = html.escape(page.replace('href="#', 'href="about:srcdoc#'))  # or the frame would load the notebook
+    sandbox, style = "sandbox" + '="allow-scripts"' * scripts, "width:100%;height:640px;border:1px solid #ddd"
+    return f'<iframe {sandbox} title="Report" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def load_results(folder: Path | str) -> Results:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from episodica.circuits.inside import SavedTest
 from episodica.circuits.protocol import Outputs, Protocol
 from episodica.circuits.stages import Recall
 from episodica.circuits.subject import Subject
@@ -25,13 +26,17 @@ class Gathered(NamedTuple):
 
 
 def outputs_of(protocol: Protocol, subject: Subject, run: int) -> Outputs:
-    """Run a subject. If its networks are saved, so are the patterns of the first test, which the viewer needs."""
+    """Run a subject. If its networks are saved, so is the first test with its patterns, which the viewer needs."""
     if run >= protocol.inside.network_runs:
         protocol.inside = protocol.inside.replace(networks=())
     outputs = protocol.outputs(subject)
     if "networks" in outputs.tables:
         tests = (getattr(block, "test", None) or block for way in protocol.conditions for block in way.blocks)
-        _, pairs, given, _ = next(subject.trials(next(test for test in tests if isinstance(test, Recall))))
+        first = next(test for test in tests if isinstance(test, Recall))
+        kind, pairs, given, _ = next(subject.trials(first))
+        outputs.tables["networks"]["test"] = SavedTest(
+            name=first.name, kind=kind, changes=first.changes
+        ).model_dump_json()
         shaped = {name: values.reshape(-1, *protocol.network.layer(name).shape) for name, values in given.items()}
         outputs.tables["networks"]["patterns"] = format_patterns({"Name": [pair["item"] for pair in pairs]} | shaped)
     return outputs
@@ -64,7 +69,8 @@ def gather(outputs: Mapping[int, Any], protocol: Protocol) -> Gathered:
         names = [f"networks/{n}-run-{'-'.join(re.findall('[A-Za-z0-9]+', w))[:80]}.npz" for n, w in enumerate(words, 1)]
         patterns = [f"networks/patterns-run-{run}.tsv" for run in saved["run"]]
         files = dict(zip([*names, *patterns], [*saved["file"], *saved["patterns"]], strict=True))
-        tables["networks"] = saved.assign(file=names, patterns=patterns)
+        files |= {f"networks/test-run-{run}.json": test for run, test in zip(saved["run"], saved["test"], strict=True)}
+        tables["networks"] = saved.assign(file=names, patterns=patterns).drop(columns="test")
     return Gathered(tables, arrays, files)
 
 
