@@ -90,13 +90,16 @@ def test_phases_that_settle_early_show_only_the_cycles_that_ran(network):
     assert len(Electrodes(network.spec, (), settings, seed, kind).times_ms) == 6
 
 
-def test_weights_past_the_limit_lose_the_largest_projection(monkeypatch):
-    monkeypatch.setattr("episodica.studies.view.page.MAX_WEIGHT_BYTES", 200)
-    layers = [Layer(name="a", shape=(1, 2)), Layer(name="b", shape=(5, 5))]
-    projections = [Projection(sender=sender, receiver="b") for sender in "ba"]
-    network = Simulator(NetworkSpec(layers=layers, projections=projections))
-    page = view_network(network, [record_trial(network, TEST, {"a": [1, 0]}, "one")])
-    assert [bool(projection["changes"]) for projection in data_of(page.files())["projections"]] == [False, True]
+@pytest.mark.parametrize(("limit", "kept"), [(9000, [True, True]), (1200, [False, True]), (200, [])])
+def test_past_the_limit_the_largest_projection_loses_its_earlier_weights_first(monkeypatch, limit, kept):
+    monkeypatch.setattr("episodica.studies.view.page.MAX_WEIGHT_BYTES", limit)
+    layers = [Layer(name="a", shape=(1, 1)), Layer(name="b", shape=(5, 5))]
+    spec = NetworkSpec(layers=layers, projections=[Projection(sender=sender, receiver="b") for sender in "ba"])
+    trials = [record_trial(Simulator(spec), TEST, {"a": [1]}, "one")]
+    page = view_network(Simulator(spec), trials)
+    page.add(trials, Simulator(spec, seed=1))
+    large, small = (projection["changes"] or [] for projection in data_of(page.files())["projections"])
+    assert [*map(bool, large)] == kept and [*map(bool, small)] == [True, True]
 
 
 DESIGN = """

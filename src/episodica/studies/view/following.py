@@ -55,7 +55,7 @@ def _called(block: Block) -> str:
 
 def _about(block: Block, forks: Mapping[str, str]) -> dict[str, str]:
     """Return what tells a stage from others of its name: the branch that it is in, and what it sets."""
-    own = {**({} if isinstance(block, Replay) else block.where), "lesioned": block.off}
+    own = {**({} if isinstance(block, Replay) else block.where), "off": block.off}
     own |= {name: (str(value),) for name in ("context", "epochs") if (value := getattr(block, name)) not in (None, 1)}
     own["changes"] = tuple(f"{path} = {value}" for path, value in block.changes.items())
     details = [f"{name}: {textwrap.shorten(', '.join(values), 90)}" for name, values in own.items() if values]

@@ -31,7 +31,8 @@ def _levels(values: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _packed(levels: NDArray[np.uint8]) -> str:
-    return base64.b64encode(zlib.compress(levels.tobytes(), 1)).decode() if levels.any() else ""
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)  # weights are noise, in which a search for repeats is wasted
+    return base64.b64encode(packer.compress(levels.tobytes()) + packer.flush()).decode() if levels.any() else ""
 
 
 class Viewer:
@@ -43,10 +44,10 @@ class Viewer:
         self.projections = pd.DataFrame(rows, columns=["name", "sender", "receiver", "sign", "rule"])
         self.trials: list[dict[str, Any]] = []
         self._latest: dict[str, NDArray[np.uint8]] = {}
-        self._changes: dict[str, list[str]] = {p.name: [] for p in spec.projections}
+        self._changes: dict[str, list[str | None]] = {p.name: [] for p in spec.projections}
         self._stages = self._values = 0
 
-    def add(self, trials: Sequence[Mapping[str, Any]], network: Simulator | None, **about: str) -> None:
+    def add(self, trials: Sequence[Mapping[str, Any]], network: Simulator | None, /, **about: str) -> None:
         """Add a stage's trials. Give the network unless its weights are those of the stage before."""
         self._values += sum(trial["activity"].size for trial in trials)
         check_room(self._values)
@@ -54,15 +55,24 @@ class Viewer:
             {**t, **about, "stage": self._stages, "activity": _packed(_levels(t["activity"]))} for t in trials
         ]
         self._stages += 1
-        # A stage moves few weights by a whole level, so its changes (modulo 256) take far less room than its weights.
+        # A stage's changes (modulo 256) take less room than its weights, and none where nothing has learned.
         for name, changes in self._changes.items():
             levels = _levels(network.weight_matrix(name)) if network else self._latest[name]
             changes.append(_packed(levels - self._latest.get(name, np.uint8(0))))
             self._latest[name] = levels
-        sizes = {name: sum(map(len, changes)) for name, changes in self._changes.items()}
-        while sum(sizes.values()) > MAX_WEIGHT_BYTES:
-            largest = max(sizes, key=sizes.__getitem__)
-            del sizes[largest], self._changes[largest], self._latest[largest]
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """Let the largest projections lose their earlier stages, and if that is not enough, all of them."""
+        while True:
+            sizes = {name: sum(map(len, filter(None, changes))) for name, changes in self._changes.items()}
+            if sum(sizes.values()) <= MAX_WEIGHT_BYTES:
+                return
+            name = max(sizes, key=sizes.__getitem__)
+            if sum(map(bool, self._changes[name])) > 1:
+                self._changes[name] = [*[None] * (self._stages - 1), _packed(self._latest[name])]
+            else:
+                del self._changes[name], self._latest[name]
 
     def files(self, record: Mapping[str, Any] | None = None) -> dict[str, str]:
         data = {

@@ -111,13 +111,14 @@ for (let x = 0; x < 90; x++) {
   Object.assign(element("ramp").getContext("2d"), { fillStyle: COLOURS[1 + Math.round((x / 89) * 254)] }).fillRect(x, 0, 1, 10);
 }
 
+const hasWeights = ({ changes }) => typeof changes?.[chosenTrial().stage] === "string";
 const touchesSelected = (projection) => showWeights && selected.layer.name === (incoming ? projection.receiver : projection.sender);
 
 /** The selected unit's weights at the chosen stage, laid out over the units at their other end. */
 async function selectedWeights() {
   const values = new Uint8Array(unitCount), { layer, unit } = selected, into = incoming, { stage } = chosenTrial();
   values.byProjection = [];
-  for (const projection of projections.filter((p) => touchesSelected(p) && p.changes)) {
+  for (const projection of projections.filter((p) => touchesSelected(p) && hasWeights(p))) {
     const other = layerNamed(into ? projection.sender : projection.receiver), weights = await weightsAt(projection, stage);
     const own = Array.from({ length: other.size }, (_, i) => weights[into ? i * layer.size + unit : unit * other.size + i]);
     own.forEach((level, i) => { values[other.start + i] ||= level; });
@@ -239,7 +240,7 @@ async function draw() {
     classList.toggle("off", !on);
     classList.toggle("touched", touchesSelected(projection));
   });
-  const missing = projections.filter((p) => touchesSelected(p) && !p.changes).map((p) => ` ${p.name} is too large to show.`);
+  const missing = projections.filter((p) => touchesSelected(p) && !hasWeights(p)).map((p) => ` ${p.name} is too large to show at this stage.`);
   element("clock").textContent = clock(trial, cycle, phase);
   element("value").textContent = inWords(trial, activity, weights);
   element("message").textContent = showWeights
