@@ -13,7 +13,8 @@ from episodica.files import read_bytes
 from episodica.leabra import TRAIN, Simulator
 from episodica.leabra.emergent_patterns import patterns_for, read_patterns
 from episodica.runs import Results, Run
-from episodica.settings import MAX_SETTINGS_BYTES, values_in
+from episodica.settings import values_in
+from episodica.settings.files import MAX_SETTINGS_BYTES
 from episodica.studies import find_study
 from episodica.studies.view.following import view_design
 from episodica.studies.view.page import Viewer, view_network
