@@ -263,7 +263,7 @@ def test_each_kind_of_stage_shows_the_chosen_item(design):
 
 def test_a_network_that_an_experiment_saved_runs_on_its_test_schedule(experiment):
     (trial,) = data_of(episodica.run_view(experiment.out / experiment["networks"]["file"][0]).report_files)["trials"]
-    assert (trial["label"], trial["phases"]) == (f"as in early: {HOSTILE}-x", [30, 10])
+    assert (trial["details"], trial["phases"]) == ('on the schedule of the test "early"', [30, 10])
 
 
 def test_free_recall_shows_the_list_of_the_chosen_word(tmp_path):

@@ -13,7 +13,7 @@ from episodica.files import read_bytes
 from episodica.leabra import TRAIN, Simulator
 from episodica.leabra.emergent_patterns import patterns_for, read_patterns
 from episodica.runs import Results, Run
-from episodica.settings import values_in
+from episodica.settings import SettingsError, values_in
 from episodica.settings.files import MAX_SETTINGS_BYTES
 from episodica.studies import find_study
 from episodica.studies.view.following import view_design
@@ -56,17 +56,20 @@ def _view_saved(run: Run, source: Path, settings: ViewSettings) -> Viewer:
     run.reads(filter(None, [source, table_file, test_file]))
     if table_file is None:
         raise InputError("a saved network needs patterns to run. Give an Emergent pattern table with --patterns.")
-    table, network, kind, stage = read_patterns(table_file), Simulator.load(source), TRAIN, ""
+    table, network, kind, details = read_patterns(table_file), Simulator.load(source), TRAIN, ""
     if test_file:
-        test = SavedTest.model_validate_json(read_bytes(test_file, MAX_SETTINGS_BYTES))
+        try:
+            test = SavedTest.model_validate_json(read_bytes(test_file, MAX_SETTINGS_BYTES))
+        except SettingsError:
+            raise InputError(f"{test_file} is damaged. Run the experiment again, or delete that file.") from None
         network.configure(test.changes)
-        kind, stage = test.kind, f"as in {test.name}: "
+        kind, details = test.kind, f'on the schedule of the test "{test.name}"'
     patterns = patterns_for(network.spec, table)
     names = [str(name) for name in table.get("Name", np.arange(1, len(next(iter(patterns.values()))) + 1))]
     _check_items(settings.items, names)
     items = settings.items or names[:1]
-    trials = [record_trial(network, kind, rows_of(patterns, names.index(item)), stage + item) for item in items]
-    return view_network(network, trials, source.stem)
+    trials = [record_trial(network, kind, rows_of(patterns, names.index(item)), item) for item in items]
+    return view_network(network, [trial | {"details": details} for trial in trials], source.stem)
 
 
 def work(run: Run, settings: ViewSettings) -> Results:
