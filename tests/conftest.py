@@ -81,6 +81,45 @@ def browse(tmp_path):
     return run
 
 
+def faults_of_wording(page, record):
+    """Yield what a reader would trip over. A name from the settings is the user's own, or one that they must type."""
+    blocks = [block.get(part, "") for block in page._blocks if block["kind"] != "note" for part in ("text", "caption")]
+    prose = re.sub(r"\S*\.(csv|tsv|toml|json|npz)\b|\S+ ~ .*", "", "\n".join([page.finding, page.methods, *blocks]))
+    own = json.dumps([record["settings"], list(page.terms)])
+    yield from (code for code in re.findall(r"\b[a-z]\w*_\w+_\w+|\d-\d+\+\d\w*|\{'\w+", prose) if code not in own)
+    yield from re.findall(r"\bnan\b|[+−]0\.0+ \(95% interval [+−]?0\.0+ to [+−]?0\.0+\)", prose)
+    yield from re.findall(r"(?:listed|described|given|shown|see|as) (?:above|below)\b(?! \d)", page.methods)
+    complete = r"[^()]+, [A-Z]\..*\(\d{4}\)\. [^.]{20,}\. .*(doi:10\.|https://|\d+–\d+)"
+    yield from (cited for cited in page.citations if "et al." in cited or not re.match(complete, cited))
+    for author in re.findall(r"([A-Z][a-z]+) et al\.,? \(?\d{4}", page.methods):
+        if not any(cited.startswith(author) for cited in page.citations):
+            yield f"{author} is not among the references"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def wording_faults():
+    """Check each page that a test has a study build, and collect its faults."""
+    from episodica.report.page import Page
+
+    faults, files = [], Page.files
+
+    def checked(page, record=None):
+        if record and record["study"] != "toy":
+            faults.extend(f"{page.title}: {fault}" for fault in faults_of_wording(page, record))
+        return files(page, record)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Page, "files", checked)
+        yield faults
+
+
+@pytest.fixture(autouse=True)
+def every_page_is_readable(wording_faults):
+    yield
+    found, wording_faults[:] = wording_faults[:], []
+    assert not found
+
+
 @pytest.fixture
 def undrawn(monkeypatch):
     """Skip decode's pages, which take most of the time of a small run."""

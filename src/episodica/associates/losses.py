@@ -13,10 +13,15 @@ def _counted(n: int, one: str, many: str = "") -> str:
     return f"{n:,} {one if n == 1 else many or f'{one}s'}"
 
 
+def reason_in_words(code: object) -> str:
+    return str(code).replace("no_day1", "no practice").replace("no_day2", "no final test").replace("_", " ")
+
+
 def sample_line(participants: pd.DataFrame) -> str:
-    """Return a phrase such as "66 of 78 people included (excluded: 10 low_accuracy, ...)"."""
+    """Return a phrase such as "66 of 78 people included (excluded: 10 low accuracy, ...)"."""
     reasons = ", ".join(
-        f"{count} {reason}" for reason, count in participants["exclusion_reason"].value_counts().items()
+        f"{count} {reason_in_words(reason)}"
+        for reason, count in participants["exclusion_reason"].value_counts().items()
     )
     included = f"{participants['included'].sum()} of {len(participants)} people included"
     return f"{included} (excluded: {reasons})" if reasons else included

@@ -1,5 +1,6 @@
 """What the reports on paired associates share."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.report.citations import CHEN, LEABRA, LIU, ZHENG
-from episodica.report.page import BLUE, VERMILION, Tables
+from episodica.report.page import BLUE, VERMILION, Tables, spelt_out
 
 FILTERS = {
     "pretest_wrong": "items answered wrongly in the pre-test",
@@ -29,6 +30,20 @@ def ranking(tables: Tables, experiment: str) -> pd.DataFrame:
         return table
     checks = of_experiment(tables, "predictive_checks", experiment).drop(columns=["experiment", "n"])
     return table[table["model_set"] == table["model_set"].iloc[0]].merge(checks, on="model", how="left")
+
+
+def set_in_words(model_set: str) -> str:
+    """Return "1 to 10, 10p" for "1-10+10p"."""
+    return ", ".join(re.sub(r"^(\d+)-(\d+)$", r"\1 to \2", part) for part in model_set.split("+"))
+
+
+def evidence(best: Any, models: int) -> str:
+    """Say how far the best row of a `ranking` leads."""
+    error = f" (SE {best['se_waic']:.2f})" * bool(pd.notna(best["se_waic"]))
+    return (
+        f"of the {models} models, it has {best['mean_waic']:.2f}{error} of the evidence (mean Akaike weight), and the "
+        f"probability that it is the most common is {best['protected_exceedance']:.2f}"
+    )
 
 
 def points(proportion: float) -> str:
@@ -57,7 +72,7 @@ def cells(axes: Any, means: pd.DataFrame, *, column: str = "mean", line: str = "
         label, colour, marker = CELL_LOOK[cell]
         y = 100 * rows[column]
         if "se" in rows:
-            axes.vlines(x, y - 100 * rows["se"], y + 100 * rows["se"], color=colour, linewidth=1)
+            axes.vlines(x, y - 100 * rows["se"], y + 100 * rows["se"], color=colour, linewidth=1, label="_± SE")
         face = colour if line else "white"
         axes.plot(x, y, marker=marker, ls=line, color=colour, mfc=face, ms=4.5, lw=1.4, label=legend.format(label))
     axes.set(xticks=[0, 0.5, 1], xlim=(-0.08, 1.21))
@@ -77,7 +92,7 @@ NETWORK_PAPERS = (CHEN, ZHENG, LIU, LEABRA)
 def network_methods(network: AssociatesNetwork) -> str:
     """Describe the network and its read-out in a few sentences."""
     units = sum(layer.size for layer in network.circuit_spec().network.layers)
-    changes = f" These parameters were changed: {network.changes}." if network.changes else ""
+    changes = f" These parameters were changed: {spelt_out(network.changes)}." if network.changes else ""
     return (
         f"Each simulated person was a new Leabra network of {units:,} units: a reduced Theremin hippocampus (Zheng et "
         "al., 2022) and a cortex after TEACH (Liu et al., 2024). Its use in the task of Chen et al. (2025) is an "

@@ -17,7 +17,7 @@ def pooled_section(page: Page, tables: Tables, effort: int = 1) -> None:
         "draws each. Models were compared on the independent fits.",
     )
     if unsettled := int((means["r_hat"] > SETTLED).sum()):
-        page.note(f"The chains disagree on {unsettled} of {len(means)} means (r hat above {SETTLED}). Raise effort.")
+        page.note(f"The chains disagree on {unsettled} of {len(means)} means (R-hat above {SETTLED}). Raise effort.")
     page.table(means, "Group means with 95% credible intervals, and the SD between people.", max_rows=80)
     if len(differences):
         caption = "Differences between means. p is twice the share of draws on the other side of zero, uncorrected."

@@ -6,8 +6,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from episodica.report.page import BLACK
+from episodica.report.page import BLACK, with_interval
 from episodica.stats.paired import one_sample_t
+
+
+def mean_and_interval(values: ArrayLike, form: str = ".2f", unit: str = "") -> str:
+    """Return the subjects' mean in words, with its 95% interval if there are several."""
+    return with_interval(*one_sample_t(values)[:3], form, unit)
+
+
+def means_caption(subjects: int, *, dots: bool = False) -> str:
+    """Say what the marks are. One subject has no interval."""
+    if subjects < 2:
+        return "One subject's values."
+    return f"Means of {subjects:,} subjects, with 95% intervals." + " A dot is one subject." * dots
 
 
 def points_and_interval(

@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from episodica.report.terms import COMMON, HEADINGS
 from episodica.runs.synthetic import synthetic_note
+from episodica.settings import flatten
 from episodica.tables import format_table
 
 Tables = Mapping[str, pd.DataFrame]
@@ -67,6 +69,8 @@ class Page:
     finding: str
     methods: str = ""
     citations: Sequence[str] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """The meanings of its own symbols. Those that it shows are listed, with the common ones."""
     _blocks: list[dict[str, Any]] = field(default_factory=list, init=False, repr=False)
     _figures: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
@@ -91,7 +95,7 @@ class Page:
             {
                 "kind": "table",
                 "caption": caption,
-                "header": [str(name).replace("_", " ") for name in shown.columns],
+                "header": [_heading(str(name)) for name in shown.columns],
                 "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in shown.dtypes],
                 "rows": list(zip(*columns, strict=True)),
                 "hidden": len(table) - len(shown),
@@ -132,8 +136,15 @@ class Page:
         names = sorted(written - {"report.html", *self._figures} | {"run.json"})
         pieces = re.compile(rf"(?<![\w/.-])({'|'.join(map(re.escape, names))})(?![\w/-]|\.\w)").split
         context = {"blocks": blocks + self._blocks, "run": record, "settings": settings, "names": names}
-        html = render(_TEMPLATES / "page.html", page=self, pieces=pieces, **context)
+        html = render(_TEMPLATES / "page.html", page=self, pieces=pieces, terms=self._explained(), **context)
         return self._figures | {"report.html": html}
+
+    def _explained(self) -> dict[str, str]:
+        said = [block.get(part, "") for block in self._blocks for part in ("text", "caption", "header", "rows")]
+        drawn = [word for file in self._figures.values() for word in re.findall(">([^<]*)</text>", file)]
+        shown = " ".join(map(str, [self.finding, *said, *drawn]))
+        terms = {**COMMON, **self.terms}
+        return {term: terms[term] for term in terms if re.search(rf"\b{re.escape(term)}(?![\w′])", shown)}
 
 
 def render(template: Path, **context: Any) -> str:
@@ -152,6 +163,23 @@ def render(template: Path, **context: Any) -> str:
 def format_p(p: float) -> str:
     """Return "p = .031" or "p < .001"."""
     return "p < .001" if p < 0.001 else f"p = {p:.3f}".replace("0.", ".", 1)
+
+
+def with_interval(value: float, low: float, high: float, form: str = ".2f", unit: str = "") -> str:
+    """Return "0.61 (95% interval 0.58 to 0.64)", in the format `form`. A zero has no sign."""
+    shown = [re.sub(r"^[+-](?=[0.%]*$)", "", format(one, form)).replace("-", "−") for one in (value, low, high)]
+    spread = "the same in everyone" if low == high else f"95% interval {shown[1]} to {shown[2]}"
+    return shown[0] + unit + f" ({spread})" * (not pd.isna(low))
+
+
+def spelt_out(changes: Mapping[str, Any]) -> str:
+    """Return settings as "name = value, ..."."""
+    return ", ".join(f"{name} = {value}" for name, value in flatten(changes).items())
+
+
+def _heading(column: str) -> str:
+    words = [HEADINGS.get(word, word) for word in column.removeprefix("n_").split("_")]
+    return HEADINGS.get(column) or " ".join(words)
 
 
 def _cell(value: Any, column: str, digits: int) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from episodica.recall.exclusions import counted, losses
+from episodica.report.intervals import mean_and_interval
 from episodica.report.page import BLUE, Page, Tables, format_p
 from episodica.stats.paired import one_sample_t
 
@@ -17,27 +18,37 @@ def recall_finding(tables: Tables, notes: Sequence[str] = ()) -> str:
     """Return the result in a few plain sentences, and then what was left out and the `notes`."""
     subjects, tests = tables["subjects"], tables["group"].set_index("test")
     who, lists = counted(len(subjects), "subject"), counted(subjects["n_lists"].sum(), "list")
-    sentences = [f"{who} recalled {subjects['recall_rate'].mean():.1%} of the words in {lists}."]
+    sentences = [f"{who} recalled {mean_and_interval(subjects['recall_rate'], '.1%', f' of the words in {lists}')}."]
     for kind, how in [("temporal", "by order of study"), ("category", "by category")]:
         if f"{kind}_factor" not in tests.index:
             continue
-        factor = tests.at[f"{kind}_factor", "mean"]
+        factor = mean_and_interval(subjects[f"{kind}_factor"], ".3f")
         z = tests.loc[f"{kind}_z"] if f"{kind}_z" in tests.index else None
         if z is None or np.isnan(z["p"]):
-            sentences.append(f"The {kind} factor is {factor:.3f}, where chance is 0.5.")
+            sentences.append(f"The {kind} factor is {factor}, where chance is 0.5.")
         else:
             reliable = "clustered" if z["mean"] > 0 else "avoided clustering"
             verdict = reliable if z["p"] < 0.05 else "did not cluster reliably"
             test = f"t({z['df']:.0f}) = {z['statistic']:.1f}, {format_p(z['p'])}"
-            sentences.append(
-                f"Recall {verdict} {how} ({kind} factor {factor:.3f}; adjusted z {z['mean']:.2f}, {test})."
-            )
+            size = f"the {kind} factor is {factor}, and against random orders z = {z['mean']:.2f}, {test}"
+            sentences.append(f"Recall {verdict} {how}: {size}.".replace(" -", " −"))
     if "semantic_factor" in tests.index:
         own = tests.loc["semantic_factor"]
         test = "" if np.isnan(own["p"]) else f" (t({own['df']:.0f}) = {own['statistic']:.1f}, {format_p(own['p'])})"
-        sentences.append(f"The semantic factor is {own['mean']:.3f}, where chance is 0.5{test}.")
-    lost = losses(tables["exclusions"]) if "exclusions" in tables else ""
+        factor = mean_and_interval(subjects["semantic_factor"], ".3f")
+        sentences.append(f"The semantic factor is {factor}, where chance is 0.5{test}.")
+    lost = left_out(tables["exclusions"]) if "exclusions" in tables else ""
     return "\n\n".join(filter(None, [" ".join(sentences), lost, " ".join(notes)]))
+
+
+def left_out(exclusions: pd.DataFrame) -> str:
+    return losses(exclusions) or "No subject, session or list was left out."
+
+
+def sample(subjects: int, lists: int | None, exclusions: pd.DataFrame) -> str:
+    """Return the first sentences of a methods paragraph."""
+    lost = left_out(exclusions).replace("Left out:", "We left out").removesuffix(" See exclusions.csv.")
+    return f"We analysed {counted(lists, 'list') if lists else 'the recalls'} of {counted(subjects, 'subject')}. {lost}"
 
 
 def draw_curves(axes: Any, tables: Tables, colour: str = BLUE, label: str | None = None) -> None:
@@ -60,7 +71,7 @@ def draw_curve(ax: Any, table: pd.DataFrame, by: str, colour: str = BLUE, label:
     means = curve_means(table, by, "mean_irt" if timed else "probability")
     means = means.reindex(range(-_MAX_LAG, _MAX_LAG + 1)) if by == "lag" else means
     band = means.clip(0, 1.5 * means["mean"].max() if timed else 1)
-    ax.fill_between(band.index, band["ci_low"], band["ci_high"], color=colour, alpha=0.2, linewidth=0)
+    ax.fill_between(band.index, band["ci_low"], band["ci_high"], color=colour, alpha=0.2, lw=0, label="_95% interval")
     ax.plot(means["mean"], color=colour, marker="o", markersize=3.5, label=label)
     ax.update_datalim([(1, 0)])
     ax.autoscale_view()

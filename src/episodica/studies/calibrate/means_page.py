@@ -5,27 +5,24 @@ import pandas as pd
 
 from episodica.report.page import BLACK, GREY, VERMILION, Page, Tables
 from episodica.studies.calibrate.means_settings import CalibrateMeansSettings
-from episodica.studies.calibrate.parameters import add_parameters, parameter_doubts
+from episodica.studies.calibrate.parameters import add_parameters, best_settings, parameter_doubts
 
 _MOST_FIGURES, _MOST_ROWS = 12, 60
 _SERIES = {"observed": ("Your means", BLACK), "before": ("Before", GREY), "simulated": ("Calibrated", VERMILION)}
 
 
 def _kind(table: str, measure: str, statistic: str) -> str:
-    return f"{'SD of ' * (statistic == 'sd')}{measure} in {table}.csv".replace("dprime", "d′")
+    return f"{'SD of ' * (statistic == 'sd')}{measure} ({table})".replace("dprime", "d′").replace("_", " ")
 
 
 def means_summary(tables: Tables, settings: CalibrateMeansSettings) -> str:
     rows, parameters = tables["comparison"], tables["parameters"]
-    values = "; ".join(
-        f"{row.parameter} = {row.value:.3g} ({row.ci_low:.3g} to {row.ci_high:.3g})" for row in parameters.itertuples()
-    )
     errors = "; ".join(
         f"{_kind(*row[:3])}, {row.rmse_before:.3g} before and {row.rmse_after:.3g} after"
         for row in tables["errors"].itertuples(index=False)
     )
     paragraphs = [
-        f"The best settings, with 95% intervals, are: {values}. They are in settings.toml.",
+        best_settings(parameters),
         f"In {settings.check_runs} new simulated subjects, the root mean square errors are: {errors}.",
     ]
     if rows["observed_se"].isna().all():

@@ -11,7 +11,7 @@ from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.report.associates import FILTERS, MEASURES, NETWORK_PAPERS, network_methods, points
 from episodica.report.citations import BADS
 from episodica.report.page import BLACK, VERMILION, Page, Tables
-from episodica.studies.calibrate.parameters import add_parameters, parameter_doubts
+from episodica.studies.calibrate.parameters import add_parameters, best_settings, parameter_doubts
 
 _GROUPS = {"fitted": "fitted people", "held_out": "held-out people", "predicted": "predicted"}
 
@@ -26,16 +26,17 @@ def _label(measure: str) -> str:
 
 def calibration_summary(tables: Tables) -> str:
     parameters, comparison = tables["parameters"], tables["comparison"]
-    values = ", ".join(f"{row.parameter} = {row.value:.3g}" for row in parameters.itertuples())
-    paragraphs = [f"The best settings are {values}. They are in settings.toml."]
+    paragraphs = [best_settings(parameters)]
     paragraphs.append(f"{sample_line(tables['participants'])}. {trial_losses(tables['participants'])}")
     targets = comparison[comparison["measure"].isin(comparison.loc[comparison["target"] == 1, "measure"])]
     for (group, experiment), rows in targets.groupby(["group", "experiment"]):
+        margins = 1.96 * np.hypot(rows["observed_se"], rows["simulated_se"])
         misses = ", ".join(
-            f"{_label(row.measure)} {points(row.difference) if pd.notna(row.difference) else 'never arose'}"
-            for row in rows.itertuples()
+            f"{_label(measure)} {points(miss) if pd.notna(miss) else 'never arose'}"
+            + f" ± {100 * margin:.1f}" * bool(pd.notna(margin))
+            for measure, miss, margin in zip(rows["measure"], rows["difference"], margins, strict=True)
         )
-        paragraphs.append(f"{_title(group, experiment, rows)}. Network minus people, in points: {misses}.")
+        paragraphs.append(f"{_title(group, experiment, rows)}. Network minus people, in points (95%): {misses}.")
     fitted = comparison[(comparison["group"] == "fitted") & (comparison["target"] == 1)]
     matched = fitted["difference"].abs() <= 2.5 * np.hypot(fitted["observed_se"], fitted["simulated_se"])
     if not matched.all():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from episodica.arrays import FloatArray
 from episodica.ranges import Range, values_at
-from episodica.report.page import BLUE, GREY, Page, Tables
+from episodica.report.page import BLUE, GREY, Page, Tables, with_interval
 
 
 def parameter_table(
@@ -26,6 +26,12 @@ def parameter_table(
     table = pd.DataFrame({name: values_at(ranges, point) for name, point in points.items()}, dtype=float)
     table.loc[np.isnan(errors), ["ci_low", "ci_high"]] = np.nan
     return table.assign(at_bound=(np.abs(best - 0.5) > 0.495).astype(int)).rename_axis("parameter").reset_index()
+
+
+def best_settings(parameters: pd.DataFrame) -> str:
+    rows = parameters[["parameter", "value", "ci_low", "ci_high"]].to_numpy()
+    values = "; ".join(f"{name} = {with_interval(*numbers, '.3g')}" for name, *numbers in rows)
+    return f"The best settings are {values}. They are in settings.toml."
 
 
 def parameter_doubts(parameters: pd.DataFrame) -> list[str]:
@@ -45,10 +51,8 @@ def add_parameters(page: Page, tables: Tables, unit: str) -> None:
         parameters.astype({"at_bound": bool}),
         "Approximate 95% intervals, and the value at which the search ended before it was refined.",
     )
-    caption = (
-        "Each point is one evaluation of the search, in which all parameters varied. The line and band are the final "
-        "value and its interval."
-    )
+    caption = "Each point is one evaluation of the search, in which all parameters varied. The line is the final value"
+    caption += ", and the band its interval." if parameters["ci_low"].notna().any() else "."
     layout: dict[str, Any] = {"ncols": min(len(parameters), 3), "nrows": -(-len(parameters) // 3), "squeeze": False}
     with page.figure("search", caption, size=(8.5, 0.5 + 2.3 * layout["nrows"]), sharey=True, **layout) as (_, grid):
         for axes, row in zip(grid.flat, parameters.itertuples(), strict=False):

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.report.intervals import points_and_interval
+from episodica.report.intervals import mean_and_interval, means_caption, points_and_interval
 from episodica.report.page import GREY, PALETTE, Page, Tables
+from episodica.report.synthetic import simulated_subjects
 from episodica.studies.experiment.inside import stage_columns
 from episodica.studies.subjects import t_tests
 
 _MOST_PANELS = 16
 _MOST_ROWS = 100
+_MOST_FINDINGS, _SIGNED = 4, "+.2f"
 
 
 def add_inside(page: Page, tables: Tables) -> None:
@@ -37,6 +39,23 @@ def add_inside(page: Page, tables: Tables) -> None:
         table = _at_the_end(tables["weight_change"])
         page.section("Weight change", "How far a pathway's weights, which lie between 0 and 1, moved in each stage.")
         mean_bars(page, "weights", table, "absolute_change", "Mean size of change", [], "pathway", stage_columns(table))
+
+
+def similarity_findings(tables: Tables) -> list[str]:
+    """Say how far the similarity in the design's first comparison exceeds that in its second, layer by layer."""
+    if "similarity" not in tables or tables["similarity"]["comparison"].nunique() < 2:
+        return []
+    table = _at_the_end(tables["similarity"])
+    (first, second), where = table["comparison"].unique()[:2], [*stage_columns(table), "response"]
+    r = table.assign(label_=row_labels(table, where)).groupby(["comparison", "label_", "layer", "run"], sort=False)["r"]
+    lead = (r.mean().xs(first) - r.mean().xs(second)).dropna()
+    lines = []
+    for label in lead.index.unique("label_"):
+        layers = lead.xs(label).groupby("layer", sort=False)
+        lines.append(f"{label}: {'; '.join(f'{layer} {mean_and_interval(own, _SIGNED)}' for layer, own in layers)}.")
+    who = simulated_subjects(table["run"].nunique())
+    opening = f'In {who}, the similarity of activity (r) for "{first}" minus that for "{second}" was:'
+    return [opening, *lines[-_MOST_FINDINGS:]] * bool(lines)
 
 
 def _at_the_end(table: pd.DataFrame) -> pd.DataFrame:
@@ -91,7 +110,7 @@ def _legend(figure: Any) -> None:
 def mean_bars(
     page: Page, name: str, table: pd.DataFrame, value: str, axis: str, panels: list[str], x: str, colours: list[str]
 ) -> None:
-    groups, caption = [*panels, x, *colours], "Bars are means, lines 95% intervals and points single subjects."
+    groups, caption = [*panels, x, *colours], means_caption(table["run"].nunique(), dots=True)
     each = table.groupby(["run", *groups], sort=False)[value].mean().dropna()
     if each.empty:
         return

@@ -8,15 +8,16 @@ import pandas as pd
 
 from episodica.circuits.plan import Plan
 from episodica.report.citations import LEABRA, LIU, ZHENG
-from episodica.report.intervals import points_and_interval
-from episodica.report.page import PALETTE, Page, Tables, format_p
+from episodica.report.intervals import means_caption, points_and_interval
+from episodica.report.page import PALETTE, Page, Tables, format_p, spelt_out, with_interval
 from episodica.report.synthetic import simulated_subjects
-from episodica.studies.experiment.inside_page import add_inside
+from episodica.studies.experiment.inside_page import add_inside, similarity_findings
 from episodica.studies.experiment.replays import add_replays, replay_findings
 from episodica.studies.variation import variation_methods
 
 _MOST_BARS, _MOST_CURVES, _MOST_FINDINGS = 48, 16, 7
 _MEASURES = {"dprime": "d′", "correct": "the share correct", "sse": "the summed squared error"}
+_MEASURES |= {"said_old": "the share called old", "activity": "the mean activity"}
 _PAPERS = {"teach": [LIU, ZHENG], "theremin": [ZHENG]}
 
 
@@ -30,8 +31,7 @@ def _label(measure: str) -> str:
 
 def _size(value: float, low: float, high: float, sign: str = "+") -> str:
     digits = 2 if max(abs(value), abs(low), abs(high)) >= 0.1 else 3
-    shown = [f"{number:{sign}.{digits}f}".replace("-", "−") for number in (value, low, high)]
-    return shown[0] if pd.isna(low) else "{} (95% interval {} to {})".format(*shown)
+    return with_interval(value, low, high, f"{sign}.{digits}f")
 
 
 def _tested(name: str, size: str, row: Any) -> str:
@@ -60,7 +60,7 @@ def _finding(tables: Tables, measure: str) -> str:
         only = means.iloc[0]
         paragraphs = [f"{who} was {_size(only[measure], only['ci_low'], only['ci_high'], '')}."]
     else:
-        paragraphs = [f"{who} lay between {values.min():.2f} and {values.max():.2f} in the {len(means)} conditions."]
+        paragraphs = [f"{who} ranged from {values.min():.2f} to {values.max():.2f} over {len(means)} conditions."]
     terms = tables["anova"].dropna(subset="p")
     if "planned" in tables:
         tests = tables["planned"]
@@ -79,7 +79,9 @@ def _finding(tables: Tables, measure: str) -> str:
 
 
 def _first_screen(tables: Tables, measure: str) -> str:
-    return "\n\n".join([_finding(tables, measure), *_left_out(tables), *replay_findings(tables)])
+    similar = similarity_findings(tables)
+    found = similar if similar and measure == "activity" else [_finding(tables, measure), *similar]
+    return "\n\n".join([*found, *_left_out(tables), *replay_findings(tables)])
 
 
 def _left_out(tables: Tables) -> list[str]:
@@ -114,7 +116,9 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
         details += [f"{stage['blocks']} × {stage['cycles']:,} cycles"] if stage["do"] == "replay" else []
         details += [f"{name} {' or '.join(values)}" for name, values in stage["where"].items()]
         details += [f"{', '.join(stage[state])} {state}" for state in ("off", "frozen") if stage[state]]
-        details += ["with feedback"] * stage.get("feedback", False) + [str(stage["changes"])] * bool(stage["changes"])
+        details += ["with feedback"] * stage.get("feedback", False) + [spelt_out(stage["changes"])] * bool(
+            stage["changes"]
+        )
         details += ["unstudied pairs too"] * stage.get("unstudied", False)
         parts.append(stage["do"] + (f" ({', '.join(details)})" if details else ""))
     return "; ".join(parts) or "nothing"
@@ -138,6 +142,8 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
         )
     methods += " Planned contrasts were two-sided t tests, with Holm's correction among them." * ("planned" in tables)
     page = Page(settings["title"], _first_screen(tables, measure), methods, [*papers, LEABRA])
+    if inside_first := measure == "activity":  # no answer is scored, so the layers are the result
+        add_inside(page, tables)
     if len(tables["means"]):
         page.section("Means", "All data on this page are simulated.")
         if len(tables["means"]) <= _MOST_BARS:
@@ -150,14 +156,13 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
         )
     if tables["anova"]["p"].notna().any():
         page.section("Main effects and interactions", "contrasts.csv has uncorrected tests of single pairs of means.")
-        caption = (
-            "Repeated-measures ANOVA. p holm is corrected for the number of rows. The effect is the difference named."
-        )
+        caption = "Repeated-measures ANOVA. The corrected p allows for all rows. The effect is the difference named."
         page.table(_filled(tables["anova"].drop(columns=["eta_low", "eta_high", "n"])), caption, digits=2)
     if "learning" in tables:
         _learning(page, tables["learning"], _varying(tables["learning"], groups), measure)
     add_replays(page, tables)
-    add_inside(page, tables)
+    if not inside_first:
+        add_inside(page, tables)
     return page
 
 
@@ -173,7 +178,7 @@ def _bars(page: Page, each: pd.DataFrame, count: int, factors: list[str], measur
     *across, coloured = factors
     clusters = list(each.groupby(across, sort=False)) if across else [((), each)]
     levels = list(each[coloured].unique())
-    caption = "Bars are means, lines 95% intervals and points single subjects."
+    caption = means_caption(each["run"].nunique(), dots=True)
     with page.figure("recall", caption, size=(min(8.5, 3.5 + 0.6 * count), 3.6)) as (_, axes):
         labelled, width = set[str](), 0.8 / len(levels)
         for place, (_, cluster) in enumerate(clusters):

@@ -10,9 +10,10 @@ from episodica.recall.cmr.parameters import VARIANTS
 from episodica.recall.exclusions import counted
 from episodica.report.citations import POLYN, SELECTION
 from episodica.report.fitted import pooled_section
-from episodica.report.intervals import points_beside_interval
-from episodica.report.page import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, Page, Tables, format_p
-from episodica.report.recall import add_exclusions, curve_means, draw_curves
+from episodica.report.intervals import mean_and_interval, means_caption, points_beside_interval
+from episodica.report.page import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, Page, Tables, format_p, with_interval
+from episodica.report.recall import add_exclusions, curve_means, draw_curves, sample
+from episodica.report.terms import CMR
 from episodica.studies.fit.cmr_settings import FitRecallSettings
 
 SIMULATED_LISTS = 300
@@ -29,13 +30,16 @@ def finding(tables: Tables, models: Sequence[FittedModel]) -> str:
     model = next(one for one in models if one.name == best["model"])
     own = fits[fits["model"] == model.name]
     sentences = [
-        f"{model.name} ({model.description}) has a log-likelihood of {own['loglik'].sum():,.2f}.".replace(" -", " −")
+        f"{model.name} ({model.description}) has a log-likelihood of {own['loglik'].sum():,.2f} "
+        f"in {counted(len(own), 'subject')}.".replace(" -", " −")
     ]
     if len(comparison) > 1:
         second = comparison.iloc[1]
+        aic = side_by_side(fits, "aic", [model.name, second["model"]])
+        lead = mean_and_interval(aic[second["model"]] - aic[model.name], ".1f", " a subject")
         sentences = [
-            f"{model.name} ({model.description}) fits best: its summed AIC is {second['delta_aic']:,.1f} below that of "
-            f"{second['model']}, and it is the best model for {best['n_best']:.3g} of {counted(best['n'], 'subject')}."
+            f"{model.name} ({model.description}) fits best: its AIC is below that of {second['model']} by {lead}, and "
+            f"it is the best model for {best['n_best']:.3g} of {counted(best['n'], 'subject')}."
         ]
         if "cv_loglik" in comparison:
             sentences.append(
@@ -52,10 +56,10 @@ def finding(tables: Tables, models: Sequence[FittedModel]) -> str:
             f"{counted(stopped, 'search')} did not come to rest; raise the setting effort.".replace("chs", "ches")
         )
     for row in tables["slope_tests"].itertuples() if "slope_tests" in tables else ():
-        size = f"{row.slope:.3f}" if row.n else "not identified"
+        size = with_interval(row.slope, row.ci_low, row.ci_high, ".3f") if row.n else "not identified"
         sentences.append(
-            f"In {row.model}, the slope of {row.parameter} on {row.column} is {size} "
-            f"({format_p(row.p)} against shuffles).".replace(" -", " −")
+            f"In {row.model}, the slope of {row.parameter} on {row.column} is {size}, "
+            f"{format_p(row.p)} against shuffles."
         )
     return " ".join(sentences)
 
@@ -73,7 +77,7 @@ def _parameters(fits: pd.DataFrame, models: Sequence[FittedModel]) -> pd.DataFra
 
 def cmr_page(tables: Tables, models: Sequence[FittedModel], settings: FitRecallSettings, summary: str) -> Page:
     """Return the report."""
-    page = Page("Models of free recall", summary, _methods(tables, settings), [POLYN, *SELECTION])
+    page = Page("Models of free recall", summary, _methods(tables, settings), [POLYN, *SELECTION], CMR)
     names = [model.name for model in models]
     if len(names) > 1:
         _comparison(page, tables, names)
@@ -98,7 +102,7 @@ def cmr_page(tables: Tables, models: Sequence[FittedModel], settings: FitRecallS
 def _comparison(page: Page, tables: Tables, names: list[str]) -> None:
     page.section("Which model fits best?")
     aic, comparison = side_by_side(tables["fits"], "aic", names), tables["comparison"]
-    caption = f"Each subject's gain in AIC over {names[0]}, with means and 95% intervals. Higher is better."
+    caption = f"The gain in AIC over {names[0]}. Higher is better. {means_caption(len(aic), dots=True)}"
     with page.figure("comparison", caption, size=(2.5 + 1.3 * len(names), 3)) as (_, ax):
         for place, name in enumerate(names[1:]):
             points_beside_interval(ax, place, aic[names[0]] - aic[name], _COLOURS[name])
@@ -119,7 +123,8 @@ def _predictions(page: Page, tables: Tables, names: list[str]) -> None:
     def of(source: str, name: str) -> pd.DataFrame:
         return tables[name][tables[name]["source"] == source]
 
-    caption = "People, with 95% intervals, and each model's simulated recall of the same lists at each subject's fit."
+    caption = "People, and each model's simulated recall of the same lists at each subject's fit."
+    caption += " The band is the people's 95% interval." * (tables["fits"]["participant"].nunique() > 1)
     with page.figure("curves", caption, size=(9, 3.3), ncols=3) as (figure, axes):
         draw_curves(axes, {name: of("observed", name) for name in _CURVES}, BLACK, "People")
         for ax, (name, by) in zip(axes, _CURVES.items(), strict=True):
@@ -141,6 +146,7 @@ def _predictions(page: Page, tables: Tables, names: list[str]) -> None:
 
 def _methods(tables: Tables, settings: FitRecallSettings) -> str:
     text = (
+        f"{sample(tables['fits']['participant'].nunique(), None, tables['exclusions'])} "
         "Variants of the Context Maintenance and Retrieval model (CMR; Polyn et al., 2009) were fitted to each "
         "subject's sequences of correct recalls and stops by maximum likelihood, with repeats and intrusions deleted "
         "and each event's probability floored at 1e-5. The search made quasi-Newton climbs from random starts, then "

@@ -44,12 +44,11 @@ def condition_section(page: Page, tables: Tables, experiment: str, *, number: in
             ["contrast", *shown, "estimate", "ci_low", "ci_high", "t", "df", "p", "d", "n_people", "note"]
         ]
         caption = "Contrasts in percentage points. The p values are not corrected for their number."
-        page.table(_in_points(table), caption, digits=2, max_rows=60)
+        page.table(_in_points(table).replace({"contrast": NAMES}), caption, digits=2, max_rows=60)
     if factor:
         columns = ["term", "design", "F", "df", "df_error", "p", "partial_eta_squared", "eta_low", "eta_high", "note"]
         table = _in_points(of_experiment(tables, "effects", experiment)[columns])
-        names = {"partial_eta_squared": "partial η²", "eta_low": "ci_low", "eta_high": "ci_high"}
-        page.table(table.rename(columns=names), "Main effects and interactions, over all conditions.", digits=2)
+        page.table(table, "Main effects and interactions, over all conditions.", digits=2)
 
 
 def _in_points(table: pd.DataFrame) -> pd.DataFrame:
@@ -65,7 +64,7 @@ def _draw_means(axes: Any, means: pd.DataFrame) -> None:
     for place, condition in enumerate(conditions):
         rows, (name, colour, marker) = means[means["condition"] == condition], _LOOK[condition]
         x = levels.get_indexer(rows["level"]) + 0.2 * (place - (len(conditions) - 1) / 2)
-        axes.vlines(x, 100 * rows["ci_low"], 100 * rows["ci_high"], color=colour, linewidth=1.4)
+        axes.vlines(x, 100 * rows["ci_low"], 100 * rows["ci_high"], color=colour, linewidth=1.4, label="_95% interval")
         axes.plot(x, 100 * rows["mean"], marker, color=colour, markersize=6.5, label=name)
     factor, crowded = means["factor"].iloc[0], len(levels) > 5
     axes.set(xlim=(-0.5, len(levels) - 0.5), ylim=(-3, 103), xlabel=short(factor, 70), ylabel="Final accuracy (%)")

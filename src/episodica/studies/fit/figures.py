@@ -8,6 +8,8 @@ import pandas as pd
 from episodica.report.associates import CELL_LOOK, by_cell, cells
 from episodica.report.page import BLACK, BLUE, GREY, SEQUENTIAL, VERMILION
 
+_FATES = ("Included", "Excluded")
+
 
 def prediction(axes: Any, predicted: pd.DataFrame, observed: pd.DataFrame) -> None:
     """Draw a model's cell means as lines over the observed ones as open symbols."""
@@ -101,7 +103,10 @@ def accuracy(axes: Any, people: pd.DataFrame) -> None:
     groups = [100 * people.loc[people["included"] == value, "final_accuracy"] for value in (1, 0)]
     cuts = 100 * people["min_accuracy"].dropna()
     edges = np.arange(cuts.median() % 4 - 4 if len(cuts) else 0, 104.1, 4)
-    axes.hist(groups, edges, stacked=True, histtype="stepfilled", color=[BLUE, GREY], label=["Included", "Excluded"])
+    counts = np.array([np.histogram(group, edges)[0] for group in groups])
+    for own, below, colour, label in zip(counts, counts.cumsum(0) - counts, [BLUE, GREY], _FATES, strict=True):
+        if (some := own > 0).any():
+            axes.bar(edges[:-1][some] + 2, own[some], 4, below[some], color=colour, label=label)
     if len(cuts):
         axes.axvline(cuts.median(), color=BLACK, linestyle="--", linewidth=1, label="Cut")
     axes.set(xlabel="Final accuracy, all items (%)", xlim=(0, 104))

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from episodica.associates.models import BASELINES, MODELS
-from episodica.report.associates import CONFIDENCE_LABEL, cells, of_experiment, ranking
+from episodica.report.associates import CONFIDENCE_LABEL, cells, of_experiment, ranking, set_in_words
 from episodica.report.page import GREY, Page, Tables, format_p
 from episodica.stats.levels import levels_of
 from episodica.stats.paired import one_sample_t
@@ -42,7 +42,7 @@ class ModelSection:
         self.page.section(
             f"Which learning model fits Experiment {self.experiment}?",
             "A model can fit the answers well and still miss the testing effect, so its fit and its predicted effect "
-            f"stand side by side. wAIC depends on the models compared, here {self.ranking['model_set'].iloc[0]}.",
+            "stand side by side. wAIC is a model's share of the evidence, so it depends on the models compared.",
         )
         if len(self.gains):
             self.extensions()
@@ -88,8 +88,8 @@ class ModelSection:
         labels = [short(f"{name}: {self.models[name].description}".removesuffix(": "), 42) for name in table["model"]]
         caption = (
             "Fit and predicted testing effect (Chen et al.'s Figures 4a-b, 5a-b and 8). The blue line and band are the "
-            "observed effect and its 95% interval. An orange cross marks a model that predicts the reverse."
-        )
+            "observed effect and its 95% interval."
+        ) + " An orange cross marks a model that predicts the reverse." * bool((table["reversed"] == 1).any())
         size = (8.5, 1.1 + 0.27 * len(table))
         with self.page.figure(f"comparison{self.suffix}", caption, size=size, ncols=3, sharey=True) as (_, axes):
             draw.comparison(axes, table, labels, one_sample_t(self.observed)[:3])
@@ -102,15 +102,14 @@ class ModelSection:
         )
         shown["delta_aic"], shown["n_best"] = (table[name].round().astype(int) for name in ("delta_aic", "n_best"))
         self.page.table(
-            shown.rename(
-                columns={"mean_waic": "mean wAIC", "delta_aic": "summed AIC above best", "n_best": "best for"}
-            ),
+            shown,
             "Frequency is the estimated share of people that a model describes. Misfit p tests its predicted testing "
             "effect, a proportion, against the observed one.",
         )
         self.page.text(
             "\n\n".join(
-                f"Among Models {row.model_set}, the ANOVA on wAIC gives F({row.df}, {row.df_error}) = {row.F:.2f}, "
+                f"Among Models {set_in_words(row.model_set)}, the ANOVA on wAIC gives "
+                f"F({row.df}, {row.df_error}) = {row.F:.2f}, "
                 f"{format_p(row.p)}{'' if self.settings.preset else ' (Greenhouse-Geisser corrected)'}. "
                 f"It does not test the winner: Model {row.best} against the next, Model "
                 f"{row.next}, gives {format_p(row.lead_p)} in a paired t test."
@@ -160,7 +159,9 @@ class ModelSection:
                 rate, effect = rate.align(self.observed, join="inner")
                 draw.regression(panel, rate, 100 * effect)
         self.page.table(
-            table.drop(columns=["experiment", "se", *(["t", "df"] if self.settings.preset else ["chisq"])]),
+            table.drop(columns=["experiment", "se", *(["t", "df"] if self.settings.preset else ["chisq"])]).replace(
+                {"items": {"held_out": "held out"}}
+            ),
             "Testing effect (a proportion) per SD of the rate. With held-out items the rate comes from half of a "
             "person's items and the effect from the others, which is not circular but has less power.",
         )
@@ -189,12 +190,7 @@ class ModelSection:
         variants, table = self.table("comparison_variants"), self.ranking.set_index("model")
         variants = variants[variants["model_set"] == table["model_set"].iloc[0]]
         weights = variants.pivot(index="model", columns="variant", values="mean_waic").round(3).add_prefix("wAIC, ")
-        table = (
-            table[["cv_delta", "cv_delta_se"]]
-            .round()
-            .astype("Int64")
-            .set_axis(["held-out log-likelihood", "its SE"], axis=1)
-        )
+        table = table[["cv_delta", "cv_delta_se"]].round().astype("Int64")
         table = table.join(weights)
         if len(largest := self.table("largest_effects")):
             table = table.join(largest.set_index("model")["largest_effect"].round(3))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from episodica.associates.forward import SLIP
 from episodica.associates.models import BASELINES
-from episodica.report.associates import FILTERS, of_experiment, points, ranking
+from episodica.report.associates import FILTERS, evidence, of_experiment, points, ranking, set_in_words
 from episodica.report.page import Tables, format_p
 from episodica.studies.fit.individual import SIMULATIONS
 from episodica.studies.fit.settings import FitSettings
@@ -64,10 +64,7 @@ def _among_rules(table: pd.DataFrame, best: Any, lowest: Any, models: pd.DataFra
     named = _named(best["model"], models)
     text = f"{named} was fitted."
     if len(table) > 1:
-        text = (
-            f"{named} fits best among Models {best['model_set']}: mean wAIC {best['mean_waic']:.2f}, "
-            f"protected exceedance probability {best['protected_exceedance']:.2f}."
-        )
+        text = f"{named} fits best: {evidence(best, len(table))}."
     if lowest["model"] != best["model"]:
         text += f" By summed AIC, Model {lowest['model']} is best."
     if "cv_loglik" in table and len(table) > 1:
@@ -91,8 +88,9 @@ def model_methods(tables: Tables, settings: FitSettings) -> str:
     models = tables["models"]
     own = list(models.loc[models["kind"] == "own", "model"].unique())
     others = f" {', '.join(own)}: a likelihood of your own, with predictions from {SIMULATIONS} simulations a person."
+    fitted = "; ".join(map(set_in_words, tables["fits"]["model_set"].unique()))
     sentences = [
-        f"Learning models ({'; '.join(tables['fits']['model_set'].unique())}; Chen et al., 2025) were fitted to each "
+        f"Learning models ({fitted}; Chen et al., 2025) were fitted to each "
         f"person's final answers on {used} by maximum likelihood, with a scan of the bounded parameter space followed "
         f"by Newton climbs from several starts (seed {settings.seed})."
     ]

@@ -4,16 +4,18 @@ import textwrap
 
 import pandas as pd
 
-from episodica.report.associates import CONFIDENCE_LABEL, cells, ranking
+from episodica.associates.losses import reason_in_words
+from episodica.report.associates import CONFIDENCE_LABEL, FILTERS, cells, ranking
 from episodica.report.citations import CHEN, SELECTION
 from episodica.report.fitted import pooled_section
 from episodica.report.page import GREY, Page, Tables
+from episodica.report.terms import RULES
 from episodica.studies.fit import figures as draw
 from episodica.studies.fit.condition_page import condition_section
 from episodica.studies.fit.model_page import ModelSection
 from episodica.studies.fit.panels import ACCURACY, items_used, means_of, panel_grid, short
 from episodica.studies.fit.settings import FitSettings
-from episodica.studies.fit.text import caveats, methods, opening
+from episodica.studies.fit.text import caveats, methods, models_in_words, opening
 
 MOST_EXPERIMENTS = 12
 _CONTRASTS = {
@@ -29,7 +31,7 @@ def fit_page(tables: Tables, settings: FitSettings) -> Page:
     finding = "\n\n".join(filter(None, opening(tables, settings, MOST_EXPERIMENTS)))
     rated = set(tables["items"].dropna(subset="practice_confidence")["experiment"])
     cited = [CHEN] * bool(rated) if tables["fits"].empty else [CHEN, *SELECTION]
-    page = Page("The testing effect", finding, methods(tables, settings), cited)
+    page = Page("The testing effect", finding, methods(tables, settings), cited, RULES)
     for note in caveats(tables):
         page.note(note)
     experiments = list(tables["items"]["experiment"].unique())
@@ -78,7 +80,11 @@ def _behaviour(page: Page, tables: Tables, experiments: list[str], settings: Fit
     means = tables["cell_means"]
     whole = means[(means["source"] == "observed") & means["confidence"].isna()]
     whole = whole.assign(mean=100 * whole["mean"]).pivot(index=["experiment", "filter"], columns="cell", values="mean")
-    page.table(whole.reset_index(), "Final accuracy in per cent, over all confidence levels.", digits=1)
+    page.table(
+        whole.rename(FILTERS, level="filter").reset_index(),
+        "Final accuracy in per cent, over all confidence levels.",
+        digits=1,
+    )
 
     if "feedback_differences" in tables:
         pairs = list(tables["feedback_differences"].groupby(["experiment", "experiment_without"]))[:MOST_EXPERIMENTS]
@@ -101,12 +107,12 @@ def _models_of_answers(page: Page, models: pd.DataFrame) -> None:
             "at the first level of the others.",
         )
     for _, rows in list(models.groupby("model_id", sort=False))[: 2 * MOST_EXPERIMENTS]:
-        first = rows.iloc[0]
+        first, (name,) = rows.iloc[0], models_in_words(rows).values()
         logistic = first["method"] == "Laplace"
         columns = ["term", "estimate", "ci_low", "ci_high", "t", "df", "p", *["odds_ratio"] * logistic]
         kind = "logistic, in log odds" if logistic else "linear"
         singular = " The fit is singular: a variance is 0 or a correlation is ±1." * bool(first["singular"])
-        page.table(rows[columns], f"{first['model_id']} ({kind}): {first['formula']}.{singular}", max_rows=100)
+        page.table(rows[columns], f"{name} ({kind}): {first['formula']}.{singular}", max_rows=100)
 
 
 def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
@@ -120,7 +126,7 @@ def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
         + ", or log odds for the binary score" * settings.full
         + ". mixed_models.csv has each formula."
         + f" These models take all levels of {' and '.join(settings.by)} together." * bool(settings.by)
-        + " Splitting tests into right and wrong selects easy and hard items. Only the test_only models avoid that.",
+        + " Splitting tests into right and wrong selects easy and hard items. Only test minus study avoids that.",
     )
     captions = {
         "primary": "Plain contrasts, item effects, and random slopes only for what varies in the rows used.",
@@ -128,23 +134,18 @@ def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
         "variant": "The test effect with random intercepts only, the binary score, and other filters or exclusions.",
     }
     test = ["se", "chisq", "p", "r2_marginal"] if settings.preset else ["ci_low", "ci_high", "t", "df", "p"]
-    columns = ["model_id", "term", "estimate", *test, "std_estimate", "n_participants"]
+    words = models_in_words(tables["mixed_models"])
+    models = models.assign(model=models["model_id"].map(words))
+    columns = ["model", "term", "estimate", *test, "std_estimate", "n_participants"]
     for role, caption in captions.items():
         rows = models[(models["role"] == role) & (models["term"].isin(["test", "feedback:test"]) | (role != "variant"))]
         if len(rows):
-            names = {
-                "chisq": "χ²",
-                "r2_marginal": "marginal R²",
-                "n_participants": "people",
-                "std_estimate": "standardised",
-            }
-            page.table(rows[columns].round({"r2_marginal": 3}).rename(columns=names), caption, max_rows=60)
+            page.table(rows[columns].round({"r2_marginal": 3}), caption, max_rows=60)
     tests = tables["equivalence"]
     tests = tests[tests["model_id"].str.contains(r"(?:test_only|test_only_items|main|incorrect_vs_study)$")]
     if len(tests):
-        shown = tests[["model_id", "std_estimate", "t_lower", "t_upper", "p"]].assign(
-            equivalent=tests["equivalent"] == 1
-        )
+        shown = tests.assign(model=tests["model_id"].map(words))
+        shown = shown[["model", "std_estimate", "t_lower", "t_upper", "p"]].assign(equivalent=tests["equivalent"] == 1)
         page.table(shown, f"Is the standardised test effect within ±{tests['bound'].iloc[0]:g}? Two one-sided tests.")
 
 
@@ -155,7 +156,8 @@ def _exclusions(page: Page, people: pd.DataFrame, experiments: list[str]) -> Non
     with panel_grid(page, "exclusions", caption, titles, "", "People", height=1.9) as panels:
         for panel, experiment in zip(panels, experiments, strict=True):
             draw.accuracy(panel, people[people["experiment"] == experiment])
-    excluded = people[people["included"] == 0].groupby(["experiment", "exclusion_reason"])["participant"]
+    people = people.assign(reason=people["exclusion_reason"].map(reason_in_words))
+    excluded = people[people["included"] == 0].groupby(["experiment", "reason"])["participant"]
     if excluded.ngroups:
         listed = excluded.agg(people="size", who=lambda ids: textwrap.shorten(", ".join(ids), 200, placeholder=" …"))
         page.table(listed.reset_index(), "Who was excluded, under the first reason that applies.")

@@ -30,9 +30,11 @@ def panel_grid(
         yield panels[: len(titles)]
         figure.supxlabel(x, fontsize=9.5)
         figure.supylabel(y, fontsize=9.5)
-        marks, labels = panels[0].get_legend_handles_labels()
+        marks = {name: mark for one in figure.axes for mark, name in zip(*one.get_legend_handles_labels(), strict=True)}
         if marks:
-            figure.legend(marks, labels, loc="outside upper center", ncols=2 if across == 1 and len(marks) > 3 else 3)
+            figure.legend(
+                marks.values(), marks, loc="outside upper center", ncols=2 if across == 1 and len(marks) > 3 else 3
+            )
 
 
 def items_used(tables: Tables, settings: FitSettings) -> str:

@@ -6,8 +6,8 @@ import pandas as pd
 
 from episodica.associates.losses import item_losses, sample_line, trial_losses
 from episodica.associates.schema import option_columns, typed
-from episodica.report.associates import of_experiment, points
-from episodica.report.page import Tables, format_p
+from episodica.report.associates import FILTERS, of_experiment
+from episodica.report.page import Tables, format_p, with_interval
 from episodica.studies.fit.answers import TOGETHER
 from episodica.studies.fit.condition_text import interactions, overall, own_model, stated
 from episodica.studies.fit.model_text import model_methods, winner
@@ -15,6 +15,41 @@ from episodica.studies.fit.panels import items_used
 from episodica.studies.fit.settings import FitSettings
 
 TAKEN_FOR = "Read as word pairs."
+
+_ANALYSES = {
+    "test_only": "test minus study",
+    "main": "Chen et al.'s main model",
+    "correct_vs_study": "correct tests against study",
+    "incorrect_vs_study": "incorrect tests against study",
+    "feedback_x_test": "feedback by test, with correctness and confidence",
+    "feedback_x_test_only": "feedback by test",
+    "correct_x_feedback": "correctness by feedback",
+    "correct_by_test": "correctness by test",
+    "feedback_in_correct": "feedback after correct tests",
+    "feedback_in_incorrect": "feedback after incorrect tests",
+}
+_ENDINGS = {
+    "_items": "with item effects",
+    "_test_slope": "with a random slope for test only",
+    "_intercepts": "with random intercepts only",
+    "_binary": "on the binary score",
+    "_lrt": "by likelihood ratio",
+    "_ml": "by maximum likelihood",
+    "_no_accuracy_exclusion": "without the accuracy cut",
+} | {f"_filter_{name}": f"on {items}" for name, items in FILTERS.items()}
+
+
+def _analysis(name: str) -> str:
+    for ending, words in _ENDINGS.items():
+        if name.endswith(ending):
+            return f"{_analysis(name.removesuffix(ending))}, {words}"
+    return _ANALYSES.get(name, name.replace("_", " "))
+
+
+def models_in_words(models: pd.DataFrame) -> dict[str, str]:
+    """Return a description of each mixed model, by its id."""
+    rows = models[["model_id", "experiment", "analysis"]].to_numpy()
+    return {code: f"Experiment {experiment}: {_analysis(name)}" for code, experiment, name in rows}
 
 
 def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
@@ -26,7 +61,8 @@ def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:
 def _stated(row: Any) -> str:
     if pd.notna(row["df"]):
         return stated(row)
-    return f"{points(row['estimate'])} points (χ²(1) = {row['chisq']:.2f}, {format_p(row['p'])})"
+    size = with_interval(100 * row["estimate"], 100 * row["ci_low"], 100 * row["ci_high"], "+.1f", " points")
+    return f"{size}, χ²(1) = {row['chisq']:.2f}, {format_p(row['p'])}"
 
 
 def _effect(tables: Tables, experiment: str, settings: FitSettings) -> str:
@@ -104,13 +140,13 @@ def opening(tables: Tables, settings: FitSettings, most_experiments: int) -> lis
 
 def caveats(tables: Tables) -> list[str]:
     """Return the notes on the data, and one on any mixed model that could not be fitted."""
-    notes = list(tables["notes"]["note"])
-    failed = tables["mixed_models"].dropna(subset="problem")["model_id"]
+    notes, words = list(tables["notes"]["note"]), models_in_words(tables["mixed_models"])
+    failed = tables["mixed_models"].dropna(subset="problem")["model_id"].map(words)
     if len(failed):
-        notes.append(f"These mixed models could not be fitted (mixed_models.csv says why): {', '.join(failed)}.")
-    untested = tables["mixed_models"].query("term.notna() and p.isna()")["model_id"].unique()
+        notes.append(f"These mixed models could not be fitted (mixed_models.csv says why): {'; '.join(failed)}.")
+    untested = tables["mixed_models"].query("term.notna() and p.isna()")["model_id"].map(words).unique()
     if len(untested):
-        notes.append(f"A term that rests on one person has no test, in these mixed models: {', '.join(untested)}.")
+        notes.append(f"A term that rests on one person has no test, in these mixed models: {'; '.join(untested)}.")
     return notes
 
 
@@ -122,12 +158,9 @@ def summary(tables: Tables, settings: FitSettings) -> str:
 def _exclusion_methods(tables: Tables, settings: FitSettings) -> str:
     cuts = " or ".join(f"{cut:.3g}" for cut in tables["participants"]["min_accuracy"].dropna().round(3).unique()[:4])
     lacking = f"more than {settings.max_missing:.0%} of their trials"
-    if cuts:
-        return (
-            f"People were excluded if their final-test accuracy over all items was below {cuts}, if {lacking} lacked "
-            "an answer, or for the other reasons listed above."
-        )
-    return f"People were excluded if {lacking} were missing, or for the reasons listed above, but not for low accuracy."
+    rule = f"or if their final-test accuracy over all items was below {cuts}" if cuts else "but not for low accuracy"
+    who = sample_line(tables["participants"]).replace(" included", "", 1)
+    return f"We analysed {who}. People were excluded if {lacking} lacked an answer, {rule}."
 
 
 def _scoring_methods(tables: Tables, settings: FitSettings) -> list[str]:

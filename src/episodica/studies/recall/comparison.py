@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from episodica.recall.curves import with_probability
-from episodica.report.intervals import points_and_interval
-from episodica.report.page import PALETTE, Page, Tables, format_p
+from episodica.report.intervals import means_caption, points_and_interval
+from episodica.report.page import PALETTE, Page, Tables, format_p, with_interval
 from episodica.report.recall import draw_curves
 from episodica.stats.levels import label, levels_of
 from episodica.studies.recall.course import draw_course
 
 _MAX_LEVELS, _MAX_EFFECTS, _MAX_POSITIONS = 6, 7, 40
 _BY_POSITION = ("serial_position_by_condition", "first_recall_by_condition")
+_MEASURES = {"mean_irt": "time between recalls"}
 _DESIGNS = {"within": "within people", "between": "between people", "mixed": "within and between people"}
 
 
@@ -44,12 +45,12 @@ def _sentence(effect: Any, means: pd.DataFrame) -> str:
     else:
         verdict = f"Recall {'differed' if effect.p < 0.05 else 'did not differ reliably'} by {effect.term}"
     if np.isnan(effect.t):
-        size = f"partial η² = {effect.partial_eta_squared:.2f}, 95% CI [{effect.eta_low:.2f}, {effect.eta_high:.2f}]"
+        size = f"partial η² = {with_interval(effect.partial_eta_squared, effect.eta_low, effect.eta_high)}"
         test = f"{size}, F({round(effect.df, 1):g}, {round(effect.df_error, 1):g}) = {effect.F:.2f}"
     else:
-        size = f"{100 * effect.estimate:+.1f} points, 95% CI [{100 * effect.ci_low:.1f}, {100 * effect.ci_high:.1f}]"
+        size = with_interval(100 * effect.estimate, 100 * effect.ci_low, 100 * effect.ci_high, "+.1f", " points")
         size = size if interaction or len(means) != 2 else f"{' minus '.join(means['level'][::-1])} is {size}"
-        test = f"{size}, d = {effect.d:.2f}, t({round(effect.df_error, 1):g}) = {effect.t:.2f}"
+        test = f"{size}, d = {effect.d:.2f}, t({round(effect.df_error, 1):g}) = {effect.t:.2f}".replace("= -", "= −")
     return f"{verdict}{rates}, {_DESIGNS[effect.design]}: {test}, {format_p(effect.p)}."
 
 
@@ -76,7 +77,7 @@ def _rates(page: Page, table: pd.DataFrame, by: Sequence[str]) -> None:
     levels, groups = levels_of(table[by[0]]), list(_groups(table, by[1:]))
     width = 0.7 / len(groups)
     size = (float(np.clip(2.5 + 0.7 * len(levels) * len(groups), 4.5, 9)), 3.3)
-    with page.figure("conditions", "One dot per subject; means with 95% intervals.", size=size) as (figure, ax):
+    with page.figure("conditions", means_caption(table["subject"].nunique(), dots=True), size=size) as (figure, ax):
         for at, (name, rows) in enumerate(groups):
             for place, level in enumerate(levels):
                 if len(rates := rows.loc[rows[by[0]] == level, "recall_rate"]):
@@ -92,7 +93,7 @@ def _rates(page: Page, table: pd.DataFrame, by: Sequence[str]) -> None:
 
 def _tests(page: Page, tables: Tables) -> None:
     means, effects, contrasts = (
-        tables[name].assign(measure=tables[name]["measure"].str.replace("_", " "))
+        tables[name].assign(measure=tables[name]["measure"].replace(_MEASURES).str.replace("_", " "))
         for name in ("means", "effects", "contrasts")
     )
     cells = means[means["term"] == means["term"].iloc[-1]]
@@ -103,7 +104,7 @@ def _tests(page: Page, tables: Tables) -> None:
     shown = ["measure", "term", "design", "F", "df", "df_error", "p", "partial_eta_squared", "eta_low", "eta_high"]
     if len(tested := effects.loc[effects["p"].notna(), shown]):
         page.table(
-            tested.rename(columns={"partial_eta_squared": "partial η²", "eta_low": "from", "eta_high": "to"}),
+            tested,
             "Main effects and interactions, with 95% intervals of their size. p is not corrected over measures.",
         )
     shown = ["factor", "contrast", "at", "estimate", "ci_low", "ci_high", "d", "t", "df", "p_holm"]
@@ -125,7 +126,7 @@ def _curves(page: Page, tables: Tables, by: Sequence[str]) -> None:
             groups = dict(_groups(_pooled(table, keys, width) if file in _BY_POSITION and width > 1 else table, keys))
             for name, own in split.items():
                 own[file.removesuffix("_by_condition")] = groups.get(name, table[:0])
-    caption, free = "Means over subjects with 95% intervals.", "lag_crp" in split[names[0]]
+    caption, free = means_caption(len(tables["subjects"])), "lag_crp" in split[names[0]]
     caption += " A transition belongs to the condition of the word that it starts from." * free
     caption += f" Positions are pooled {width} at a time." * (width > 1)
     shape: dict[str, Any] = {"size": (9 if free else 7, 3.5), "ncols": 3 if free else 1, "squeeze": False}

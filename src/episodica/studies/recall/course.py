@@ -23,7 +23,9 @@ def draw_course(page: Page, name: str, groups: Mapping[str, Tables]) -> None:
     if not shown:
         return
     rows, columns = -(-len(shown) // 3), min(3, len(shown))
-    caption = "Means over subjects with 95% intervals, where at least a quarter of the subjects have a value."
+    caption = "Means, where at least a quarter of the subjects have a value."
+    several = any(tables[curve]["subject"].nunique() > 1 for tables in groups.values() for curve in shown)
+    caption = f"{caption} Bands are 95% intervals." if several else "One subject's values."
     shape = {"nrows": rows, "ncols": columns, "squeeze": False}
     with page.figure(name, caption, size=(3 * columns, 2.6 * rows + 0.3), **shape) as (figure, axes):
         figure.get_layout_engine().set(hspace=0.08)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from episodica.recall.curves import serial_position_curve, subject_counts
-from episodica.recall.exclusions import counted, losses
+from episodica.recall.exclusions import counted
 from episodica.recall.scoring import LIST_KEY, Scored
-from episodica.report.intervals import points_beside_interval
+from episodica.report.intervals import mean_and_interval, means_caption, points_beside_interval
 from episodica.report.page import BLUE, Page, Tables
-from episodica.report.recall import add_exclusions, curve_means
+from episodica.report.recall import add_exclusions, curve_means, left_out, sample
 from episodica.studies.recall.comparison import add_comparison
 from episodica.studies.recall.page import add_review, added_methods
 
@@ -44,12 +44,12 @@ def cued_finding(tables: Tables, notes: Sequence[str]) -> str:
     """Return the result in two sentences, and then what was left out and the `notes`."""
     subjects = tables["subjects"]
     total = subjects[["n_words", *_KINDS]].sum()
+    rate = mean_and_interval(subjects["recall_rate"], ".1%", f" of {counted(total['n_words'], 'probe')} correctly")
     result = (
-        f"{counted(len(subjects), 'subject')} answered {subjects['recall_rate'].mean():.1%} of "
-        f"{counted(total['n_words'], 'probe')} correctly. First responses: {total['n_correct']:,} correct, "
+        f"{counted(len(subjects), 'subject')} answered {rate}. First responses: {total['n_correct']:,} correct, "
         f"{counted(total['n_intrusions'], 'intrusion')}, {total['n_passes']:,} passed and {total['n_silent']:,} silent."
     )
-    return "\n\n".join(filter(None, [result, losses(tables["exclusions"]), " ".join(notes)]))
+    return "\n\n".join(filter(None, [result, left_out(tables["exclusions"]), " ".join(notes)]))
 
 
 def cued_page(tables: Tables, settings: Mapping[str, Any], finding: str) -> Page:
@@ -57,10 +57,11 @@ def cued_page(tables: Tables, settings: Mapping[str, Any], finding: str) -> Page
     from matplotlib.ticker import MaxNLocator
 
     subjects = tables["subjects"]
-    page = Page("Cued recall", finding, f"{_METHODS}\n\n{added_methods(tables, settings)}".strip())
+    who = sample(len(subjects), subjects["n_lists"].sum(), tables["exclusions"])
+    page = Page("Cued recall", finding, f"{who} {_METHODS}\n\n{added_methods(tables, settings)}".strip())
     add_comparison(page, tables)
     page.section("First responses")
-    caption = "One dot per subject; means over subjects with 95% intervals."
+    caption = means_caption(len(subjects), dots=True)
     with page.figure("responses", caption, size=(9, 3), ncols=2) as (_, (kinds, curve)):
         for place, name in enumerate(_KINDS):
             points_beside_interval(kinds, place, subjects[name] / subjects["n_words"], BLUE)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from episodica.report.citations import KRAGEL, POLYN
-from episodica.report.intervals import points_beside_interval
+from episodica.report.intervals import means_caption, points_beside_interval
 from episodica.report.page import BLUE, GREY, Page, Tables
-from episodica.report.recall import add_exclusions, curve_means, draw_curves
+from episodica.report.recall import add_exclusions, curve_means, draw_curves, sample
+from episodica.report.terms import RECALL
 from episodica.studies.recall.comparison import add_comparison
 from episodica.studies.recall.course import draw_course
 
@@ -20,12 +21,13 @@ _MAX_CATEGORIES = 40
 def recall_page(tables: Tables, settings: Mapping[str, Any], finding: str) -> Page:
     """Return the report."""
     subjects = tables["subjects"]
-    page = Page("Free recall", finding, f"{_methods(settings)}\n\n{added_methods(tables, settings)}", [KRAGEL, POLYN])
+    mixed = subjects["category_factor"].notna().any()
+    who = sample(len(subjects), subjects["n_lists"].sum(), tables["exclusions"])
+    methods = f"{who} {_methods(settings, mixed)}\n\n{added_methods(tables, settings)}"
+    page = Page("Free recall", finding, methods, [KRAGEL, POLYN], RECALL)
     add_comparison(page, tables)
     page.section("What was recalled, and in what order")
-    caption = (
-        "Means over subjects with 95% intervals. Lag is the distance in the list from one recalled word to the next."
-    )
+    caption = f"{means_caption(len(subjects))} Lag is the distance in the list from one recalled word to the next."
     with page.figure("curves", caption, size=(9, 3), ncols=3) as (_, axes):
         draw_curves(axes, tables)
     draw_course(page, "course", {"": tables})
@@ -39,7 +41,8 @@ def recall_page(tables: Tables, settings: Mapping[str, Any], finding: str) -> Pa
     )
     names = [f"{kind}_{measure}" for measure in ("factor", "z") for kind in ("temporal", "category", "semantic")]
     names = [name for name in names if name in subjects and subjects[name].notna().any()]
-    with page.figure("clustering", "One dot per subject; means with 95% intervals.", size=(7, 3), ncols=2) as (_, axes):
+    caption = f"{means_caption(len(subjects), dots=True)} The dashed line is chance."
+    with page.figure("clustering", caption, size=(7, 3), ncols=2) as (_, axes):
         for ax, measure, chance, label in zip(
             axes, ["factor", "z"], [0.5, 0], ["Factor", "Adjusted score (z)"], strict=True
         ):
@@ -69,7 +72,7 @@ def add_review(page: Page, tables: Tables) -> None:
         page.section(
             "Near misses", "To overrule these, edit the column credited in review.csv, and give it as --review."
         )
-        page.table(review.drop(columns=["session", "position"]), max_rows=8)
+        page.table(review.drop(columns=["session", "position"]), "Each response and its nearest word.", max_rows=8)
 
 
 def added_methods(tables: Tables, settings: Mapping[str, Any]) -> str:
@@ -90,11 +93,12 @@ def added_methods(tables: Tables, settings: Mapping[str, Any]) -> str:
 
 def _categories(page: Page, tables: Tables) -> None:
     means = curve_means(tables["categories"], "category").sort_values("mean", ascending=False)
-    caption = "Recall by category. Filled dots differ from the subjects' overall rate (dashed; FDR-corrected p < .05)."
+    caption = f"Recall by category. {means_caption(len(tables['subjects']))} The dashed line is the overall rate."
     if len(means) > _MAX_CATEGORIES:
         means = pd.concat([means.head(_MAX_CATEGORIES // 2), means.tail(_MAX_CATEGORIES // 2)])
         caption += f" Only the best and worst {_MAX_CATEGORIES // 2} are shown."
     differs = means.index.isin(tables["group"].query("test == 'category' and p_fdr < 0.05")["level"])
+    caption += " Filled dots differ from it, at a false discovery rate of .05." * bool(differs.any())
     with page.figure("categories", caption, size=(9, 3.3)) as (_, ax):
         place = np.arange(len(means))
         ax.axhline(tables["subjects"]["recall_rate"].mean(), color=GREY, linewidth=1, linestyle="--")
@@ -106,22 +110,26 @@ def _categories(page: Page, tables: Tables) -> None:
         ax.set(ylabel="Probability of recall")
 
 
-def _methods(settings: Mapping[str, Any]) -> str:
+def _methods(settings: Mapping[str, Any], categories: bool) -> str:
     errors = "bridging" if settings["bridge_errors"] else "skipping those into or out of"
     layouts = (
         "redrawing each list's layout from those of the design"
         if settings["category_null"] == "layouts"
         else "shuffling each list's categories"
     )
+    nulls = "(after Kragel et al., 2021), made by permuting each list's words"
+    if categories:
+        nulls = (
+            "that keep the other kind of clustering (after Kragel et al., 2021): for the temporal factor by permuting "
+            f"words within categories, and for the category factor, in lists that mix categories, by {layouts}"
+        )
     return (
         "Each response was matched with its own list, ignoring case and spaces, and scored as correct, a repeat, or an "
         "intrusion from an earlier list of the session or from elsewhere. A word shown twice in a list was credited to "
-        f"its {settings['studied_twice']} presentation. Temporal and category factors (Polyn et al. 2009) used "
+        f"its {settings['studied_twice']} presentation. Clustering factors (Polyn et al., 2009) used "
         f"transitions between correct recalls, {errors} repeats and intrusions, averaged over {settings['average']}. "
-        "The category factor used the lists that mix categories. "
-        f"Each factor was expressed as z against {settings['permutations']:,} random sequences that keep the other "
-        "kind of clustering (after Kragel et al. 2021): for the temporal factor by permuting words within categories, "
-        f"and for the category factor by {layouts}. Group tests are two-sided t tests over subjects, with the "
-        f"Benjamini-{'Hochberg' if settings['fdr'] == 'bh' else 'Yekutieli'} correction within positions and within "
-        "categories."
+        f"Each factor was expressed as z against {settings['permutations']:,} random sequences {nulls}. Group tests "
+        f"were two-sided t tests over subjects, with the Benjamini-"
+        f"{'Hochberg' if settings['fdr'] == 'bh' else 'Yekutieli'} correction within positions"
+        f"{' and within categories' * bool(categories)}."
     )

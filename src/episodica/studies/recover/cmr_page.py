@@ -5,21 +5,23 @@ from collections.abc import Sequence
 from episodica.fitting.contract import FittedModel
 from episodica.report.citations import POLYN
 from episodica.report.page import Page, Tables
+from episodica.report.terms import CMR
 from episodica.studies.recover.cmr_settings import RecoverRecallSettings
-from episodica.studies.recover.page import GOOD_RECOVERY, add_recovery
+from episodica.studies.recover.page import GOOD_RECOVERY, OPENING, add_recovery, recovered
 
 
 def finding(tables: Tables) -> str:
     """Return a paragraph per model on its parameters and its recognition."""
-    paragraphs = []
+    people = int(tables["parameters"].groupby(["model", "parameter"]).size().max())
+    paragraphs = [OPENING.format(people)]
     confusion = tables["model_recovery"].set_index(["generated_by", "best_fit"])["share"]
     for model in confusion.index.unique("generated_by"):
         own = tables["parameter_recovery"].query("model == @model")
         good = own["r"] > GOOD_RECOVERY
         sentences = [f"{model} fits {confusion[model, model]:.0%} of its own simulated people best."]
         sentences = sentences if len(confusion) > 1 else [f"{model}."]
-        for verdict, names in [(f"Recovered with r > {GOOD_RECOVERY}", own[good]), ("Poorly recovered", own[~good])]:
-            sentences += [f"{verdict}: {', '.join(names['parameter'])}."] * (len(names) > 0)
+        sentences += [f"Recovered well: {recovered(own[good], people)}."] * bool(good.any())
+        sentences += [f"Poorly recovered: {', '.join(own['parameter'][~good])}."] * (not good.all())
         paragraphs.append(" ".join(sentences))
     return "\n\n".join(paragraphs)
 
@@ -38,7 +40,7 @@ def cmr_page(
         f"refitted (seed {settings.seed}). Parameter recovery drew values uniformly: {listed}. Model recovery used "
         f"{population}, and compared the models by AIC."
     )
-    page = Page("Recovery of CMR", summary, methods, [POLYN])
+    page = Page("Recovery of CMR", summary, methods, [POLYN], CMR)
     page.note("The recalls here are simulated.")
     add_recovery(page, tables, settings.studies, settings.group_size)
     return page

@@ -9,11 +9,13 @@ from episodica.fitting import FittedModel
 from episodica.fitting.recovery import RESAMPLED_GROUPS
 from episodica.report.associates import FILTERS, points
 from episodica.report.citations import CHEN
-from episodica.report.page import BLUE, GREY, PALETTE, Page, Tables
+from episodica.report.page import BLUE, GREY, PALETTE, Page, Tables, with_interval
+from episodica.report.terms import RULES
 from episodica.studies.recover.settings import RecoverSettings
 
 GOOD_RECOVERY, GOOD_POWER, TRADE_OFF = 0.75, 0.8, 0.5
 ACROSS = 4
+OPENING = "Each model gave {:,} simulated people. r is the correlation of their recovered with their true parameters."
 
 
 def _reach(curve: pd.DataFrame, column: str) -> str:
@@ -21,16 +23,22 @@ def _reach(curve: pd.DataFrame, column: str) -> str:
     return f"{enough.min()}" if len(enough) else f"more than {curve['n'].max()}"
 
 
+def recovered(rows: pd.DataFrame, people: int) -> str:
+    """Return each parameter's correlation of recovered with true values, with Fisher's interval."""
+    margin, parts = 1.96 / np.sqrt(people - 3) if people > 3 else np.nan, []
+    for name, r in rows[["parameter", "r"]].to_numpy():
+        low, high = np.tanh(np.arctanh(np.clip(r, -0.9999, 0.9999)) + np.array([-margin, margin]))
+        parts.append(f"{name}{'' if r > GOOD_RECOVERY else ' (poor)'} r = {with_interval(r, low, high)}")
+    return ", ".join(parts)
+
+
 def finding(tables: Tables, settings: RecoverSettings) -> str:
     """Return a line per model on its parameters, its recognition and its testing effect."""
-    lines = []
+    lines = [OPENING.format(settings.runs)]
     confusion = tables["model_recovery"].set_index(["generated_by", "best_fit"])["share"]
     for model, curve in tables["power"].groupby("generated_by", sort=False):
         own = tables["parameter_recovery"].query("model == @model")
-        parts = (
-            f"{row.parameter} r = {row.r:.2f}{'' if row.r > GOOD_RECOVERY else ' (poor)'}" for row in own.itertuples()
-        )
-        line = f"Model {model}: recovery of {', '.join(parts)}."
+        line = f"Model {model}: {recovered(own, settings.runs)}."
         pairs = tables["trade_offs"].query("model == @model and abs(r) > @TRADE_OFF")
         if len(pairs):
             listed = ", ".join(f"{row.parameter} and {row.other} (r = {row.r:.2f})" for row in pairs.itertuples())
@@ -57,7 +65,7 @@ def recover_page(
     tables: Tables, settings: RecoverSettings, models: list[FittedModel], summary: str, n_real: int
 ) -> Page:
     """Return the report. `n_real` counts the real people whose early trials were used."""
-    page = Page("Recovery and power", summary.replace("\n", "\n\n"), _methods(settings, models, n_real), [CHEN])
+    page = Page("Recovery and power", summary.replace("\n", "\n\n"), _methods(settings, models, n_real), [CHEN], RULES)
     page.note(
         "The final choices here are simulated, and a model's own testing effect can be far larger than people's. "
         "Plan with the smallest effect that you care about (the setting smallest_effect)."
@@ -178,12 +186,12 @@ def _methods(settings: RecoverSettings, models: list[FittedModel], n_real: int) 
             f"practice rounds: {design.practice_rounds}; final tests: {design.final_tests}; delays: {delays})"
         )
         population = f"parameters drawn uniformly ({listed}; any other within its bounds)"
+    ours = " The recall readout, learning from what was retrieved, and forgetting are extensions made in Episodica."
     return (
-        f"In the task of Chen et al. (2025), and for each model, {settings.runs} sets of final choices were simulated "
+        f"In the task of Chen et al. (2025), the final choices of {settings.runs} people a model were simulated "
         f"from {source}, and refitted (seed {settings.seed}). Parameter recovery drew values uniformly "
         f"within their bounds. Model recovery and power used {population}. The testing effect used "
         f"{FILTERS[settings.item_filter]}, with nobody excluded. Power is that of a two-sided paired t test at .05 for "
         f"the simulated effect size. Model choice was assessed on {RESAMPLED_GROUPS:,} groups resampled from the "
-        "simulated people. The recall readout and the endings -retrieved and -forgetting, where used, are our own "
-        "extensions."
-    )
+        "simulated people."
+    ) + ours * bool(design.typed or n_real or any("-" in model.name for model in models))

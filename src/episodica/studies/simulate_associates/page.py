@@ -14,12 +14,12 @@ from episodica.report.associates import (
     MEASURES,
     NETWORK_PAPERS,
     cells,
+    evidence,
     network_methods,
     of_experiment,
-    points,
     ranking,
 )
-from episodica.report.intervals import points_and_interval
+from episodica.report.intervals import mean_and_interval, means_caption, points_and_interval
 from episodica.report.page import GREEN, PINK, Page, Tables, format_p
 from episodica.stats.paired import one_sample_t
 
@@ -31,13 +31,12 @@ _CLEAR_WINNER = 0.95
 def _accuracy(tables: Tables, kind: str) -> str:
     means, people = of_experiment(tables, "means", kind), of_experiment(tables, "participants", kind)
     text = f"With {_NAMES[kind]} learning, {len(means)} simulated {'person' if len(means) == 1 else 'people'}"
-    text += (
-        f" got {means['final'].mean():.0%} of the final tests right" if means["final"].notna().any() else " took part"
-    )
+    final = mean_and_interval(means["final"], ".0%", " of the final tests right")
+    text += f" got {final}" if means["final"].notna().any() else " took part"
     text += f", and {people['included'].sum()} passed the exclusions." if len(people) else "."
     if means["effect"].count() > 1:
-        effect = one_sample_t(means["effect"].dropna())
-        text += f" Test minus study was {points(effect.mean)} points ({format_p(effect.p)})."
+        effect, p = mean_and_interval(100 * means["effect"], "+.1f", " points"), one_sample_t(means["effect"]).p
+        text += f" Test minus study was {effect}{f', {format_p(p)}' * bool(pd.notna(p))}."
     return text
 
 
@@ -56,7 +55,7 @@ def _change(tables: Tables, models: Sequence[Model], kinds: Sequence[str]) -> st
     if len(winners) < 2:
         return ""
     same = winners[0]["model"] == winners[1]["model"]
-    text = f"By mean wAIC, the best model {'stays the same' if same else 'changes'}"
+    text = f"The best model {'stays the same' if same else 'changes'}"
     text += " when error-driven learning is removed."
     fits, family = tables["fits"], _predictive(models)
     weights = fits[fits["model"].isin(family)].pivot_table("waic", "participant", "experiment", aggfunc="sum").dropna()
@@ -77,10 +76,7 @@ def simulation_summary(tables: Tables, *, models: Sequence[Model], kinds: Sequen
         if (best := _winner(tables, kind)) is not None:
             described = f" ({descriptions[best['model']]})" if descriptions[best["model"]] else ""
             doubt = "" if best["protected_exceedance"] >= _CLEAR_WINNER else ", but is no clear winner"
-            text += (
-                f" Model {best['model']}{described} fits best{doubt}: mean wAIC {best['mean_waic']:.2f} among Models "
-                f"{best['model_set']}, protected exceedance probability {best['protected_exceedance']:.2f}."
-            )
+            text += f" Model {best['model']}{described} fits best{doubt}: {evidence(best, len(models))}."
         paragraphs.append(text)
     return "\n\n".join(filter(None, [*paragraphs, _change(tables, models, kinds), *tables["notes"]["note"]]))
 
@@ -140,7 +136,10 @@ def _model_section(page: Page, tables: Tables, models: Sequence[Model], kinds: S
 
 def _behaviour_section(page: Page, tables: Tables, kinds: Sequence[str], items: str) -> None:
     page.section("How the network did", f"The pre-test and the last column cover all items; the rest, {items}.")
-    with page.figure("accuracy", "Each point is a simulated person. Lines are 95% intervals.") as (figure, axes):
+    with page.figure("accuracy", means_caption(len(of_experiment(tables, "means", kinds[0])), dots=True)) as (
+        figure,
+        axes,
+    ):
         for place, kind in enumerate(kinds):
             (label, colour), means = _LOOK[kind], of_experiment(tables, "means", kind)
             for x, measure in enumerate(MEASURES):
@@ -166,12 +165,13 @@ def _methods(tables: Tables, settings: Mapping[str, Any], network: AssociatesNet
     tests = first[first["condition"] == "test"]
     source = "a given table's trial orders" if "order_of" in trials else "random trial orders"
     text = (
-        f"{network_methods(network)}\n\nThe simulation (seed {settings['seed']}) used {source}. The first person met "
+        f"{network_methods(network)}\n\nWe simulated {trials['participant'].nunique()} people "
+        f"(seed {settings['seed']}) with {source}. The first person met "
         f"{first['cue'].nunique()} pairs, with {(first['condition'] == 'study').sum()} study trials and {len(tests)} "
         f"practice tests, {tests['feedback'].sum()} of them with feedback."
     )
     if "control_trials" in tables:
         text += " Both kinds of learning had the same first weights, words, trial orders and noise."
     if "fits" in tables:
-        text += " The models of Chen et al. were fitted to each included person's final choices by maximum likelihood."
+        text += " The models of Chen et al. (2025) were fitted to each included person by maximum likelihood."
     return text

@@ -12,11 +12,12 @@ from episodica.fitting.contract import FittedModel
 from episodica.recall import curves
 from episodica.recall.cmr.parameters import PARAMETERS, VARIANTS, slope_name
 from episodica.recall.cmr.people import Group, simulated
-from episodica.recall.exclusions import counted, losses
+from episodica.recall.exclusions import counted
 from episodica.recall.scoring import score
 from episodica.report.citations import POLYN
+from episodica.report.intervals import mean_and_interval, means_caption
 from episodica.report.page import Page
-from episodica.report.recall import draw_curves
+from episodica.report.recall import draw_curves, left_out
 from episodica.runs import Results, Run
 from episodica.studies.free_recall import read_group
 from episodica.studies.simulate_cmr.settings import SimulateCMRSettings
@@ -53,20 +54,19 @@ def work(run: Run, settings: SimulateCMRSettings, path: Any) -> Results:
         [[name, model.name, *model.vector(values[name])] for name in tasks],
         columns=["subject", "model", *model.parameters],
     )
-    summary = (
-        f"{model.name} recalled {subjects['recall_rate'].mean():.1%} of the words in "
-        f"{counted(subjects['n_lists'].sum(), 'list')} of {counted(len(subjects), 'subject')}. "
-        f"{losses(group.tables['exclusions'])}"
-    ).strip()
+    lists = f"{counted(subjects['n_lists'].sum(), 'list')} of {counted(len(subjects), 'subject')}"
+    rate = mean_and_interval(subjects["recall_rate"], ".1%", f" of the words in {lists}")
+    summary = f"{model.name} recalled {rate}. {left_out(group.tables['exclusions'])}"
     methods = (
         f"The Context Maintenance and Retrieval model (Polyn et al., 2009), as {model.name}, studied and recalled each "
-        f"list {counted(settings.passes, 'time')} (seed {settings.seed}). It makes no repeats or intrusions."
+        f"subject's own lists, {lists} in all (seed {settings.seed}), with {'fitted' if file else 'fixed'} parameters. "
+        "It makes no repeats or intrusions."
     )
 
     def page() -> Page:
         made = Page("Recall simulated by CMR", summary, methods, [POLYN])
         drawn = {"serial_position": curves.serial_position_curve(scored), "first_recall": curves.first_recall(scored)}
-        with made.figure("curves", "Means over subjects with 95% intervals.", size=(9, 3), ncols=3) as (_, axes):
+        with made.figure("curves", means_caption(len(subjects)), size=(9, 3), ncols=3) as (_, axes):
             draw_curves(axes, drawn | {"lag_crp": curves.lag_crp(scored)})
         return made
 

@@ -9,9 +9,10 @@ import pandas as pd
 
 from episodica.report.citations import KRAGEL, LEABRA, ZHENG
 from episodica.report.decoding import DECODED, add_encoding, add_reinstatement, network_colours
-from episodica.report.intervals import points_beside_interval
+from episodica.report.intervals import means_caption, points_beside_interval
 from episodica.report.page import BLACK, BLUE, GREEN, GREY, VERMILION, Page, Tables
 from episodica.report.recall import add_exclusions, draw_curves
+from episodica.report.terms import RECALL
 from episodica.studies.simulate_recall.layers import add_layers
 from episodica.studies.simulate_recall.measures import INTACT, PEOPLE
 from episodica.studies.simulate_recall.text import (
@@ -35,7 +36,7 @@ _CHANCE = {"factor": 0.5, "excess": 0, "z": 0}
 
 
 def simulate_recall_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
-    page = Page("Simulated free recall", finding(tables), methods(tables, settings), [ZHENG, KRAGEL, LEABRA])
+    page = Page("Simulated free recall", finding(tables), methods(tables, settings), [ZHENG, KRAGEL, LEABRA], RECALL)
     page.note(_OWN_EXTENSION)
     _behaviour(page, tables)
     if "decoding" in tables:
@@ -55,8 +56,9 @@ def _colours(names: pd.Series) -> dict[str, str]:
 
 def _behaviour(page: Page, tables: Tables) -> None:
     colours = _colours(tables["subjects"]["condition"])
-    page.section("What was recalled, and in what order", f'Everything is simulated but what is marked "{PEOPLE}".')
-    caption = "The intact network. Means over subjects with 95% intervals."
+    real = f'Everything is simulated but what is marked "{PEOPLE}".'
+    page.section("What was recalled, and in what order", real * (PEOPLE in colours))
+    caption = f"The intact network. {means_caption(len(condition(tables, INTACT)['subjects']))}"
     with page.figure("curves", caption, size=(9, 3), ncols=3) as (_, axes):
         for name in [name for name in (INTACT, PEOPLE) if name in colours]:
             draw_curves(axes, condition(tables, name), colours[name], "network" if name == INTACT else name)
@@ -77,7 +79,9 @@ def _decoding(page: Page, intact: Tables, alpha: float) -> None:
     add_encoding(page, intact["encoding"], colours)
     if len(intact["reinstatement"]):
         add_reinstatement(page, intact["reinstatement"], intact["decoding_group"], colours, alpha)
-        if pairs := [f"{one} against {other}" for one, other in combinations(colours, 2)]:
+        differences = intact["decoding_group"].query("test == 'reinstatement_difference'")
+        if (differences["p"] < alpha).any():
+            pairs = [f"{one} against {other}" for one, other in combinations(colours, 2)]
             page.text(f"The rows of black bars are, from the bottom: {', '.join(pairs)}.")
     page.text(
         "A cue holds the features and context of the last recall, and recall clusters, so the cue alone can give the "
@@ -87,7 +91,7 @@ def _decoding(page: Page, intact: Tables, alpha: float) -> None:
     page.table(
         decoding_tests(intact["decoding"]),
         "Folds over lists. Two-sided t tests of AUC against each subject's permutation baseline (for switches, against "
-        "0.5). Before recall, AUC is the mean over all times.",
+        "0.5). Before recall, AUC is the mean over all times. The correction allows for all rows.",
     )
 
 
@@ -100,7 +104,8 @@ def _lesions(page: Page, tables: Tables, settings: Mapping[str, Any]) -> None:
         "lies above that of random sequences which keep the other kind of clustering. Unlike z, it does not shrink "
         "when fewer words are recalled.",
     )
-    caption = "One dot per subject; means with 95% intervals. Dashed: chance. Dotted: the 258 patients of ds004809."
+    caption = means_caption(len(condition(tables, INTACT)["subjects"]), dots=True)
+    caption += " Dashed: chance. Dotted: the 258 patients of OpenNeuro ds004809."
     measures = ["recall_rate", "temporal_factor", "temporal_excess", "n_intrusions", "category_factor"]
     with page.figure("lesions-behaviour", caption, size=(9, 5.6), nrows=2, ncols=3, sharex=True) as (_, axes):
         for ax, measure in zip(axes.flat, [*measures, "category_excess"], strict=True):

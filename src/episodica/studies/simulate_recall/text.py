@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from episodica.report.decoding import DECODED
-from episodica.report.page import Tables
+from episodica.report.page import Tables, spelt_out, with_interval
 from episodica.report.recall import recall_finding
 from episodica.report.synthetic import simulated_subjects
 from episodica.stats.paired import one_sample_t
+from episodica.stats.small_sample import holm
 from episodica.studies.simulate_recall.measures import BEHAVIOUR, INTACT
 from episodica.studies.variation import variation_methods
 
@@ -44,13 +46,17 @@ def behaviour_means(tables: Tables) -> pd.DataFrame:
 
 
 def decoding_tests(decoding: pd.DataFrame) -> pd.DataFrame:
-    """Return one condition's mean AUC under folds over lists, and its t test against the baseline, or else 0.5."""
+    """Return one condition's mean AUC under folds over lists, and its t test against the baseline, or else 0.5.
+
+    `p_holm` allows for all the rows.
+    """
     rows, by_list = [], decoding[decoding["folds"] == "list"].fillna({"baseline": 0.5})
     for (phase, model, layer), own in by_list.groupby(["phase", "model", "network"], sort=False):
         test = one_sample_t(own["auc"] - own["baseline"])
         cell = {"decoded": DECODED[model], "when": PHASES[phase], "layer": layer, "n": len(own)}
-        rows.append(cell | {"auc": own["auc"].mean(), "baseline": own["baseline"].mean(), "t": test.t, "p": test.p})
-    return pd.DataFrame(rows)
+        size = dict(zip(("auc", "ci_low", "ci_high"), one_sample_t(own["auc"]), strict=False))
+        rows.append(cell | size | {"baseline": own["baseline"].mean(), "t": test.t, "p": test.p})
+    return pd.DataFrame(rows).assign(p_holm=lambda tests: holm(tests["p"].to_numpy()))
 
 
 def finding(tables: Tables) -> str:
@@ -74,15 +80,18 @@ def _listed(names: list[str]) -> str:
 
 
 def _decoding_finding(tests: pd.DataFrame) -> str:
-    sentences = []
-    for decoded, own in tests[tests["when"] != PHASES["switch"]].groupby("decoded", sort=False):
-        above = {when: rows[(rows["p"] < _ALPHA) & (rows["t"] > 0)] for when, rows in own.groupby("when", sort=False)}
-        places = [
-            f"{when} from {_listed([f'{row.layer} ({row.auc:.2f})' for row in rows.itertuples()]) or 'no layer'}"
-            for when, rows in above.items()
-        ]
-        sentences.append(f"{decoded} was decoded above its baseline (AUC) {', and '.join(places)}.")
+    sentences = [f"Decoding (AUC, where chance is 0.5; corrected for {tests['p'].count()} tests):"]
+    for (decoded, when), own in tests[tests["when"] != PHASES["switch"]].groupby(["decoded", "when"], sort=False):
+        above, best = own[(own["p_holm"] < _ALPHA) & (own["t"] > 0)], own.nlargest(1, "auc").iloc[0]
+        size = with_interval(best["auc"], best["ci_low"], best["ci_high"])
+        layers = _listed(list(above["layer"])) or "no layer"
+        sentences.append(f"{decoded} {when} beat its baseline in {layers}; {best['layer']} was highest, at {size}.")
     return " ".join(sentences)
+
+
+def _size(row: Any) -> str:
+    low, high = sorted(np.sign(row.effect) * np.array([row.ci_low, row.ci_high]))
+    return with_interval(abs(row.effect), low, high, ".3f")
 
 
 def _lesion_finding(effects: pd.DataFrame) -> str:
@@ -93,24 +102,29 @@ def _lesion_finding(effects: pd.DataFrame) -> str:
         decoded, effects["model"].map({"content": "category decoding", "context": "position decoding"})
     )
     rows = effects.assign(label=labels).dropna(subset="label")
+    rows["sized"] = [f"{row.label} by {_size(row)}" for row in rows.itertuples()]
     greatest = {name.partition("-")[0]: name for name in effects.loc[effects["versus"] == INTACT, "condition"]}
-    sentences = []
+    tested = rows[rows["condition"].isin(greatest.values()) & (rows["versus"] == INTACT)]
+    tested = tested.assign(changed=holm(tested["p"].to_numpy()) < _ALPHA)
+    sentences = [f"Lesions (corrected for {tested['p'].count()} tests):"]
     for pathway, name in greatest.items():
-        own = rows[(rows["condition"] == name) & (rows["versus"] == INTACT)]
-        changed = own["p"] < _ALPHA
+        own = tested[tested["condition"] == name]
+        changed, said = own["changed"], own["sized"].where(own["changed"], own["label"])
         verdicts = {
             "lowered": changed & (own["effect"] < 0),
             "raised": changed & (own["effect"] > 0),
             "did not reliably change": ~changed,
         }
-        clauses = [f"{verb} {_listed(list(own['label'][which]))}" for verb, which in verdicts.items() if which.any()]
+        clauses = [f"{verb} {_listed(list(said[which]))}" for verb, which in verdicts.items() if which.any()]
         sentences.append(f"Cutting {name.partition('-')[2]}% of the {pathway} pathway {'; it '.join(clauses)}.")
     direct = rows[rows["condition"].isin(greatest.values()) & rows["versus"].isin(greatest.values())]
     if len(direct):
         # Positive where the semantic lesion leaves less of the measure than the context lesion does.
         sign = direct["effect"].where(direct["condition"].str.startswith("context"), -direct["effect"])
-        sign = sign.where(direct["p"] < _ALPHA, 0).set_axis(direct["measure"] + direct["model"])
         pairs = {"clustering": ("temporal_excess", "category_excess"), "decoding": ("auccontext", "auccontent")}
+        # A dissociation needs both of its tests to pass, so only the kinds of dissociation count as several.
+        reliable = direct["p"] < _ALPHA / (1 + decoded.any())
+        sign = sign.where(reliable, 0).set_axis(direct["measure"] + direct["model"])
         apart = {what: sign[a] < 0 < sign[b] for what, (a, b) in pairs.items() if a in sign and b in sign}
         for verdict, wanted in (("come apart", True), ("do not come apart reliably", False)):
             if kinds := _listed([what for what in apart if apart[what] == wanted]):
@@ -136,14 +150,15 @@ def methods(tables: Tables, settings: Mapping[str, Any]) -> str:
     )
     text += variation_methods(settings["between_subjects"])
     if circuit["changes"]:
-        text += f" Parameters changed from the defaults: {circuit['changes']}."
+        text += f" Parameters changed from the defaults: {spelt_out(circuit['changes'])}."
     if settings["layers"]:
         text += (
             f" The units of each recorded layer ({', '.join(settings['layers'])}) were summed at random into "
             f"{electrodes['sites']} sites of {electrodes['channels']} channels, and decoded with the ridge encoding "
             f"models of Kragel et al. (2021), as patients are: {models['position_coding']} position coding, "
             f"{models['outer_folds']} outer folds, {models['draws']} draws of {models['sites_per_draw']} sites, and a "
-            f"baseline from {models['permutations']} permutations of whole blocks of labels."
+            f"baseline from {models['permutations']} permutations of whole blocks of labels. The t tests against it "
+            "had Holm's correction."
         )
     if settings["lesions"]:
         when = (
@@ -151,6 +166,7 @@ def methods(tables: Tables, settings: Mapping[str, Any]) -> str:
         )
         text += (
             f" A lesion cut a random share of one pathway's fibres into ECin, {when}. Each lesioned network was a copy "
-            "of the intact one, with the same lists, contexts and noise, and was compared with it by paired t tests."
+            "of the intact one, with the same lists, contexts and noise, and was compared with it by paired t tests. "
+            "Those of each pathway's greatest lesion had Holm's correction."
         )
     return text

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.report.page import PALETTE, Page
+from episodica.report.page import PALETTE, Page, with_interval
 from episodica.settings import flatten
 
 MAX_FIGURES = 12
@@ -18,34 +18,35 @@ _MARKERS = "osD^vPX*"
 
 
 def sweep_finding(
-    table: pd.DataFrame, varied: Sequence[str], measure: str, by: Sequence[str], where: Mapping[str, Any]
+    table: pd.DataFrame, varied: Sequence[str], measure: str, by: Sequence[str], where: Mapping[str, Any], points: str
 ) -> str:
-    """Say where the measure was lowest and highest."""
+    """Say where the measure was lowest and highest. `points` says how many there were, and of whom."""
     means = _point_means(table, varied, measure, by).dropna(subset=measure)
     if means.empty:
         return f"No point gave a value of {measure}."
     low, high = (
-        f"{row[measure]:.3g} ({_describe({name: row[name] for name in (*varied, *by)})})"
+        with_interval(row[measure], row.get("ci_low", np.nan), row.get("ci_high", np.nan), ".3g")
+        + f" at {_describe({name: row[name] for name in (*varied, *by)})}"
         for row in (means.astype(object).loc[at] for at in (means[measure].idxmin(), means[measure].idxmax()))
     )
     chosen = f" ({_describe(where)})" if where else ""
-    return f"Over {table['point'].nunique()} points, {measure}{chosen} ranged from {low} to {high}."
+    return f"Over {points}, {_words(measure)}{chosen} was lowest, {low}, and highest, {high}."
 
 
 def sweep_page(
-    sweep: Mapping[str, Any], table: pd.DataFrame, points: pd.DataFrame, by: Sequence[str], finding: str
+    sweep: Mapping[str, Any], table: pd.DataFrame, points: pd.DataFrame, by: Sequence[str], finding: str, size: str
 ) -> Page:
     """Return the report. `table` has the rows to plot, and each group of `by` gets a figure."""
     varied, measure = list(points.columns[1:-1]), sweep["measure"]
-    page = Page(f"Sweep of {sweep['study'].replace('_', ' ')}", finding, _methods(sweep, len(points)))
+    page = Page(f"Sweep of {sweep['study'].replace('_', ' ')}", finding, _methods(sweep, size))
     means = _point_means(table, varied, measure, by)
     groups = means.groupby(list(by), sort=False, dropna=False) if by else [((), means)]
     page.section(f"How {_words(measure)} depends on the settings")
-    label = "effect (d′)" if (sweep["study"], measure) == ("teach", "effect") else _UNITS.get(measure, _words(measure))
+    label = "effect (d′)" if (sweep["study"], measure) == ("teach", "effect") else _words(measure)
     for number, (values, group) in enumerate(islice(groups, MAX_FIGURES), start=1):
         about = _describe(dict(sweep["where"]) | dict(zip(by, values, strict=True)))
         caption = f"{label[0].upper()}{label[1:]} at each point{about and f', for {about}'}."
-        caption += " Bars are the study's confidence intervals." if "ci_low" in group else ""
+        caption += " Bars are 95% intervals." if "ci_low" in group and group["ci_low"].notna().any() else ""
         if not sweep["random"] and len(varied) == 2 and group[varied[1]].nunique() <= 40:
             with page.figure(f"sweep-{number}", caption, ncols=2, size=(9, 3.6)) as (figure, axes):
                 _draw_lines(axes[0], group, varied[0], varied[1], measure, label)
@@ -64,8 +65,8 @@ def sweep_page(
                 panel.remove()
     if len(groups) > MAX_FIGURES:
         page.note(f"{len(groups) - MAX_FIGURES} more groups are not drawn. Choose among them with [where].")
-    page.section("Points")
-    page.table(means, f"The {measure} at each point. sweep.csv has all the rows of {sweep['table']}.")
+    page.section("Points", "For the methods of the study itself, and the papers to cite, see its own report.")
+    page.table(means, f"The mean {_words(measure)} at each point. sweep.csv has all rows of {_words(sweep['table'])}.")
     return page
 
 
@@ -116,7 +117,7 @@ def _draw_map(figure: Any, axes: Any, means: pd.DataFrame, varied: Sequence[str]
     figure.colorbar(image, ax=axes, label=label)
 
 
-def _methods(sweep: Mapping[str, Any], points: int) -> str:
+def _methods(sweep: Mapping[str, Any], size: str) -> str:
     grid = " and ".join(f"{_words(name)} ({', '.join(map(_value, values))})" for name, values in sweep["grid"].items())
     drawn = "; ".join(
         f"{_words(name)} from {bounds['low']:g} to {bounds['high']:g}{' on a log scale' * bounds['log']}"
@@ -124,7 +125,7 @@ def _methods(sweep: Mapping[str, Any], points: int) -> str:
     )
     fixed = {name: value for name, value in flatten(sweep["settings"]).items() if len(_value(value)) < 100}
     sentences = [
-        f"We ran {sweep['study'].replace('_', ' ')} at {points} points.",
+        f"We ran {sweep['study'].replace('_', ' ')} at {size}.",
         sweep["design"] and f"The design was {Path(sweep['design']).name}.",
         grid and f"The grid had every combination of {grid}.",
         drawn and f"We drew {sweep['samples']} uniform samples (seed {sweep['seed'] or 0}) of {drawn}.",
@@ -133,8 +134,6 @@ def _methods(sweep: Mapping[str, Any], points: int) -> str:
         ""
         if "seed" in (*sweep["grid"], *sweep["random"])
         else "Points share their seed, so their errors are correlated.",
-        f"Where a point has several rows in {sweep['table']}, the figures show their mean.",
-        "Cite the papers that the study's own report lists.",
     ]
     return " ".join(filter(None, sentences))
 
@@ -144,7 +143,7 @@ def _describe(values: Mapping[str, Any]) -> str:
 
 
 def _words(name: str) -> str:
-    return name.removeprefix("setting_").replace("_", " ")
+    return _UNITS.get(name) or name.removeprefix("setting_").replace("_", " ")
 
 
 def _value(value: object) -> str:

@@ -21,10 +21,12 @@ def work(run: Run, sweep: SweepSettings) -> Results:
     run.reads(sweep.files(planned))
     names = {f"point {number}": number for number in points["point"]}
     gathered, status, synthetic = {}, dict.fromkeys(names.values(), "failed"), []
+    subjects = set()
     with closing(sweep.run_points(run, dict(zip(names, planned, strict=True)))) as finished:
         for name, results in finished:
             sweep = _with_choices(sweep, results)
             gathered[names[name]] = results.tables.get(str(sweep.table), pd.DataFrame())
+            subjects.add(getattr(results.settings, "runs", 0))
             synthetic.append(results.synthetic)
             status[names[name]] = "incomplete" if results.failures else "complete"
 
@@ -34,10 +36,12 @@ def work(run: Run, sweep: SweepSettings) -> Results:
     table = points.merge(rows.reset_index("point"), on="point")
     plotted = _chosen_rows(table, sweep.where)
     by = _groups(plotted, [*rows.columns]) if sweep.by is None else list(sweep.by)
-    finding = sweep_finding(plotted, varied, str(sweep.measure), by, sweep.where)
+    each = f" of {' or '.join(map(str, sorted(subjects)))} simulated subjects each" * all(subjects)
+    size = f"{len(gathered)} points{each}"
+    finding = sweep_finding(plotted, varied, str(sweep.measure), by, sweep.where, size)
     run.record.synthetic = all(synthetic)
     points["status"] = list(status.values())
-    page = partial(sweep_page, sweep.model_dump() | {"settings": sweep.fixed}, plotted, points, by, finding)
+    page = partial(sweep_page, sweep.model_dump() | {"settings": sweep.fixed}, plotted, points, by, finding, size)
     return run.finish({"sweep": table, "points": points}, summary=finding, page=page)
 
 

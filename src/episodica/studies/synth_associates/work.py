@@ -26,6 +26,7 @@ def work(run: Run, settings: SynthAssociatesSettings) -> Results:
         f"({design.study_items} studied), {answers}. truth.csv has the planted parameters."
     )
     methods = (
+        f"We generated {design.items} items for each of {settings.subjects} synthetic people. "
         "Pre-test and practice answers came from a simple knowing-or-guessing process, and final choices from the "
         f"model, with parameters drawn for each person (seed {settings.seed}). The task is that of Chen et al. (2025)."
     )

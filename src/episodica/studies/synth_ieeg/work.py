@@ -12,6 +12,7 @@ import pandas as pd
 
 from episodica.errors import InputError, require_extra
 from episodica.ieeg.synthetic import WORD_SECONDS, Planted, pair_voltages, place_electrodes
+from episodica.recall.exclusions import counted
 from episodica.recall.lists import WORD_POOL
 from episodica.recall.synthetic import Rememberer, simulate_session, synthetic_name
 from episodica.report.citations import KRAGEL
@@ -65,11 +66,12 @@ def work(run: Run, settings: SynthIeegSettings) -> Results:
         "README": _README.format(effect=settings.effect),
         ".bidsignore": "truth.csv\nrun.json\nreport.html\n",
     }
-    summary = f"Made a synthetic BIDS folder: effect {settings.effect}, {settings.subjects} patient(s)."
+    summary = f"Made a synthetic BIDS folder: effect {settings.effect}, {counted(settings.subjects, 'patient')}."
     methods = (
-        f"Each patient had {settings.sessions} session(s) of {settings.lists} lists, laid out as in Kragel et al. "
+        f"We generated {counted(settings.subjects, 'synthetic patient')}, each with "
+        f"{counted(settings.sessions, 'session')} of {settings.lists} lists, laid out as in Kragel et al. "
         "(2021). Voltage was 1/f noise with mains hum. Effects were planted as changes in the amplitude of four "
-        f"bands, and truth.csv gives their SDs in log amplitude (seed {settings.seed})."
+        f"bands, with a known SD in log amplitude (seed {settings.seed})."
     )
     planted = pd.DataFrame(truth)
     page = truth_page("Synthetic intracranial EEG", summary, methods, [KRAGEL], planted)

@@ -19,6 +19,7 @@ def work(run: Run, settings: SynthRecallSettings) -> Results:
     tables = {name: pd.concat([own[name] for own in done.values()], ignore_index=True) for name in ("recall", "truth")}
     summary = f"Made synthetic free recall: {settings.subjects} subjects, {n_lists} lists each."
     methods = (
+        f"We generated {n_lists} lists for each of {settings.subjects} synthetic subjects. "
         "Each list had four words from each of three categories, shown in pairs, as in Kragel et al. (2021). Each "
         "recall was drawn from the words left, with log odds that favour the first words, the last recall's "
         f"neighbours and its category, by amounts drawn for each subject (seed {settings.seed})."
