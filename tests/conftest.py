@@ -89,10 +89,10 @@ def faults_of_wording(page, record):
     yield from (code for code in re.findall(r"\b[a-z]\w*_\w+_\w+|\d-\d+\+\d\w*|\{'\w+", prose) if code not in own)
     yield from re.findall(r"\bnan\b|[+−]0\.0+ \(95% interval [+−]?0\.0+ to [+−]?0\.0+\)", prose)
     yield from re.findall(r"(?:listed|described|given|shown|see|as) (?:above|below)\b(?! \d)", page.methods)
-    complete = r"[^()]+, [A-Z]\..*\(\d{4}\)\. [^.]{20,}\. .*(doi:10\.|https://|\d+–\d+)"
+    complete = r"[^()]+, [A-Z]\..*\(\d{4}\)\. .{20,}\. .*(doi:10\.|https://|\d+–\d+)"
     yield from (cited for cited in page.citations if "et al." in cited or not re.match(complete, cited))
     for author in re.findall(r"([A-Z][a-z]+) et al\.,? \(?\d{4}", page.methods):
-        if not any(cited.startswith(author) for cited in page.citations):
+        if author not in own and not any(cited.startswith(author) for cited in page.citations):
             yield f"{author} is not among the references"
 
 

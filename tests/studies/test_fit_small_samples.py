@@ -52,7 +52,7 @@ def test_summaries_and_reports_open_with_what_was_left_out(trials):
     fitted, planned = run_fit(lossy, **quick), run_recover(lossy, runs=5, sample_sizes=[10], **quick)
     for results in (fitted, planned):
         for text in (results.summary, results.report_files["report.html"].partition("<h2")[0]):
-            assert "3 of 4 people included (excluded: 1 no_day2)" in text
+            assert "3 of 4 people included (excluded: 1 no final test)" in text
             assert "43 of 280 trials left out (40 of excluded people, 3 without an answer)" in text
     assert f"({known} right or missed in the pre-test)" in fitted.summary
 

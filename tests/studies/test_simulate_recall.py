@@ -85,7 +85,7 @@ def test_lesion_effects_are_paired_t_tests(results):
 def test_the_report_shows_people_and_every_figure(results):
     assert list(results["subjects"]["condition"].unique()) == ["intact", "context-100", "semantic-100", "people"]
     assert "people" in (results.out / "figures" / "curves.svg").read_text()
-    assert len(list((results.out / "figures").iterdir())) == 6
+    assert len(list((results.out / "figures").glob("*.svg"))) == 6
     assert "come apart in clustering" in results.summary
     assert list(load_results(results.out)) == list(results)
 

@@ -11,8 +11,10 @@ from episodica.stats.paired import one_sample_t
 
 
 def mean_and_interval(values: ArrayLike, form: str = ".2f", unit: str = "") -> str:
-    """Return the subjects' mean in words, with its 95% interval if there are several."""
-    return with_interval(*one_sample_t(values)[:3], form, unit)
+    """Return the subjects' mean in words, with its 95% interval if there are several. A percentage is a share."""
+    mean, low, high = one_sample_t(values)[:3]
+    low, high = np.clip([low, high], 0, 1) if form.endswith("%") else (low, high)
+    return with_interval(mean, low, high, form, unit)
 
 
 def means_caption(subjects: int, *, dots: bool = False) -> str:

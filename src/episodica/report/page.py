@@ -191,9 +191,11 @@ def _cell(value: Any, column: str, digits: int) -> str:
         return str(value)
     if column == "p" or column.startswith("p_") or column.endswith("_p"):
         return format_p(value).removeprefix("p ").removeprefix("= ")
-    if 0 < abs(value) < 10**-digits or abs(value) >= 1e9:
+    if 1e-12 < abs(value) < 1e-6 or abs(value) >= 1e9:
         return f"{value:.1e}".replace("-", "−")
-    return f"{value:,.{digits if abs(value) < 100 else 1}f}".replace("-", "−")
+    if 1e-6 <= abs(value) < 10**-digits:  # as far as its first digit
+        digits = -math.floor(math.log10(abs(value)))
+    return f"{value:z,.{digits if abs(value) < 100 else 1}f}".replace("-", "−")
 
 
 def _as_svg(figure: Any) -> str:

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from episodica.report.intervals import mean_and_interval, means_caption, points_and_interval
-from episodica.report.page import GREY, PALETTE, Page, Tables
+from episodica.report.page import GREY, PALETTE, Page, Tables, with_interval
 from episodica.report.synthetic import simulated_subjects
 from episodica.studies.experiment.inside import stage_columns
 from episodica.studies.subjects import t_tests
 
 _MOST_PANELS = 16
 _MOST_ROWS = 100
-_MOST_FINDINGS, _SIGNED = 4, "+.2f"
+_MOST_FINDINGS = 4
 
 
 def add_inside(page: Page, tables: Tables) -> None:
@@ -47,12 +47,14 @@ def similarity_findings(tables: Tables) -> list[str]:
         return []
     table = _at_the_end(tables["similarity"])
     (first, second), where = table["comparison"].unique()[:2], [*stage_columns(table), "response"]
-    r = table.assign(label_=row_labels(table, where)).groupby(["comparison", "label_", "layer", "run"], sort=False)["r"]
-    lead = (r.mean().xs(first) - r.mean().xs(second)).dropna()
+    labels = row_labels(table.assign(response=table["response"] + " response"), where).rename("label_")
+    r = table.groupby(["comparison", labels, "layer", "run"], sort=False)["r"].mean()
+    lead = (r.xs(first) - r.xs(second)).dropna()
     lines = []
     for label in lead.index.unique("label_"):
         layers = lead.xs(label).groupby("layer", sort=False)
-        lines.append(f"{label}: {'; '.join(f'{layer} {mean_and_interval(own, _SIGNED)}' for layer, own in layers)}.")
+        sizes = "; ".join(f"{layer} {mean_and_interval(own, '+.2f')}" for layer, own in layers)
+        lines.append(f"{label[0].upper()}{label[1:]}: {sizes}.")
     who = simulated_subjects(table["run"].nunique())
     opening = f'In {who}, the similarity of activity (r) for "{first}" minus that for "{second}" was:'
     return [opening, *lines[-_MOST_FINDINGS:]] * bool(lines)
@@ -128,10 +130,8 @@ def mean_bars(
             axes.set_xticks(range(len(places)), places, **slant)
             axes.set_ylabel(axis)
         _legend(figure)
-    cells = [
-        f"{mean:.3f}" + ("" if np.isnan(low) else f" ({low:.3f} to {high:.3f})")
-        for mean, low, high in means[[value, "ci_low", "ci_high"]].to_numpy()
-    ]
+    cells = [with_interval(*row, form=".3f") for row in means[[value, "ci_low", "ci_high"]].to_numpy()]
+    cells = [cell.replace("95% interval ", "") for cell in cells]
     _wide_table(page, means, [*panels, x], row_labels(means, colours), cells, f"{axis}, with its 95% interval.")
 
 

@@ -17,7 +17,8 @@ from episodica.studies.variation import variation_methods
 
 _MOST_BARS, _MOST_CURVES, _MOST_FINDINGS = 48, 16, 7
 _MEASURES = {"dprime": "d′", "correct": "the share correct", "sse": "the summed squared error"}
-_MEASURES |= {"said_old": "the share called old", "activity": "the mean activity"}
+_MEASURES |= {"said_old": "the share called old"}
+_NO_EPOCHS = ("test", "recognition", "replay")
 _PAPERS = {"teach": [LIU, ZHENG], "theremin": [ZHENG]}
 
 
@@ -111,7 +112,7 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
         if stage["do"] == "repeat":
             parts.append(f"{stage['times']} times [{_describe(stage['stages'])}]")
             continue
-        details = [f"{stage['epochs']} epoch{'s' * (stage['epochs'] != 1)}"] * (stage["do"] not in ("test", "replay"))
+        details = [f"{stage['epochs']} epoch{'s' * (stage['epochs'] != 1)}"] * (stage["do"] not in _NO_EPOCHS)
         details += ["or fewer if the criterion was met"] * (stage.get("criterion") is not None)
         details += [f"{stage['blocks']} × {stage['cycles']:,} cycles"] if stage["do"] == "replay" else []
         details += [f"{name} {' or '.join(values)}" for name, values in stage["where"].items()]
@@ -125,7 +126,8 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
 
 
 def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str, Any], plan: Plan) -> Page:
-    units, papers = sum(layer.size for layer in plan.circuit.network.layers), _PAPERS.get(str(settings["circuit"]), [])
+    units = sum(layer.size for layer in plan.circuit.network.layers)
+    papers = [*settings["papers"], *_PAPERS.get(plan.circuit.name.lower(), [])]
     own = f"random patterns for the {len(plan.pairs)} items, " * (plan.patterns.keys() < plan.circuit.parts.keys())
     methods = (
         f"We simulated the {plan.circuit.name} network ({units:,} units) with Episodica. Each of "
@@ -141,6 +143,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
             "and Geisser's correction, and corrected the p values for the number of effects by Holm's method."
         )
     methods += " Planned contrasts were two-sided t tests, with Holm's correction among them." * ("planned" in tables)
+    methods += " Similarity was Pearson's r between two items' activity in a layer." * ("similarity" in tables)
     page = Page(settings["title"], _first_screen(tables, measure), methods, [*papers, LEABRA])
     if inside_first := measure == "activity":  # no answer is scored, so the layers are the result
         add_inside(page, tables)

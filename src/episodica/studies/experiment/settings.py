@@ -23,6 +23,8 @@ class ExperimentSettings(Questions, BetweenSubjects, Circuit, Coding):
 
     title: str = "A simulated experiment"
     """The report's title."""
+    papers: tuple[str, ...] = ()
+    """References that the report lists, besides those of the engine and of a built-in circuit."""
     pairs: Path | tuple[dict[str, Any], ...]
     """The table of items, such as word pairs (not their number): a file, relative to the settings file, or its rows."""
     stimuli: dict[str, Stimulus] = {}

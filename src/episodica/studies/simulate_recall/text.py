@@ -80,12 +80,12 @@ def _listed(names: list[str]) -> str:
 
 
 def _decoding_finding(tests: pd.DataFrame) -> str:
-    sentences = [f"Decoding (AUC, where chance is 0.5; corrected for {tests['p'].count()} tests):"]
+    sentences = [f"Decoding is given as AUC, where chance is 0.5, and is corrected for {tests['p'].count()} tests."]
     for (decoded, when), own in tests[tests["when"] != PHASES["switch"]].groupby(["decoded", "when"], sort=False):
         above, best = own[(own["p_holm"] < _ALPHA) & (own["t"] > 0)], own.nlargest(1, "auc").iloc[0]
         size = with_interval(best["auc"], best["ci_low"], best["ci_high"])
         layers = _listed(list(above["layer"])) or "no layer"
-        sentences.append(f"{decoded} {when} beat its baseline in {layers}; {best['layer']} was highest, at {size}.")
+        sentences.append(f"{decoded} {when} beat the baseline in {layers}, and peaked in {best['layer']} at {size}.")
     return " ".join(sentences)
 
 
@@ -106,7 +106,7 @@ def _lesion_finding(effects: pd.DataFrame) -> str:
     greatest = {name.partition("-")[0]: name for name in effects.loc[effects["versus"] == INTACT, "condition"]}
     tested = rows[rows["condition"].isin(greatest.values()) & (rows["versus"] == INTACT)]
     tested = tested.assign(changed=holm(tested["p"].to_numpy()) < _ALPHA)
-    sentences = [f"Lesions (corrected for {tested['p'].count()} tests):"]
+    sentences = [f"The effects of lesions are corrected for {tested['p'].count()} tests."]
     for pathway, name in greatest.items():
         own = tested[tested["condition"] == name]
         changed, said = own["changed"], own["sized"].where(own["changed"], own["label"])

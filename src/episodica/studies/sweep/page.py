@@ -24,13 +24,15 @@ def sweep_finding(
     means = _point_means(table, varied, measure, by).dropna(subset=measure)
     if means.empty:
         return f"No point gave a value of {measure}."
-    low, high = (
-        with_interval(row[measure], row.get("ci_low", np.nan), row.get("ci_high", np.nan), ".3g")
-        + f" at {_describe({name: row[name] for name in (*varied, *by)})}"
-        for row in (means.astype(object).loc[at] for at in (means[measure].idxmin(), means[measure].idxmax()))
-    )
+    ends = []
+    for at in (means[measure].idxmin(), means[measure].idxmax()):
+        row = means.astype(object).loc[at]
+        size = with_interval(row[measure], row.get("ci_low", np.nan), row.get("ci_high", np.nan), ".3g")
+        value, _, interval = size.removesuffix(")").partition(" (")
+        point = _describe({name: row[name] for name in (*varied, *by)})
+        ends.append(f"{value} ({point}{interval and f'; {interval}'})")
     chosen = f" ({_describe(where)})" if where else ""
-    return f"Over {points}, {_words(measure)}{chosen} was lowest, {low}, and highest, {high}."
+    return f"Over {points}, {_words(measure)}{chosen} ranged from {ends[0]} to {ends[1]}."
 
 
 def sweep_page(
@@ -123,9 +125,10 @@ def _methods(sweep: Mapping[str, Any], size: str) -> str:
         f"{_words(name)} from {bounds['low']:g} to {bounds['high']:g}{' on a log scale' * bounds['log']}"
         for name, bounds in sweep["random"].items()
     )
-    fixed = {name: value for name, value in flatten(sweep["settings"]).items() if len(_value(value)) < 100}
+    fixed = flatten(sweep["settings"])
+    fixed = {name: value for name, value in fixed.items() if len(_value(value)) < 100 and "{" not in _value(value)}
     sentences = [
-        f"We ran {sweep['study'].replace('_', ' ')} at {size}.",
+        f'We ran Episodica\'s study "{sweep["study"].replace("_", " ")}" at {size}.',
         sweep["design"] and f"The design was {Path(sweep['design']).name}.",
         grid and f"The grid had every combination of {grid}.",
         drawn and f"We drew {sweep['samples']} uniform samples (seed {sweep['seed'] or 0}) of {drawn}.",
