@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,17 +53,17 @@ def _artists(axes: Any) -> Iterator[tuple[Any, str, list[str], bool]]:
     """Yield each artist with its label, its colours, and whether it is a bar that lies on its side."""
     groups = {artist: group for group in axes.containers for artist in group.get_children()}
     for artist in (*axes.patches, *axes.lines, *axes.collections, *axes.images, *axes.texts):
-        group = groups.get(artist, artist)
-        if isinstance(artist, lines.Line2D):
+        group, is_a = groups.get(artist, artist), partial(isinstance, artist)
+        if is_a(lines.Line2D):
             if isinstance(group, container.ErrorbarContainer) and artist is not group.lines[0]:
                 continue  # a cap repeats the end of its bar
             shades: list[Any] = [artist.get_markerfacecolor(), artist.get_color()]
-        elif isinstance(artist, collections.Collection):
+        elif is_a(collections.Collection):
             both = (artist.get_facecolor(), artist.get_edgecolor()) if artist.get_array() is None else ()
             shades = [own[0] for own in both if len(own) and (own == own[0]).all()]
         else:
-            shades = [artist.get_facecolor()] if isinstance(artist, patches.Patch) else []
-        label = artist.get_text() if isinstance(artist, text.Text) else str(group.get_label())
+            shades = [artist.get_facecolor()] if is_a(patches.Patch) else []
+        label = artist.get_text() if is_a(text.Text) else str(group.get_label())
         lying = getattr(group, "orientation", "") == "horizontal"
         yield artist, "" if _NO_LABEL.fullmatch(label) else label, [colors.to_hex(one) for one in shades], lying
 
@@ -78,43 +79,45 @@ def _by_colour(artists: list[tuple[Any, str, list[str], bool]]) -> dict[str, str
 
 def _marks(artist: Any, lying: bool) -> Iterator[tuple[Any, ...]]:
     """Yield a kind of mark with its x and y, and then any x_end, y_end and value."""
-    if isinstance(artist, lines.Line2D):
+    is_a = partial(isinstance, artist)
+    if is_a(lines.Line2D):
         points, marked = artist.get_xydata(), artist.get_marker() not in ("None", "")
         if len(points) == 2 and not marked and (points[0] == points[1]).any():
             yield "segment", *points.ravel()
         else:
             yield "point" if marked else "line", *points.T
-    elif isinstance(artist, collections.LineCollection):
+    elif is_a(collections.LineCollection):
         yield "segment", *np.reshape([ends for ends in artist.get_segments() if len(ends) == 2], (-1, 4)).T
-    elif isinstance(artist, collections.PathCollection):
+    elif is_a(collections.PathCollection):
         value = np.nan if artist.get_array() is None else np.ma.filled(artist.get_array().astype(float), np.nan)
         yield "point", *np.ma.filled(artist.get_offsets(), np.nan).T, np.nan, np.nan, value
-    elif isinstance(artist, collections.PolyCollection):
+    elif is_a(collections.PolyCollection):
         for points in (path.vertices for path in artist.get_paths()):
             x, y = points[np.lexsort(points.T[::-1])].T
             places, first, count = np.unique(x, return_index=True, return_counts=True)
             yield "band", places, y[first], np.nan, y[first + count - 1]
-    elif isinstance(artist, collections.QuadMesh | image.AxesImage):
+    elif is_a(collections.QuadMesh | image.AxesImage):
         cells = np.ma.filled(artist.get_array().astype(float), np.nan)
-        if isinstance(artist, collections.QuadMesh):
+        if is_a(collections.QuadMesh):
             across, down = artist.get_coordinates()[0, :, 0], artist.get_coordinates()[:, 0, 1]
         else:
-            left, right, *ends = artist.get_extent()
+            left, right, bottom, top = artist.get_extent()
+            first, last = (top, bottom) if artist.origin == "upper" else (bottom, top)
             across = np.linspace(left, right, cells.shape[1] + 1)
-            down = np.linspace(*ends[:: -1 if artist.origin == "upper" else 1], len(cells) + 1)
+            down = np.linspace(first, last, len(cells) + 1)
         if cells.ndim == 2:
             yield "cell", (across[1:] + across[:-1]) / 2, (down[1:] + down[:-1])[:, None] / 2, np.nan, np.nan, cells
-    elif isinstance(artist, patches.Rectangle):
+    elif is_a(patches.Rectangle):
         (x, y), width, height = artist.get_xy(), artist.get_width(), artist.get_height()
         if artist.get_data_transform() is not artist.axes.transData:
             yield "band", x, y, x + width, y + height
         else:
             yield "bar", *((width, y + height / 2) if lying else (x + width / 2, height))
-    elif isinstance(artist, contour.ContourSet) and not artist.filled:
+    elif is_a(contour.ContourSet) and not artist.filled:
         yield from (("outline", *path.vertices.T) for path in artist.get_paths())
-    elif isinstance(artist, patches.Polygon):
+    elif is_a(patches.Polygon):
         yield "outline", *artist.get_xy().T
-    elif isinstance(artist, text.Annotation) and artist.xycoords == "data":
+    elif is_a(text.Annotation) and artist.xycoords == "data":
         yield "text", *artist.xy
 
 

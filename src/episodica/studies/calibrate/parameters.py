@@ -30,7 +30,7 @@ def parameter_table(
 
 def best_settings(parameters: pd.DataFrame) -> str:
     rows = parameters[["parameter", "value", "ci_low", "ci_high"]].to_numpy()
-    values = "; ".join(f"{name} = {with_interval(*numbers, '.3g')}" for name, *numbers in rows)
+    values = "; ".join(f"{name} = {with_interval(value, low, high, '.3g')}" for name, value, low, high in rows)
     return f"The best settings are {values}. They are in settings.toml."
 
 

@@ -130,8 +130,8 @@ def mean_bars(
             axes.set_xticks(range(len(places)), places, **slant)
             axes.set_ylabel(axis)
         _legend(figure)
-    cells = [with_interval(*row, form=".3f") for row in means[[value, "ci_low", "ci_high"]].to_numpy()]
-    cells = [cell.replace("95% interval ", "") for cell in cells]
+    sizes = means[[value, "ci_low", "ci_high"]].to_numpy()
+    cells = [with_interval(mean, low, high, ".3f").replace("95% interval ", "") for mean, low, high in sizes]
     _wide_table(page, means, [*panels, x], row_labels(means, colours), cells, f"{axis}, with its 95% interval.")
 
 

@@ -1,5 +1,6 @@
 """The report of a sweep."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -93,7 +94,7 @@ def _draw_lines(
         y = line[measure]
         aside = (number - (len(lines) - 1) / 2) * np.ptp(means[x]) / 70 if numeric and "ci_low" in line else 0
         axes.errorbar(
-            line[x] + aside if numeric else line[x].astype(str),
+            line[x] + aside if numeric else line[x].map(_value),
             y,
             yerr=np.abs([y - line["ci_low"], line["ci_high"] - y]) if "ci_low" in line else None,
             fmt=_MARKERS[number % len(_MARKERS)] + ("-" if joined and numeric else ""),
@@ -126,7 +127,7 @@ def _methods(sweep: Mapping[str, Any], size: str) -> str:
         for name, bounds in sweep["random"].items()
     )
     fixed = flatten(sweep["settings"])
-    fixed = {name: value for name, value in fixed.items() if len(_value(value)) < 100 and "{" not in _value(value)}
+    fixed = {name: value for name, value in fixed.items() if len(_value(value)) < 100 and "{" not in str(value)}
     sentences = [
         f'We ran Episodica\'s study "{sweep["study"].replace("_", " ")}" at {size}.',
         sweep["design"] and f"The design was {Path(sweep['design']).name}.",
@@ -152,4 +153,6 @@ def _words(name: str) -> str:
 def _value(value: object) -> str:
     if isinstance(value, list | tuple):
         return " and ".join(map(_value, value))
+    if str(value).startswith("{"):  # a group of settings
+        return re.sub("[{}']", "", str(value)) or "none"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
