@@ -7,7 +7,9 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import episodica
+from episodica.studies.teach.findings import finding
 from episodica.studies.teach.settings import PAPER_TEXT, TeachSettings
+from episodica.studies.teach.work import simulate_subject
 
 QUICK = {"size": "small", "scenes": 2, "pretraining_epochs": 3, "study_epochs": 2, "practice_epochs": 2}
 QUICK |= {"extra_sleep_epochs": 1}
@@ -69,6 +71,7 @@ def test_a_setting_wins_over_the_preset():
     [
         (["--size", "smal"], 'Did you mean "small"'),
         (["--runs", "0"], "runs"),
+        (["--full", "--models", "sleep-all"], "needs teach among the models"),
         (["--models", "teach,sleep-al"], 'Did you mean "sleep-all"'),
         (["--set", "study_epoch=3"], 'Did you mean "study_epochs"'),
         (["--set", "changes.CA4.off=true"], '"CA4"'),
@@ -78,3 +81,71 @@ def test_a_setting_wins_over_the_preset():
 def test_a_mistake_is_refused_before_any_work(cli, tmp_path, options, message):
     result = cli("teach", "--out", "o", *options)
     assert (result.status, message in result.err, (tmp_path / "o").exists()) == (2, True, False)
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    conditions = {"distances": "far", "relatednesses": "related", "models": "teach,sleep-all"}
+    return episodica.run_teach(
+        QUICK, runs=3, full=True, scheduler="inline", out=tmp_path_factory.mktemp("o"), **conditions
+    )
+
+
+def test_full_adds_to_the_scores_and_changes_none(results, full):
+    usual = results["scores"].query("distance == 'far' and relatedness == 'related'")
+    shared = full["scores"][~full["scores"]["item_type"].str.endswith("_scene")]
+    assert_frame_equal(shared.reset_index(drop=True), usual.reset_index(drop=True), check_exact=True)
+    assert set(results) == {"scores", "subject_effects", "effects", "checks", "anova"}
+    assert (len(TeachSettings(full=True).models), TeachSettings().models) == (4, ("teach",))
+
+
+def test_the_control_within_the_network_is_that_of_the_same_design_as_an_experiment(full):
+    half, test = {"role": "target", "cue": "S1"}, {"do": "test", "where": {"role": "nontarget"}}
+    stages = [{"do": "pretrain", "epochs": 3}]
+    stages += [{"do": "study", "epochs": 2, "where": {"role": role}} for role in ("nontarget", "target")]
+    practised = [{"do": "practice", "epochs": 2, "where": half}, {"do": "sleep"}, {"do": "sleep", "where": half}]
+    stages += [{"do": "fork", "branches": {"no": [{"do": "sleep"}], "yes": practised}}, test]
+    scores = episodica.run_experiment(pairs=TeachSettings(**QUICK).pairs(), stages=stages, runs=1, scheduler="inline")
+    means = scores["scores"].pivot_table("dprime", "cue", "branch")
+    other, own = means["yes"] - means["no"]
+    row = full["subject_effects"].query("run == 0 and model == 'teach' and delay == 'sleep'").iloc[0]
+    assert row[["practised_scene", "unpractised_scene", "within_network"]].tolist() == pytest.approx(
+        [own, other, own - other]
+    )
+
+
+def test_models_are_compared_by_paired_t_tests(full):
+    effects = full["subject_effects"].query("delay == 'sleep'").pivot_table("effect", "run", "model")
+    expected = stats.ttest_rel(effects["teach"], effects["sleep-all"])
+    ours = full["model_comparisons"].set_index("model").loc["sleep-all", ["t", "p", "ci_low", "ci_high"]]
+    assert ours.tolist() == pytest.approx([expected.statistic, expected.pvalue, *expected.confidence_interval()])
+
+
+def test_practice_changes_only_the_cortex_and_study_only_the_hippocampus(full):
+    moved = full["weight_change"].query("absolute_change > 0")
+    cortical = moved["pathway"].str.contains("Cortex|Letter").groupby(moved["stage"]).mean()
+    assert cortical[["study", "study 2", "practice"]].tolist() == [0, 0, 1]
+    assert 0 < cortical["extra replay"] < 1
+
+
+def test_the_hippocampus_recalls_close_nontargets_and_sleep_draws_far_ones_together():
+    settings = TeachSettings(
+        size="small", full=True, models=["teach"], scenes=4, practice_epochs=1, relatednesses=["related"], seed=1000
+    )
+    found = simulate_subject(settings, 0)
+    hits = found["practice_recall"].set_index("distance")["hit_rate"]
+    assert hits["close"] > 0.7 > 0.5 > hits["far"]
+    far = found["pairmate_similarity"].query("distance == 'far'").set_index("stage")
+    assert far.loc["sleep test", "pairmates"] > far.loc["wake test", "pairmates"] > far.loc["study", "pairmates"]
+    assert (far["other_scenes"] < 0.2).all()
+
+
+def test_the_opening_names_the_effects_that_fail_a_check():
+    cells = pd.DataFrame({"model": "teach", "distance": ["close", "far"], "relatedness": "related", "delay": "wake"})
+    effects = cells.assign(effect=[1.5, -0.6], ci_low=[1.3, -0.7], ci_high=[1.7, -0.5], p=0.001)
+    checks = cells.assign(
+        check="within_network", effect=[1, -0.1], ci_low=[0.8, -0.3], ci_high=[1.2, 0.1], p=[0.01, 0.3]
+    )
+    text = finding({"scores": pd.DataFrame({"run": [0, 1]}), "effects": effects, "checks": checks})
+    assert "Close, related words: +1.50 (95% interval +1.30 to +1.70) before sleep." in text
+    assert text.endswith("holds except: far, related before sleep, −0.10 (95% interval −0.30 to +0.10).")

@@ -55,8 +55,8 @@ class Inside(Settings):
     """Columns of the table. Similarity is given for each of their values, which are those of the first item."""
     input: str | None = None
     """The layer whose overlap is set against that of the others, in separation.csv. It is recorded too."""
-    weights: bool = False
-    """Whether weight_change.csv gives how far each learning pathway moved in each stage."""
+    weights: bool | tuple[str, ...] = False
+    """Whether weight_change.csv gives how far each learning pathway moved in each stage, or in which stages."""
     networks: tuple[str, ...] = ()
     """The stages after which the network is saved."""
     network_runs: Annotated[int, Field(ge=1)] = 1
@@ -82,6 +82,9 @@ class Inside(Settings):
 
     def records(self, block: Block) -> bool:
         return bool(self.layers) and (is_among(block, self.stages) if self.stages else isinstance(block, Recall))
+
+    def weighs(self, block: Block) -> bool:
+        return self.weights if isinstance(self.weights, bool) else is_among(block, self.weights)
 
     def compares(self, stage: str) -> bool:
         return self.compared is None or plain_label(stage) in map(plain_label, self.compared)

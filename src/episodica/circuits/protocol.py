@@ -171,7 +171,7 @@ class Protocol:
         if subject.stopped:
             return []
         inside, network, stage = self.inside, subject.network, stage_name(block)
-        before = network.fork() if inside.weights and not isinstance(block, Recall) else None
+        before = network.fork() if inside.weighs(block) and not isinstance(block, Recall) else None
         subject.kept = []
         subject.keep("scores", perform(subject, block))
         recorded = list(whole_epochs(kept for kept in subject.kept if kept.table == "activity"))

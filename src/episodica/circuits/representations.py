@@ -137,6 +137,7 @@ def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: in
     for what, names, known in (
         ("stage", inside.stages, [block for block, _ in passes]),
         ("recorded stage", inside.compared or (), [block for block, _, _ in recorded]),
+        ("stage", () if isinstance(inside.weights, bool) else inside.weights, blocks),
         ("stage to save", inside.networks, blocks),
     ):
         for name in (name for name in names if not any(is_among(block, (name,)) for block in known)):

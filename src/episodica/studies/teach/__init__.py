@@ -8,6 +8,6 @@ STUDY = Study(
     settings=f"{__name__}.settings:TeachSettings",
     work=f"{__name__}.work:work",
     example="--size small --runs 4 --set context_overlap=0.3",
-    options=("runs", "size", "models", "preset"),
+    options=("runs", "size", "models", "preset", "full"),
     measures=("effect",),
 )

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, create_model
 
+from episodica.circuits.inside import Inside
 from episodica.circuits.teach import Circuit
 from episodica.settings import Runs, Seed, Settings
 from episodica.studies.teach.design import TeachDesign
@@ -32,6 +33,12 @@ AUTHORS_CODE = {
     "extra_sleep_epochs": 7,
     "postpone_practice_updates": True,
 }
+_INSIDE = Inside(
+    layers=("ECout", "CA3"),
+    stages=("study", "practice", "wake", "first replay", "sleep"),
+    compared=(),
+    weights=("study", "practice", "first replay", "extra replay"),
+)
 _PRESETS: dict[str, dict[str, Any]] = {"default": {}, "paper-text": PAPER_TEXT, "authors-code": AUTHORS_CODE}
 
 
@@ -78,4 +85,7 @@ class TeachSettings(_WithPresets):
         from episodica.circuits.protocol import Protocol  # only now, since the help needs no engine
 
         circuit, measures = self.circuit_spec(self.size), ("hit_rate", "false_alarm_rate", "dprime")
-        return Protocol(circuit, self.stages(), self.pairs(), changes=self.changes, coding=self, measures=measures)
+        inside = _INSIDE if self.full else None
+        return Protocol(
+            circuit, self.stages(), self.pairs(), changes=self.changes, coding=self, measures=measures, inside=inside
+        )
