@@ -108,7 +108,7 @@ class _Translator:
         match node:
             case ast.Constant(value=int() | float() as value) if abs(value) < 1e300:
                 return self.constant(value)
-            case ast.Attribute(value=ast.Name(id=owner), attr=name):
+            case ast.Attribute(value=ast.Name(id=owner), attr=name) if owner not in self.rows:
                 return self.row(ast.Name(id=f"{owner}.{name}"))
             case ast.Name(id=name) if name in self.rows:
                 return self.rows[name]
