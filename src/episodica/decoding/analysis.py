@@ -17,10 +17,9 @@ from episodica.decoding.retrieval import controlled
 from episodica.decoding.settings import ModelSettings
 from episodica.decoding.speech import Speech
 from episodica.decoding.targets import COUNTS, KEYS, TESTED, Part, as_tables, tested
-from episodica.decoding.trials import Words
+from episodica.decoding.trials import Words, require_lists
 from episodica.errors import InputError
 
-MIN_LISTS = 4
 COLUMNS = {
     "encoding": [*KEYS, *TESTED, *COUNTS],
     "reinstatement": [*KEYS, "time_ms", "auc", "auc_unsmoothed", "baseline", *COUNTS, "p_permutation"],
@@ -173,12 +172,6 @@ def _smooth(series: FloatArray, times: NDArray[np.floating], settings: ModelSett
         return series
     weights = 0.5 ** ((2 * (times[:, None] - times) / settings.smoothing_ms) ** 2)
     return series @ weights / weights.sum(axis=1)
-
-
-def require_lists(n_lists: int) -> None:
-    """Stop unless there are enough lists to hold some out."""
-    if n_lists < MIN_LISTS:
-        raise InputError(f"cross-validation over lists needs at least {MIN_LISTS} lists")
 
 
 def _check(

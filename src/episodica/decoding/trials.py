@@ -9,6 +9,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from episodica.arrays import FloatArray, IndexArray
+from episodica.errors import InputError
+
+MIN_LISTS = 4
+
+
+def require_lists(n_lists: int) -> None:
+    """Stop unless there are enough lists to hold some out."""
+    if n_lists < MIN_LISTS:
+        raise InputError(f"cross-validation over lists needs at least {MIN_LISTS} lists")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import importlib.util
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +52,12 @@ class Cortex:
     vertices: FloatArray
     areas: NDArray[np.str_]
 
+    @cached_property
+    def numbered(self) -> tuple[NDArray[np.intp], list[str]]:
+        """The number of each vertex's area, and the areas' names."""
+        numbers, names = pd.factorize(self.areas.astype(object))
+        return numbers, names.tolist()
+
 
 @cache
 def cortex(surface: str = "pial") -> Cortex:
@@ -71,18 +77,18 @@ def cortex(surface: str = "pial") -> Cortex:
 
 @cache
 def _tree(surface: str, areas: tuple[str, ...] | None = None) -> KDTree:
-    return KDTree(cortex(surface).vertices if areas is None else network_vertices(areas, surface))
+    return KDTree(cortex(surface).vertices if areas is None else network_vertices(areas, surface), balanced_tree=False)
 
 
 def network_vertices(areas: tuple[str, ...], surface: str = "pial") -> FloatArray:
     """Return the vertices of some areas. A name without L_ or R_ stands for both hemispheres."""
     sheet = cortex(surface)
-    sided = set(np.unique(sheet.areas).tolist())
-    known = sided | {name[2:] for name in sided}
+    area_of, sided = sheet.numbered
+    known = {*sided, *(name[2:] for name in sided)}
     for area in areas:
         if area not in known:
             raise unknown_name("HCP-MMP1 area", area, sorted(known))
-    return sheet.vertices[np.isin(sheet.areas, [side + area for area in areas for side in ("", "L_", "R_")])]
+    return sheet.vertices[np.isin(sided, [side + area for area in areas for side in ("", "L_", "R_")])[area_of]]
 
 
 def distance_to_cortex(points: FloatArray, surface: str = "pial") -> FloatArray:

@@ -40,7 +40,8 @@ def stored_samples(events: pd.DataFrame, signal: Signal, settings: ClockSettings
 
 def cuts_at_onset(events: pd.DataFrame, settings: ClockSettings) -> bool:
     """Tell whether epochs are placed by `onset` rather than by `sample`."""
-    return settings.column == "onset" or bool(events.loc[events["trial_type"] == "study", "sample"].isna().all())
+    studied = np.asarray(events["trial_type"]) == "study"
+    return settings.column == "onset" or bool(pd.isna(events["sample"].array)[studied].all())
 
 
 def _counts_pauses(

@@ -117,12 +117,13 @@ def any_contacts(
 def read_notes(path: Path, others: Sequence[Column] = ()) -> pd.DataFrame:
     """Read a table of contacts or channels, by name. A name may come twice."""
     table = read_table(path, [*_COLUMNS, *others], keep_others=True)
-    return table.set_axis(pd.Index(table.pop("name").tolist(), object))
+    table.index = pd.Index(table.pop("name").tolist(), object)
+    return table
 
 
 def notes(table: pd.DataFrame, column: str) -> list[str]:
     """Return a column's text, with "" for a gap and for all of a column that is absent."""
-    cells = table[column].tolist() if column in table else [""] * len(table)
+    cells = np.asarray(table[column]).tolist() if column in table else [""] * len(table)
     return [cell if isinstance(cell, str) else "" for cell in cells]
 
 

@@ -72,7 +72,9 @@ def read_montage(
         contacts = read_contacts(recording, settings, heard["deep"])
     else:
         contacts = any_contacts(recording, settings, list(channels.index), heard["deep"])
-    places, distinct = (table[~table.index.duplicated()] for table in (contacts.table, channels))
+    places, distinct = (
+        table if table.index.is_unique else table[~table.index.duplicated()] for table in (contacts.table, channels)
+    )
     if recording.scalp or not regions.bipolar:
         found = list(_as_recorded(list(distinct.index), list(places.index)))
     else:
@@ -82,15 +84,27 @@ def read_montage(
     columns = {name: [getattr(pair, name) for pair in found] for name in _Pair._fields}
     faults = np.array(columns.pop("fault"), str)
 
-    points = np.vstack([places[XYZ].to_numpy(float) * (1 if contacts.standard else np.nan), np.full(3, np.nan)])
+    points = np.vstack(
+        [
+            np.column_stack([places[axis].to_numpy(float) for axis in XYZ]) * (1 if contacts.standard else np.nan),
+            np.full(3, np.nan),
+        ]
+    )
     anode, cathode, own = (points[places.index.get_indexer(columns[end])] for end in ("anode", "cathode", "pair"))
     centre = np.where(np.isnan(anode + cathode), own, (anode + cathode) / 2)
     centre = np.where((np.array(columns["cathode"], str) == "")[:, None], anode, centre)
     length = np.linalg.norm(anode - cathode, axis=1)
 
     def involves(sites: set[str], names: Collection[str] = ()) -> NDArray[np.bool_]:
-        hits = [{p.pair, p.anode, p.cathode} & sites or p.channel in names or p.minus in names for p in found]
-        return np.array(list(map(bool, hits)), bool)
+        if not sites and not names:
+            return np.zeros(len(found), bool)
+        return np.array(
+            [
+                p.pair in sites or p.anode in sites or p.cathode in sites or p.channel in names or p.minus in names
+                for p in found
+            ],
+            bool,
+        )
 
     # The channel A1 that holds A1-A2 says nothing of A0-A1. A channel A1 beside such pairs speaks for the contact.
     stored = {pair.channel for pair in found if pair.cathode and not pair.minus}
@@ -186,7 +200,9 @@ def _pairs(channels: pd.DataFrame, contacts: pd.DataFrame, *, all_bipolar: bool)
 
 def common_pairs(sessions: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Return the pairs that are usable in every session, and in the same network, at their first session's place."""
-    rows = [list(map(tuple, own[["pair", "network", "excluded"]].to_numpy())) for own in sessions]
+    rows = [
+        list(zip(*(own[name].tolist() for name in ("pair", "network", "excluded")), strict=True)) for own in sessions
+    ]
     everywhere = set(rows[0]).intersection(*rows)
     first = sessions[0][[row in everywhere and not row[2] for row in rows[0]]].drop_duplicates("pair")
     epileptic = {name for pairs in sessions for name in pairs["pair"].to_numpy()[pairs["epileptic"].to_numpy()]}
@@ -230,7 +246,8 @@ def _channels(recording: Recording) -> pd.DataFrame:
     if recording.channels:
         table = read_notes(recording.channels)
         kinds = _SCALP if recording.scalp else _INTRACRANIAL
-        table = table[[kind.upper() in (*kinds, "") for kind in notes(table, "type")]]
+        wanted = [kind.upper() in (*kinds, "") for kind in notes(table, "type")]
+        table = table if all(wanted) else table[wanted]
         if not len(table):
             named = "EEG" if recording.scalp else "ECOG, SEEG or DBS"
             raise InputError(f"{recording.channels.name} has no channel whose type is {named}")

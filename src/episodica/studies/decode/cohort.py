@@ -80,8 +80,8 @@ def _recordings(sessions: Sequence[Session]) -> Iterator[Recording]:
 
 def _has_coordinates(root: Path, settings: DecodeSettings) -> bool:
     """Ask the whole folder, so that a patient is analysed alike whoever else is chosen."""
-    recordings = list(_recordings(find_sessions(root, task=settings.task)))
-    for recording in recordings:
+    recording = None
+    for recording in _recordings(find_sessions(root, task=settings.task)):
         try:
             if not recording.scalp and read_contacts(recording, settings.networks):
                 return True
@@ -89,4 +89,4 @@ def _has_coordinates(root: Path, settings: DecodeSettings) -> bool:
             continue
         except InputError:  # there are some, and the patient's task says what is wrong with them
             return True
-    return not recordings
+    return recording is None

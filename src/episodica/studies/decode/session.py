@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from episodica.bids import Session
+from episodica.decoding.trials import require_lists
 from episodica.errors import InputError
 from episodica.ieeg.clock import AGREEMENT_SECONDS, cuts_at_onset, stored_samples
 from episodica.ieeg.montage import Montage, common_pairs, montage_key, read_montage, shortage
@@ -151,8 +152,6 @@ def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[
 
 def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log) -> pd.DataFrame:
     """Return the pairs that every session can use, or raise why they or the lists are too few."""
-    from episodica.decoding.analysis import require_lists
-
     if settings.target is None:
         require_lists(sum(sitting.words["list"].nunique() for sitting in sittings))
     pairs = common_pairs([sitting.pairs for sitting in sittings])
@@ -175,7 +174,7 @@ def _open_session(
     if too_few := shortage(pairs, settings.networks, by_atlas=settings.by_atlas):
         raise InputError(too_few)
 
-    events = given = patient.events[patient.events["session"] == session.label]
+    events = given = patient.events.take(np.flatnonzero(np.asarray(patient.events["session"]) == session.label))
     if not patient.has_lists:
         events = given[["onset", "sample"]].assign(trial_type="study", **dict.fromkeys(_RECALL_CLOCKS, np.nan))
     if not recording.downloaded:
@@ -274,9 +273,11 @@ def _placed(events: pd.DataFrame, session: Session, signal: Signal, settings: De
 
 def _check_clock(events: pd.DataFrame, rate: float, settings: DecodeSettings) -> None:
     """Stop unless the samples keep time with the response times or, if there are none, with the onsets."""
-    sample, cue, onset, response = events[["sample", "cue_sample", "onset", "response_time"]].to_numpy(float).T
+    sample, cue, onset, response = (
+        events[name].to_numpy(float) for name in ("sample", "cue_sample", "onset", "response_time")
+    )
     valid = (sample >= 0) & np.isfinite(sample)
-    timed = valid & (cue >= 0) & np.isfinite(cue + response) & (events["trial_type"] == "recall").to_numpy()
+    timed = valid & (cue >= 0) & np.isfinite(cue + response) & (np.asarray(events["trial_type"]) == "recall")
     error = np.abs((sample[timed] - cue[timed]) / rate - response[timed])
     if (error * 1000 > settings.recalls.max_clock_error_ms).any():
         raise InputError(f"recalls are on another clock than their cues (by up to {error.max():.1f} s)")

@@ -90,7 +90,7 @@ class SimulateRecallSettings(BetweenSubjects, RecallPeriod):
         from numpy.random import SeedSequence
 
         from episodica.circuits.electrodes import Electrodes
-        from episodica.decoding.analysis import MIN_LISTS
+        from episodica.decoding.trials import MIN_LISTS
 
         if (total := self.runs * len(self.conditions) * self.lists) > MAX_LISTS:
             raise SettingsError(f"this would be {total:,} lists, and the limit is {MAX_LISTS:,}.")
