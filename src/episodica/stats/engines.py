@@ -48,12 +48,13 @@ def solve(design: Design, *, logistic: bool, reml: bool, satterthwaite: bool, as
         data[f"g{at}"] = block.member
         formula += f" + ({terms(block.columns)} | g{at})"
     plain = all(INTERCEPT in one.columns and {INTERCEPT, *design.fixed} >= set(one.columns) for one in design.random)
+    redundant = any(np.linalg.matrix_rank(one.columns) < one.columns.shape[1] for one in design.random)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             if logistic and plain and find_spec("glmm"):
                 return _by_glmm(formula, pd.DataFrame(data), len(design.random), as_lme4)
-            return _by_mixedlm(formula, pd.DataFrame(data), logistic, reml, satterthwaite, plain, as_lme4)
+            return _by_mixedlm(formula, pd.DataFrame(data), logistic, reml, satterthwaite, plain, as_lme4, redundant)
         except (RuntimeError, ValueError, np.linalg.LinAlgError) as error:
             raise ModelNotFitted(f"the data cannot support the model ({error})") from error
 
@@ -77,7 +78,14 @@ def _by_glmm(formula: str, data: pd.DataFrame, n_blocks: int, as_lme4: bool) -> 
 
 
 def _by_mixedlm(
-    formula: str, data: pd.DataFrame, logistic: bool, reml: bool, satterthwaite: bool, plain: bool, as_lme4: bool
+    formula: str,
+    data: pd.DataFrame,
+    logistic: bool,
+    reml: bool,
+    satterthwaite: bool,
+    plain: bool,
+    as_lme4: bool,
+    redundant: bool,
 ) -> Solution:
     import mixedlm
     from mixedlm.models.checks import ModelCheckError
@@ -87,7 +95,11 @@ def _by_mixedlm(
         if logistic:
             model = mixedlm.glmer(formula, data, family=mixedlm.families.Binomial())
         else:
-            model = mixedlm.lmer(formula, data, REML=reml, control=mixedlm.LmerControl())
+            quick = mixedlm.LmerControl(optimizer="L-BFGS-B", use_analytic_gradient=True, ftol=1e-15)
+            # With redundant slopes the optimum is a ridge, along which the default's second search crawls for seconds.
+            model = mixedlm.lmer(formula, data, REML=reml, control=quick) if redundant else None
+            if model is None or not (model.converged and model.is_singular()):
+                model = mixedlm.lmer(formula, data, REML=reml, control=mixedlm.LmerControl())
     except ModelCheckError as error:
         raise ValueError(error) from error
     sigma = 1.0 if logistic else model.sigma
