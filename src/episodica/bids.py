@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from episodica.errors import InputError, unknown_name
-from episodica.files import read_bytes
+from episodica.files import read_bytes, read_once
 
 MNE_FORMATS = (
     ".vhdr", ".ahdr", ".fif", ".fif.gz", ".set", ".gdf", ".mefd", ".cnt", ".mff", ".nxe", ".lay", ".ns3", ".nedf",
@@ -85,6 +85,7 @@ def _recordings(files: Sequence[Path]) -> list[Path]:
     return [path for path in files if path in first.values()]
 
 
+@read_once
 def find_sessions(root: Path | str, subjects: Sequence[str] = (), task: str | None = None) -> list[Session]:
     """Return the sessions of all or some subjects in natural order, for one task or for all that have events."""
     root = Path(root).expanduser()
@@ -192,14 +193,20 @@ def choose_subjects(wanted: Sequence[str], present: Sequence[str]) -> set[str]:
     return chosen or set(present)
 
 
-def companions(root: Path, path: Path, ending: str) -> list[Path]:
+def companions(root: Path, path: Path, ending: str | tuple[str, ...]) -> list[Path]:
     """Return the files ending in `ending` that describe `path` under BIDS inheritance, the most specific last."""
     own, folder, found = _identity(path.name), str(path), list[Path]()
     for _ in range(len(path.parts) - len(root.parts)):
-        names = os.listdir((folder := dirname(folder)) or ".")  # noqa: PTH208, PTH120
-        applying = [name for name in names if name.endswith(ending) and name[0] != "." and _identity(name) <= own]
-        found[:0] = [Path(folder, name) for name in sorted(applying, key=lambda name: (len(_parts(name)), name))]
+        names = _names_in(folder := dirname(folder))  # noqa: PTH120
+        found[:0] = [Path(folder, name) for name in names if name.endswith(ending) and _identity(name) <= own]
     return found
+
+
+@read_once
+def _names_in(folder: str) -> list[str]:
+    """Return the visible names that may describe other files, the most specific last."""
+    names = [name for name in os.listdir(folder or ".") if name[0] != "." and "." in name]  # noqa: PTH208
+    return sorted(names, key=lambda name: (len(_parts(name)), name))
 
 
 def read_json(*paths: Path) -> dict[str, Any]:

@@ -4,24 +4,47 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
 
 from episodica.errors import InputError, RunError
 
 DEFAULT_OUT = "results/STUDY-KEY"  # a folder named after the study and its settings
 PARTIAL_SUFFIX = ".episodica-partial"
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_P, _T = ParamSpec("_P"), TypeVar("_T")
+_read: ContextVar[dict[object, Any]] = ContextVar("read")
+
+
+def read_once(read: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Mark a function that only reads files. Until the outermost such call returns, like calls share their result."""
+
+    @wraps(read)
+    def shared(*arguments: _P.args, **options: _P.kwargs) -> _T:
+        if (known := _read.get(None)) is None:
+            outermost = _read.set({})
+            try:
+                return read(*arguments, **options)
+            finally:
+                _read.reset(outermost)
+        if (key := (read, repr((arguments, options)))) not in known:
+            known[key] = read(*arguments, **options)
+        return known[key]
+
+    return shared
 
 
 def read_bytes(path: Path | str, max_bytes: int) -> bytes:
     """Return a user's file. One that is larger than `max_bytes` is refused before it is read."""
     path = Path(path).expanduser()
     try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder, but a file is needed here.")
         if not path.is_file():
+            if path.is_dir():
+                raise InputError(f"{path} is a folder, but a file is needed here.")
             raise InputError(f"{path} is not a file." if path.exists() else f"there is no file {path}.")
         size = path.stat().st_size
         if size > max_bytes:

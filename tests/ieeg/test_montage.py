@@ -9,7 +9,7 @@ from episodica.bids import find_sessions
 from episodica.errors import InputError
 from episodica.ieeg.atlas import assign_networks, network_vertices
 from episodica.ieeg.connectivity import matched_connectivity
-from episodica.ieeg.contacts import read_contacts
+from episodica.ieeg.contacts import Notes, read_contacts
 from episodica.ieeg.montage import adjacent_contacts, common_pairs, read_montage
 from episodica.ieeg.names import split_pair
 from episodica.ieeg.recording import best_recording
@@ -54,8 +54,9 @@ def test_quirks_of_the_release(recordings):
 
 def test_built_grid_pairs_are_those_of_the_release(recordings):
     recording = recordings["R1060M", "0"]
-    grids = read_contacts(recording, SETTINGS).table.query("type == 'grid'")
-    theirs = read_montage(recording, SETTINGS).pairs.query("anode in @grids.index")
+    grids = read_contacts(recording, SETTINGS).table
+    grids = grids.where([kind == "grid" for kind in grids.text("type")])
+    theirs = read_montage(recording, SETTINGS).pairs.query("anode in @grids.names")
     assert {"-".join(pair) for pair in adjacent_contacts(grids)} == set(theirs["pair"])
 
 
@@ -65,7 +66,7 @@ def test_any_bent_grid_has_its_rows_and_columns(rows, width):
     points = np.c_[10 * column + 3 * row, 11 * row, 0.3 * column**2] + np.random.default_rng(0).normal(
         0, 0.7, (len(row), 3)
     )
-    contacts = pd.DataFrame(points, [f"G{n + 1}" for n in range(len(row))], list("xyz")).assign(group="", type="")
+    contacts = Notes([f"G{n + 1}" for n in range(len(row))], dict(zip("xyz", points.T, strict=True)))
     pairs = [(int(a[1:]) - 1, int(b[1:]) - 1) for a, b in adjacent_contacts(contacts)]
     assert len(pairs) == rows * (width - 1) + width * (rows - 1)
     assert all(abs(row[a] - row[b]) + abs(column[a] - column[b]) == 1 for a, b in pairs)
@@ -98,7 +99,7 @@ def test_marks_metres_and_fsaverage(tmp_path):
     recording = best_recording(find_sessions(tmp_path)[0])
     # The worked example in FreeSurfer's documentation: (10, -20, 35) becomes (10.695, -18.409, 36.137).
     assert_allclose(
-        read_contacts(recording, SETTINGS).table.loc["A1", ["x", "y", "z"]].astype(float),
+        read_contacts(recording, SETTINGS).table.points[0],
         [10.695, -18.409, 36.137],
         atol=0.005,
     )

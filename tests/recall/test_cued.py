@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from episodica import InputError, run_recall
-from episodica.recall.curves import subject_counts
 from episodica.recall.events import read_recall
-from episodica.recall.scoring import score
+from episodica.recall.scoring import score, subject_counts
 from episodica.recall.settings import ReadingSettings
 
 

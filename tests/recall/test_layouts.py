@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from episodica import InputError, check
-from episodica.recall.curves import first_recall, lag_crp, serial_position_curve, subject_counts
+from episodica.recall.curves import first_recall, lag_crp, serial_position_curve
 from episodica.recall.events import read_recall
-from episodica.recall.scoring import score
+from episodica.recall.scoring import score, subject_counts
 from episodica.recall.settings import ReadingSettings
 
 WORDS = ["kettle", "lantern", "meadow", "pebble", "walnut", "tunnel", "ribbon", "acorn", "harbour", "violin"]

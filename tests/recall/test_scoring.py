@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from episodica.recall import curves
 from episodica.recall.clustering import adjusted_factors, factors, sequences
 from episodica.recall.lists import LAYOUTS, make_lists
-from episodica.recall.scoring import score, unusable_recalls
+from episodica.recall.scoring import score, subject_counts, unusable_recalls
 from episodica.recall.settings import ScoringSettings, TrialSettings
 from episodica.recall.synthetic import Rememberer, simulate_session
 
@@ -43,7 +43,7 @@ def test_outcomes_ignore_case_and_spaces():
 def test_a_word_studied_twice_counts_once(policy, positions):
     scored = score(table(("aba", "aa")), ScoringSettings(studied_twice=policy))
     assert curves.serial_position_curve(scored).set_index("position")["probability"].to_dict() == positions
-    assert curves.subject_counts(scored).loc[0, ["n_correct", "n_repeats", "recall_rate"]].tolist() == [1, 1, 0.5]
+    assert subject_counts(scored).loc[0, ["n_correct", "n_repeats", "recall_rate"]].tolist() == [1, 1, 0.5]
 
 
 def test_factors_worked_by_hand():
@@ -101,7 +101,7 @@ def test_curves_match_psifr():
 def test_any_lists_in_any_row_order(lists, random):
     events = table(*lists)
     scored = score(events.sample(frac=1, random_state=random.randrange(2**32)))
-    counts = curves.subject_counts(scored).iloc[0]
+    counts = subject_counts(scored).iloc[0]
     assert counts["n_correct"] == sum(len(set(studied) & set(said)) for studied, said in lists)
     assert counts[["n_correct", "n_repeats", "n_intrusions"]].sum() == sum(len(said) for _, said in lists)
     pd.testing.assert_frame_equal(scored.recalls, score(events).recalls)

@@ -53,10 +53,9 @@ def table_files(folder: Path, settings: DataSettings) -> tuple[list[Path], list[
         study = record.get("study") or ("synth_associates" if "truth.csv" in results else "")
         written |= {parent / name: (parent, study) for name in results}
         for name in names:
-            path = parent / name
-            if name.startswith((".", "~$")) or not _is_table(path):
+            if name.startswith((".", "~$")) or not _is_table(path := parent / name):
                 continue
-            home, study = written.get(parent / _EDITED.sub("", name), (None, ""))
+            home, study = written.get(parent / _EDITED.sub("", name), (None, "")) if written else (None, "")
             if home is None:
                 own.append(path)
             elif study in _MAKERS and path in written and (path == home / "trials.csv" or parent == home / "raw"):
@@ -90,9 +89,9 @@ def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read the folder {error.filename}: {error.strerror}.")
 
-    seen, above = set(), set(folder.resolve().parents)
+    seen, above = set(), set(map(str, folder.resolve().parents))
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen or real in above:
+        if (real := os.path.realpath(parent)) in seen or real in above:
             folders.clear()
             continue
         seen.add(real)

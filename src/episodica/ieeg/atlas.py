@@ -2,18 +2,18 @@
 
 import importlib.util
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from episodica.arrays import FloatArray
 from episodica.errors import require_extra, unknown_name
 from episodica.ieeg.settings import NetworkSettings
 
+_AT_ONCE = 60_000  # distances, which then stay in the processor's cache
 # A few HCP-MMP1 areas within each large Desikan-Killiany region. This model-labelled map is rough, and serves only to
 # catch errors of several centimetres.
 _LANDMARKS = {
@@ -47,16 +47,11 @@ _LANDMARKS = {
 
 @dataclass(frozen=True)
 class Cortex:
-    """Cortical vertices in MNI millimetres, and the area of each, as in "L_PGp"."""
+    """Cortical vertices in MNI millimetres, and the place of each one's area among `names` such as "L_PGp"."""
 
     vertices: FloatArray
-    areas: NDArray[np.str_]
-
-    @cached_property
-    def numbered(self) -> tuple[NDArray[np.intp], list[str]]:
-        """The number of each vertex's area, and the areas' names."""
-        numbers, names = pd.factorize(self.areas.astype(object))
-        return numbers, names.tolist()
+    area_of: NDArray[np.intp]
+    names: list[str]
 
 
 @cache
@@ -72,40 +67,57 @@ def cortex(surface: str = "pial") -> Cortex:
     with np.load(folder / "fMRI_vertex_info_32k.npz") as on_cortex, np.load(folder / "mmp_1.0.npz") as atlas:
         meshes = {s: GiftiImage.from_filename(folder / f"S1200.{s}.{surface}_MSMAll.32k_fs_LR.surf.gii") for s in "LR"}
         vertices = np.vstack([mesh.darrays[0].data[on_cortex[f"gray{s.lower()}"]] for s, mesh in meshes.items()])
-        return Cortex(vertices.astype(float), atlas["labels"][atlas["map_all"][: len(vertices)]])
+        return Cortex(vertices.astype(float), atlas["map_all"][: len(vertices)], atlas["labels"].tolist())
 
 
 @cache
-def _tree(surface: str, areas: tuple[str, ...] | None = None) -> KDTree:
-    return KDTree(cortex(surface).vertices if areas is None else network_vertices(areas, surface), balanced_tree=False)
+def _targets(surface: str, areas: tuple[str, ...] | None = None, step: int = 1) -> tuple[FloatArray, FloatArray]:
+    """Return vertices v, and the matrix that takes a point (p, 1) to |p - v|² - |p|²."""
+    vertices = (cortex(surface).vertices if areas is None else network_vertices(areas, surface))[::step]
+    return vertices, np.vstack([-2 * vertices.T, (vertices**2).sum(axis=1)]).copy()
+
+
+def _distances(points: FloatArray, targets: tuple[FloatArray, FloatArray]) -> FloatArray:
+    """Return how far each point is from its nearest vertex. A cohort takes less time than importing a k-d tree."""
+    (vertices, matrix), rows = targets, np.column_stack([points, np.ones(len(points))])
+    nearest, step = np.empty(len(points), np.intp), max(2, _AT_ONCE // len(vertices))
+    for start in range(0, len(points), step):
+        nearest[start : start + step] = (rows[start : start + step] @ matrix).argmin(axis=1)
+    return np.linalg.norm(points - vertices[nearest], axis=1)
 
 
 def network_vertices(areas: tuple[str, ...], surface: str = "pial") -> FloatArray:
     """Return the vertices of some areas. A name without L_ or R_ stands for both hemispheres."""
     sheet = cortex(surface)
-    area_of, sided = sheet.numbered
+    sided = [name for name in sheet.names if name[:2] in ("L_", "R_")]
     known = {*sided, *(name[2:] for name in sided)}
     for area in areas:
         if area not in known:
             raise unknown_name("HCP-MMP1 area", area, sorted(known))
-    return sheet.vertices[np.isin(sided, [side + area for area in areas for side in ("", "L_", "R_")])[area_of]]
+    wanted = np.isin(sheet.names, [side + area for area in areas for side in ("", "L_", "R_")])
+    return sheet.vertices[wanted[sheet.area_of]]
 
 
-def distance_to_cortex(points: FloatArray, surface: str = "pial") -> FloatArray:
-    """Return the distance in mm from each point to the nearest cortical vertex."""
-    return _tree(surface).query(points)[0]
+def is_off_cortex(points: FloatArray, mm: float, surface: str = "pial") -> NDArray[np.bool_]:
+    """Tell which points are over `mm` from every cortical vertex."""
+    far = np.ones(len(points), bool)
+    for step in (64, 8, 1):  # a few vertices settle most points
+        far[far] = _distances(points[far], _targets(surface, None, step)) > mm
+    return far
 
 
 def distance_to_region(points: FloatArray, regions: NDArray[np.str_]) -> FloatArray:
     """Return roughly how far each point is from its named Desikan-Killiany region; NaN for other names."""
     distances = np.full(len(points), np.nan)
-    for region in _LANDMARKS.keys() & set(regions):
+    for region in _LANDMARKS.keys() & set(regions.tolist()):
         own, landmarks = regions == region, tuple(_LANDMARKS[region].split())
-        distances[own] = _tree("pial", landmarks).query(points[own])[0]
+        distances[own] = _distances(points[own], _targets("pial", landmarks))
     return distances
 
 
-def assign_networks(points: FloatArray, settings: NetworkSettings, labelled: FloatArray | None = None) -> pd.DataFrame:
+def assign_networks(
+    points: FloatArray, settings: NetworkSettings, labelled: FloatArray | None = None
+) -> dict[str, NDArray[Any]]:
     """Return each point's distance to each network (`dist_NAME_mm`), its `network` ("" for none) and `hippocampal`.
 
     A point joins the nearest network if that is within `within_mm` and every other is beyond `clear_mm`.
@@ -114,16 +126,15 @@ def assign_networks(points: FloatArray, settings: NetworkSettings, labelled: Flo
     located = np.isfinite(points).all(axis=1)
     distances = np.full((len(points), len(settings.areas) + 1), np.inf)
     for column, areas in enumerate(settings.areas.values()):
-        distances[located, column] = _tree(settings.surface, areas).query(points[located])[0]
+        distances[located, column] = _distances(points[located], _targets(settings.surface, areas))
     nearest, second = np.sort(distances, axis=1)[:, :2].T
     joins = (nearest <= settings.within_mm) & (second > settings.clear_mm) & (second > nearest)
     hippocampal = np.zeros(len(points), bool)
-    reach = settings.hippocampus_mm
-    hippocampal[located] = _tree("pial", ("H",)).query(points[located], distance_upper_bound=reach)[0] < reach
+    hippocampal[located] = _distances(points[located], _targets("pial", ("H",))) < settings.hippocampus_mm
     if labelled is not None:
         hippocampal = np.where(np.isnan(labelled), hippocampal, labelled == 1)
     joins &= ~hippocampal | settings.keeps_hippocampus
     distances[~located] = np.nan
     columns = {f"dist_{name.lower()}_mm": distances[:, i] for i, name in enumerate(settings.areas)}
     network = np.array([*settings.areas, ""])[np.where(joins, distances.argmin(axis=1), -1)]
-    return pd.DataFrame(columns | {"network": network, "hippocampal": hippocampal})
+    return columns | {"network": network, "hippocampal": hippocampal}

@@ -1,7 +1,10 @@
 """Finding each event's place among a recording's stored samples."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from episodica.arrays import FloatArray
 from episodica.errors import InputError
@@ -38,10 +41,10 @@ def stored_samples(events: pd.DataFrame, signal: Signal, settings: ClockSettings
     return (signal.without_pauses(sample) if counted else sample), apart
 
 
-def cuts_at_onset(events: pd.DataFrame, settings: ClockSettings) -> bool:
+def cuts_at_onset(events: Mapping[str, ArrayLike] | pd.DataFrame, settings: ClockSettings) -> bool:
     """Tell whether epochs are placed by `onset` rather than by `sample`."""
     studied = np.asarray(events["trial_type"]) == "study"
-    return settings.column == "onset" or bool(pd.isna(events["sample"].array)[studied].all())
+    return settings.column == "onset" or bool(np.isnan(np.asarray(events["sample"], float))[studied].all())
 
 
 def _counts_pauses(

@@ -6,18 +6,23 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from episodica.arrays import FloatArray
 from episodica.bids import entities, read_json
 from episodica.errors import InputError
-from episodica.ieeg.atlas import distance_to_cortex, distance_to_region
+from episodica.ieeg.atlas import distance_to_region, is_off_cortex
 from episodica.ieeg.names import PAIR_NAME, find_name, split_pair
 from episodica.ieeg.recording import Recording
 from episodica.ieeg.settings import NetworkSettings
-from episodica.tables import Column, read_table
+from episodica.tables import Column
+from episodica.tables.reading import read_columns
 
 XYZ = ["x", "y", "z"]
 _MILLIMETRES = {"m": 1000, "cm": 10, "mm": 1, "n/a": 1}
@@ -38,8 +43,10 @@ _BAD = re.compile(r"bad|((soz|interictal|brain lesion) )*bad channel( (soz|inter
 _PART = r"(l|r|lh|rh|left|right|ctx|ant|anterior|post|posterior|mid|head|body|tail|proper|formation|gyrus|\d+)"
 _FIELD = r"(left|right)?(hippocampus|hippocampal|hippo?|hip|hpc|hc|ca ?[1-4]|dg|dentate|sub|subiculum)"
 _HIPPOCAMPUS = re.compile(rf"({_PART} )*{_FIELD}( {_PART}| {_FIELD})*")
+_LETTER = re.compile(r"[A-Za-z]")
 _ANATOMY = re.compile(r"region|label|anat|atlas|area|locali|location|structure|roi|aseg|aal", re.IGNORECASE)
 _SURFACE_ONLY = ("ind.region", "avg.region")  # the nearest cortex, even for a contact in the hippocampus
+UNLABELLED = ("", "unknown", "none", "na", "nan")
 
 Marks = dict[str, set[str]]
 """The names that are micro, deep, bad, epileptic, hippocampal, or labelled with anatomy that could have said so."""
@@ -50,11 +57,41 @@ class NoCoordinatesError(InputError):
 
 
 @dataclass(frozen=True)
+class Notes:
+    """A table of contacts or channels. A name may come twice."""
+
+    names: list[str]
+    columns: dict[str, NDArray[Any]]
+
+    @classmethod
+    def read(cls, path: Path, others: Sequence[Column] = ()) -> "Notes":
+        columns = read_columns(path, [*_COLUMNS, *others])
+        return cls(columns.pop("name").tolist(), columns)
+
+    @property
+    def points(self) -> FloatArray:
+        return np.column_stack([self.columns.get(axis, np.full(len(self.names), np.nan)) for axis in XYZ])
+
+    def text(self, column: str) -> list[str]:
+        """Return a column's text, with "" for a gap and for all of a column that is absent."""
+        return self.columns[column].tolist() if column in self.columns else [""] * len(self.names)
+
+    def where(self, kept: Sequence[bool]) -> "Notes":
+        rows = np.flatnonzero(kept)
+        return Notes(list(compress(self.names, kept)), {name: cells[rows] for name, cells in self.columns.items()})
+
+    def distinct(self) -> "Notes":
+        """Return the first row of each name."""
+        first: dict[str, int] = {}
+        return self.where([first.setdefault(name, row) == row for row, name in enumerate(self.names)])
+
+
+@dataclass(frozen=True)
 class Contacts:
     """The best of a recording's tables of electrodes."""
 
-    table: pd.DataFrame
-    """By name, in MNI152 millimetres. A contact that lacks any coordinate has none."""
+    table: Notes
+    """In MNI152 millimetres. A contact that lacks any coordinate has none."""
     marks: Marks
     """From all the tables."""
     off_cortex: float
@@ -76,10 +113,11 @@ def read_contacts(recording: Recording, settings: NetworkSettings, deep_channels
         space = "fsaverage" if name.lower() in ("fsaverage", "mni305") else space
         spaces.add(space)
         try:
-            tables.append(table := read_notes(path, _PLACES))
+            tables.append(table := Notes.read(path, _PLACES))
             unit = str(system.get("iEEGCoordinateUnits", "mm"))
-            if space not in ("MNI152", "fsaverage") and set(_MNI) <= set(table):
-                table[XYZ], space, unit = table[_MNI].to_numpy(), "MNI152", "mm"
+            if space not in ("MNI152", "fsaverage") and set(_MNI) <= set(table.columns):
+                table.columns.update(zip(XYZ, [table.columns[axis] for axis in _MNI], strict=True))
+                space, unit = "MNI152", "mm"
             if space in wanted and _locate(table, path, space, unit):
                 located[name] = (table, -wanted.index(space))  # a session's table replaces the patient's
         except InputError as error:
@@ -88,7 +126,9 @@ def read_contacts(recording: Recording, settings: NetworkSettings, deep_channels
         marks = read_marks(tables)
         deep = {*marks["deep"], *deep_channels}
         ranked = [(Contacts(table, marks, *_screen(table, deep, settings)), rank) for table, rank in located.values()]
-        return max(ranked[::-1], key=lambda own: (not own[0].fault, own[0].table["x"].count(), own[1]))[0]
+        return max(
+            ranked[::-1], key=lambda own: (not own[0].fault, np.isfinite(own[0].table.columns["x"]).sum(), own[1])
+        )[0]
     if problems:
         raise problems[0]
     if others := spaces - set(wanted):
@@ -104,36 +144,22 @@ def any_contacts(
     with suppress(NoCoordinatesError):
         if not recording.scalp and not (contacts := read_contacts(recording, settings, deep)).fault:
             return contacts
-    tables = [] if recording.scalp else [read_notes(path, _PLACES) for path in recording.electrodes]
+    tables = [] if recording.scalp else [Notes.read(path, _PLACES) for path in recording.electrodes]
     if tables:
-        table = max(tables, key=len)
+        table = max(tables, key=lambda own: len(own.names))
     else:
         ends = [halves.group(1, 3) if (halves := PAIR_NAME.fullmatch(name)) else [name] for name in channels]
-        table = pd.DataFrame(index=pd.Index(list(dict.fromkeys(name for own in ends for name in own)), object))
-    table = table.assign(**{axis: table.get(axis, np.nan) for axis in XYZ})
+        table = Notes(list(dict.fromkeys(name for own in ends for name in own)), {})
     return Contacts(table, read_marks(tables), np.nan, "", standard=False)
 
 
-def read_notes(path: Path, others: Sequence[Column] = ()) -> pd.DataFrame:
-    """Read a table of contacts or channels, by name. A name may come twice."""
-    table = read_table(path, [*_COLUMNS, *others], keep_others=True)
-    table.index = pd.Index(table.pop("name").tolist(), object)
-    return table
-
-
-def notes(table: pd.DataFrame, column: str) -> list[str]:
-    """Return a column's text, with "" for a gap and for all of a column that is absent."""
-    cells = np.asarray(table[column]).tolist() if column in table else [""] * len(table)
-    return [cell if isinstance(cell, str) else "" for cell in cells]
-
-
-def read_marks(tables: Collection[pd.DataFrame]) -> Marks:
+def read_marks(tables: Collection[Notes]) -> Marks:
     """Gather what the tables note about each name."""
     marks: Marks = defaultdict(set)
     for table in tables:
-        anatomy = [column for column in table if _ANATOMY.search(column) and column not in _SURFACE_ONLY]
+        anatomy = [column for column in table.columns if _ANATOMY.search(column) and column not in _SURFACE_ONLY]
         # A lead's group and description name its target, which most of its contacts are not in.
-        others = [column for column in table if column not in (*_NOTES, *XYZ, *_MNI)]
+        others = [column for column in table.columns if column not in (*_NOTES, *XYZ, *_MNI)]
         for mark, pattern, columns in [
             ("micro", _MICRO, ["type", "description"]),
             ("deep", _DEEP, ["type", "description"]),
@@ -141,12 +167,11 @@ def read_marks(tables: Collection[pd.DataFrame]) -> Marks:
             ("epileptic", _EPILEPTIC, ["category"]),
             ("hippocampal", _HIPPOCAMPUS, [*others, "ind.region"]),
         ]:
-            for cells in (notes(table, column) for column in columns):
-                if marking := {cell for cell in set(cells) if cell[-1:] and _says(pattern, cell)}:
-                    marks[mark].update(name for name, cell in zip(table.index, cells, strict=True) if cell in marking)
-        for cells in (notes(table, column) for column in anatomy):
-            named = [cell.lower() not in ("", "unknown", "none", "na", "nan") for cell in cells]
-            marks["labelled"].update(table.index[named])
+            for cells in map(table.text, table.columns.keys() & columns):
+                if marking := {cell for cell in filter(_LETTER.search, set(cells)) if _says(pattern, cell)}:
+                    marks[mark].update(compress(table.names, map(marking.__contains__, cells)))
+        for cells in map(table.text, anatomy):
+            marks["labelled"].update(compress(table.names, [cell.lower() not in UNLABELLED for cell in cells]))
     return marks
 
 
@@ -156,35 +181,34 @@ def _says(pattern: re.Pattern[str], cell: str) -> bool:
     return any(pattern.fullmatch(" ".join(re.findall(r"[^\W_]+", item))) for item in items)
 
 
-def _locate(table: pd.DataFrame, path: Path, space: str, unit: str) -> bool:
+def _locate(table: Notes, path: Path, space: str, unit: str) -> bool:
     """Put a table's coordinates in MNI152 millimetres, and tell whether it has any."""
-    if not set(XYZ) <= set(table):
+    if not set(XYZ) <= set(table.columns):
         return False
     if (scale := _MILLIMETRES.get(unit.strip().lower())) is None:
         raise InputError(f"{path.name} has coordinates in {unit}, where m, cm or mm are needed")
-    points = np.column_stack([table[axis].to_numpy(float) for axis in XYZ]) * scale
+    points = table.points * scale
     # Zeros and -999 stand in for a missing place.
     points[np.isnan(points).any(axis=1) | (points == 0).all(axis=1) | (points <= -999).all(axis=1)] = np.nan
-    if not table.index.is_unique:
-        places = pd.DataFrame(points).groupby(table.index)
+    if len(set(table.names)) < len(table.names):
+        places = pd.DataFrame(points).groupby(np.array(table.names, object))
         points = np.where(
             (places.transform("nunique") > 1).any(axis=1).to_numpy()[:, None], np.nan, places.transform("first")
         )
     if space == "fsaverage":
         points = points @ _FSAVERAGE_TO_MNI152[:, :3].T + _FSAVERAGE_TO_MNI152[:, 3]
-    table[XYZ] = points
+    table.columns.update(zip(XYZ, points.T, strict=True))
     return not np.isnan(points).all()
 
 
-def _screen(contacts: pd.DataFrame, deep: Collection[str], settings: NetworkSettings) -> tuple[float, str]:
+def _screen(contacts: Notes, deep: Collection[str], settings: NetworkSettings) -> tuple[float, str]:
     """Return the share of contacts that are off the cortex, and any fault. `deep` names those that are meant to be."""
-    points = np.column_stack([contacts[axis] for axis in XYZ])
+    points, sites = contacts.points, set(contacts.names)
     located = ~np.isnan(points[:, 0])
-    points, regions = points[located], np.char.lower(notes(contacts, "ind.region"))[located]
-    sites = set(contacts.index)
+    points, regions = points[located], np.array([label.lower() for label in contacts.text("ind.region")])[located]
     meant = {site for name in deep for site in (find_name(name, sites), *split_pair(name, sites))}
-    far = distance_to_cortex(points, settings.surface) > settings.off_cortex_mm
-    cortical = ~contacts.index[located].isin(meant)
+    far = is_off_cortex(points, settings.off_cortex_mm, settings.surface)
+    cortical = np.array([name not in meant for name in contacts.names])[located]
     share = float(far[cortical].mean()) if cortical.any() else 0.0
     if len(points) >= 10 and np.median(np.linalg.norm(np.diff(points, axis=0), axis=1)) < 1.2 and np.ptp(points) < 25:
         return share, "wrong coordinates: all contacts lie close together, so iEEGCoordinateUnits seems to be wrong"

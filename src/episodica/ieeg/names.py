@@ -5,10 +5,27 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 PAIR_NAME = re.compile(r"((.*\D)\d+) ?- ?(\2\d+)")
 _DECORATION = re.compile(r"^(?:eeg|ieeg|seeg|ecog|dbs|pol) +|[-_ ]+(?:ref|avg?|car)$")
+_RUNS, _SEPARATORS = re.compile(r"[0-9]+|[^0-9]+"), str.maketrans("", "", "-_. ")
 _EDF_LABEL_LENGTH = 16
+
+
+class Pair(NamedTuple):
+    """A bipolar pair, its contacts, the channel that holds it and any to subtract."""
+
+    pair: str
+    anode: str
+    cathode: str
+    channel: str
+    minus: str = ""
+    fault: str = ""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self[:-1]
 
 
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]:
@@ -25,7 +42,7 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]
             break
         taken = set(found.values())
         theirs = {place: form(name) for place, name in enumerate(present) if place not in taken}
-        uses = Counter(ours.values()) + Counter(theirs.values())
+        uses = Counter([*ours.values(), *theirs.values()])
         places = {key: place for place, key in theirs.items()}
         found |= {name: places[key] for name, key in ours.items() if key in places and uses[key] == 2}
     return found
@@ -57,8 +74,8 @@ def split_pair(name: str, contacts: Collection[str]) -> tuple[str, str]:
 @lru_cache(10_000)
 def _bare(name: str) -> tuple[str, ...]:
     """Return a name's runs of letters and its numbers. A prime stays, as it tells left from right."""
-    parts = re.findall(r"[0-9]+|[^0-9]+", _DECORATION.sub("", name.casefold().strip()))
-    return tuple(part.lstrip("0") or "0" if part.isdigit() else re.sub(r"[-_. ]", "", part) for part in parts)
+    parts = _RUNS.findall(_DECORATION.sub("", name.casefold().strip()))
+    return tuple([part.lstrip("0") or "0" if part.isdigit() else part.translate(_SEPARATORS) for part in parts])
 
 
 def cap_places(channels: Sequence[str]) -> list[list[float]]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from episodica.arrays import FloatArray
 from episodica.bids import FORMATS, Session, companions, entities, modality, read_json, recording_format
 from episodica.errors import InputError
+from episodica.files import read_once
 from episodica.ieeg.formats import BrainVision, Edf, MneFile, brainvision_files
 from episodica.ieeg.names import match_names
 from episodica.ieeg.nwb import Nwb
@@ -37,7 +38,9 @@ class Recording:
 
     @classmethod
     def at(cls, root: Path, path: Path) -> Self:
-        sidecars = companions(root, path, f"_{modality(path)}.json")
+        endings = (f"_{modality(path)}.json", "_channels.tsv", "_electrodes.tsv", "_coordsystem.json")
+        found = companions(root, path, endings)
+        sidecars, channels, electrodes, systems = ([own for own in found if own.name.endswith(end)] for end in endings)
         fields = read_json(*sidecars)
         scheme = (entities(path).get("acq"), fields.get("iEEGReference"))
         return cls(
@@ -45,9 +48,9 @@ class Recording:
             rate=_hertz(fields.get("SamplingFrequency"), above=0),
             mains=_hertz(fields.get("PowerLineFrequency"), above=10),
             bipolar=any(re.match(r"\s*bipolar\b", str(text).lower()) for text in scheme),
-            channels=next(reversed(companions(root, path, "_channels.tsv")), None),
-            electrodes=tuple(companions(root, path, "_electrodes.tsv")),
-            sidecars=tuple(sidecars + companions(root, path, "_coordsystem.json")),
+            channels=next(reversed(channels), None),
+            electrodes=tuple(electrodes),
+            sidecars=tuple(sidecars + systems),
         )
 
     @property
@@ -88,6 +91,7 @@ def _hertz(value: object, above: float) -> float | None:
     return None
 
 
+@read_once
 def best_recording(session: Session) -> Recording | None:
     """Return the session's recording to use: one that is on disk, and among those a bipolar one."""
     recordings = [Recording.at(session.root, path) for path in session.recordings]

@@ -1,31 +1,25 @@
 """Regions that need no atlas: by a column of labels, by lists of channels, or all channels."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from episodica.errors import InputError, unknown_name
-from episodica.ieeg.contacts import notes, read_notes
-from episodica.ieeg.names import find_name
+from episodica.ieeg.contacts import UNLABELLED, Notes
+from episodica.ieeg.names import Pair, find_name
 from episodica.ieeg.recording import Recording
 from episodica.ieeg.settings import RegionSettings
 from episodica.tables.cells import plain_name
 
-_UNLABELLED = ("", "unknown", "none", "na", "nan")
-
 
 def assign_regions(
-    pairs: pd.DataFrame, hippocampal: pd.Series, recording: Recording, settings: RegionSettings
+    sites: Sequence[Pair], hippocampal: NDArray[np.bool_], recording: Recording, settings: RegionSettings
 ) -> tuple[list[str], NDArray[np.bool_]]:
-    """Return each pair's region, or "", and which pairs have none because their contacts are in two.
-
-    `pairs` has the columns pair, anode, cathode and channel.
-    """
-    sites = list(pairs[["pair", "anode", "cathode", "channel", "minus"]].itertuples(index=False))
+    """Return each pair's region, or "", and which pairs have none because their contacts are in two."""
     if settings.region_channels:
-        known = {name for site in sites for name in site}
+        known = {name for site in sites for name in site.names}
         listed = {find_name(n, known): region for region, own in settings.region_channels.items() for n in own}
         listed.pop("", None)
         ends = [{listed.get(end, "") for end in (site.anode, site.cathode) if end} for site in sites]
@@ -39,22 +33,22 @@ def assign_regions(
         labels = _labels(recording, settings.regions)
         found = [
             {region for name in site for region in _regions_of(labels.get(name, ""), settings)}
-            for site in ([own.pair] if own.pair in labels else own for own in sites)
+            for site in ([own.pair] if own.pair in labels else own.names for own in sites)
         ]
     return [min(own) if len(own) == 1 else "" for own in found], np.array([len(own) > 1 for own in found], bool)
 
 
 def _labels(recording: Recording, column: str) -> dict[str, str]:
     """Return the label of each contact or channel that has one."""
-    tables = [read_notes(path) for path in (*recording.electrodes, recording.channels) if path]
-    having = [(table, name) for table in tables for name in table if plain_name(name) == plain_name(column)]
+    tables = [Notes.read(path) for path in (*recording.electrodes, recording.channels) if path]
+    having = [(table, name) for table in tables for name in table.columns if plain_name(name) == plain_name(column)]
     if not having:
-        known = sorted({name for table in tables for name in table} - set("xyz"))
+        known = sorted({name for table in tables for name in table.columns} - set("xyz"))
         if not known:
             raise InputError(f"no electrodes.tsv or channels.tsv has the column {column}")
         raise unknown_name("column of the electrode or channel table", column, known)
-    cells = [cell for table, name in having[::-1] for cell in zip(table.index, notes(table, name), strict=True)]
-    return {name: label for name, label in cells if label.lower() not in _UNLABELLED}
+    cells = [cell for table, name in having[::-1] for cell in zip(table.names, table.text(name), strict=True)]
+    return {name: label for name, label in cells if label.lower() not in UNLABELLED}
 
 
 def _regions_of(label: str, settings: RegionSettings) -> list[str]:

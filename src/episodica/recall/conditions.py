@@ -17,7 +17,7 @@ from episodica.recall.clustering import sequences
 from episodica.recall.exclusions import counted
 from episodica.recall.measures import is_timed, list_curves, word_measures
 from episodica.recall.results import clustering_scores
-from episodica.recall.scoring import Scored
+from episodica.recall.scoring import Scored, subject_counts
 from episodica.recall.semantic import Meanings
 from episodica.recall.settings import RecallSettings
 from episodica.runs import Run
@@ -92,7 +92,7 @@ def condition_tables(
     """Return `conditions`, with a row for each subject and condition, and each curve as `NAME_by_condition`."""
     cued, whole_lists = "cue" in scored.words, conditions.of_lists == conditions.columns
     cells, parts = _split(scored, conditions.words, whole_lists)
-    scores = curves.subject_counts(parts).set_index("subject").drop(columns="n_sessions")
+    scores = subject_counts(parts).set_index("subject").drop(columns="n_sessions")
     if not (whole_lists or cued):  # an intrusion belongs to no word
         scores = scores.drop(columns=scores.filter(like="intrusions").columns)
     found = {"serial_position": curves.serial_position_curve(parts)}

@@ -1,4 +1,4 @@
-"""Counts and curves for each subject. Every probability comes with the counts behind it, `actual` of `possible`."""
+"""Curves for each subject. Every probability comes with the counts behind it, `actual` of `possible`."""
 
 import numpy as np
 import pandas as pd
@@ -7,24 +7,8 @@ from numpy.typing import ArrayLike
 from episodica.arrays import IndexArray
 from episodica.compiled import compiled
 from episodica.recall.clustering import transitions
-from episodica.recall.probes import probe_counts
-from episodica.recall.scoring import OUTCOMES, Scored
+from episodica.recall.scoring import Scored
 from episodica.recall.settings import ScoringSettings
-
-
-def subject_counts(scored: Scored) -> pd.DataFrame:
-    """Return each subject's numbers of sessions, lists, words and responses of each kind, and the recall rate."""
-    if "cue" in scored.words:
-        return probe_counts(scored.words, scored.recalls)
-    words = scored.words.groupby("subject", sort=False)
-    table = words.agg(n_sessions=("session", "nunique"), n_lists=("list_id", "nunique"), n_words=("counted", "sum"))
-    names = ["n_correct", "n_repeats", "n_prior_list_intrusions", "n_extra_list_intrusions"]
-    for name, outcome in zip(names, OUTCOMES, strict=True):
-        found = scored.recalls.loc[scored.recalls["outcome"] == outcome, "subject"]
-        table[name] = found.value_counts().reindex(table.index, fill_value=0)
-    table["n_intrusions"] = table["n_prior_list_intrusions"] + table["n_extra_list_intrusions"]
-    table["recall_rate"] = table["n_correct"] / table["n_words"]
-    return table.reset_index()
 
 
 def serial_position_curve(scored: Scored) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Reading recall, in whatever layout it comes, into one checked table of events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import pandas as pd
 
 from episodica.bids import Session, find_sessions, is_events_file
 from episodica.errors import InputError
+from episodica.files import read_once
 from episodica.recall.advice import advice
 from episodica.recall.bids_events import LIST_ZERO, NoEventsError, read_sessions, sidecars
 from episodica.recall.bids_pairs import has_cues, read_pair_sessions
@@ -66,6 +67,7 @@ def read_recall(
     return data
 
 
+@read_once
 def _read_tables(source: Path | pd.DataFrame, settings: ReadingSettings) -> RecallData:
     if settings.task is not None:
         raise InputError(f"--task chooses among the tasks of a BIDS folder, but {source_name(source)} is a table.")
@@ -81,14 +83,12 @@ def _read_tables(source: Path | pd.DataFrame, settings: ReadingSettings) -> Reca
     return RecallData(settled(count_from_one(events)), reading.exclusions, inputs, notes=notes, layout=layout)
 
 
-def read_any_bids(
-    root: Path, settings: ReadingSettings, read_free: Callable[[Path, ReadingSettings], RecallData] | None = None
-) -> RecallData:
+def read_any_bids(root: Path, settings: ReadingSettings) -> RecallData:
     """Read a BIDS folder as free recall or, if the settings say so or it has none, as cued recall."""
     if settings.layout == "cued" or "cue" in settings.columns or "probe" in settings.event_types:
         return read_bids(root, settings, cued=True)
     try:
-        return (read_free or read_bids)(root, settings)
+        return read_bids(root, settings)
     except NoEventsError as error:
         files = [own.events for own in find_sessions(root, settings.subjects, settings.task) if own.events]
         if any(map(has_cues, files)):
@@ -96,6 +96,7 @@ def read_any_bids(
         raise InputError(f"{error}\n{advice(files[0], bids=True) if files else ''}".strip()) from None
 
 
+@read_once
 def read_bids(root: Path, settings: ReadingSettings, cued: bool = False) -> RecallData:
     """Read the words and recalls of each session, or its pairs and probes. One that cannot be read is excluded."""
     if settings.key or settings.list_length or settings.layout not in (None, "cued" if cued else None):

@@ -9,7 +9,7 @@ import pandas as pd
 from episodica.recall import curves
 from episodica.recall.clustering import Sequences, adjusted_factors, sequences
 from episodica.recall.group import group_tests
-from episodica.recall.scoring import Scored
+from episodica.recall.scoring import Scored, subject_counts
 from episodica.recall.settings import SummarySettings
 from episodica.runs import Run
 
@@ -23,7 +23,7 @@ def recall_tables(
     clustering = clustering_scores(
         {name: (name, own) for name, own in sequences(scored, settings).items()}, settings, run
     )
-    subjects = curves.subject_counts(scored).join(pd.concat([clustering, more], axis="columns"), on="subject")
+    subjects = subject_counts(scored).join(pd.concat([clustering, more], axis="columns"), on="subject")
     by_position, by_category = curves.serial_position_curve(scored), curves.recall_by_category(scored)
     studied_at = scored.words["position"].reindex(scored.recalls["word_row"]).astype("Int64").array
     return {

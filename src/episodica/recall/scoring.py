@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from episodica.arrays import IndexArray
 from episodica.bids import natural_key
-from episodica.recall.probes import by_probe
+from episodica.recall.probes import by_probe, probe_counts
 from episodica.recall.settings import ScoringSettings, TrialSettings
 from episodica.typed import fold_label, fold_word
 
@@ -82,6 +82,21 @@ def score(events: pd.DataFrame, settings: ScoringSettings | None = None) -> Scor
         list_id=list_id[recall], outcome=pd.Categorical.from_codes(outcome, OUTCOMES), word_row=word_row
     )
     return Scored(*by_probe(words, recalls)) if "pair_position" in events else Scored(words, recalls)
+
+
+def subject_counts(scored: Scored) -> pd.DataFrame:
+    """Return each subject's numbers of sessions, lists, words and responses of each kind, and the recall rate."""
+    if "cue" in scored.words:
+        return probe_counts(scored.words, scored.recalls)
+    words = scored.words.groupby("subject", sort=False)
+    table = words.agg(n_sessions=("session", "nunique"), n_lists=("list_id", "nunique"), n_words=("counted", "sum"))
+    names = ["n_correct", "n_repeats", "n_prior_list_intrusions", "n_extra_list_intrusions"]
+    for name, outcome in zip(names, OUTCOMES, strict=True):
+        found = scored.recalls.loc[scored.recalls["outcome"] == outcome, "subject"]
+        table[name] = found.value_counts().reindex(table.index, fill_value=0)
+    table["n_intrusions"] = table["n_prior_list_intrusions"] + table["n_extra_list_intrusions"]
+    table["recall_rate"] = table["n_correct"] / table["n_words"]
+    return table.reset_index()
 
 
 def _without_leading_zeros(words: NDArray[np.object_], studied: IndexArray) -> NDArray[np.object_]:

@@ -1,23 +1,19 @@
 """What a file or folder holds, and what is wrong with it, without running anything."""
 
-from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
 from episodica.errors import InputError
+from episodica.files import read_once
 from episodica.recall.advice import GUESS
-from episodica.report.page import Page
 from episodica.runs import Run, load_results
 from episodica.runs.folder import RECORD, read_record
 from episodica.settings import Config, Settings, SettingsError, read_toml
 from episodica.studies import all_studies
-
-T = TypeVar("T")
-_read: dict[str, Any] = {}
 
 
 class _Checked(Settings):
@@ -31,11 +27,10 @@ def check(path: Path | str, config: Config = None, *, out: Path | str | None = N
     what was found is also written there.
     """
     path = Path(path).expanduser()
-    try:
-        found = _describe(path, config, settings)
-    finally:
-        _read.clear()
+    found = _describe(path, config, settings)
     if out is not None:
+        from episodica.report.page import Page
+
         lines = [line.strip() for line in found.splitlines() if line.strip()]
         page = Page(f"Check of {path}", lines[0])
         page.text("\n\n".join(lines[1:]))
@@ -44,14 +39,7 @@ def check(path: Path | str, config: Config = None, *, out: Path | str | None = N
     return found
 
 
-def read_once(read: Callable[..., T], *arguments: Any) -> T:
-    """Return ``read(*arguments)``. Within one check, the studies that ask for the same share it."""
-    key = repr((read, arguments))
-    if key not in _read:
-        _read[key] = read(*arguments)
-    return _read[key]
-
-
+@read_once
 def _describe(path: Path, config: Config, settings: dict[str, Any]) -> str:
     if not path.exists():
         raise InputError(f"there is no file or folder {path}.")

@@ -22,6 +22,14 @@ _FIRST_BYTES = np.array([256 ** min(max(n, 0), 8) - 1 for n in range(-_LONGEST_C
 
 def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[int, Column]) -> pd.DataFrame | None:
     """Return the `wanted` columns, by their place, of the rows from `start` on, or None if there are no rows."""
+    rows, columns = read_cells(sheet, start, header, wanted, for_pandas=True)
+    return pd.DataFrame(columns, index=pd.Index(rows, name="row"), copy=False) if len(rows) else None
+
+
+def read_cells(
+    sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[int, Column], *, for_pandas: bool = False
+) -> tuple[NDArray[Any], dict[str, Any]]:
+    """Return the same as the rows' numbers and an array for each column. Unless `for_pandas`, a gap in text is ""."""
     check_size(sheet.source, sheet.length, len(header))
     cells = {place: Cells(column) for place, column in wanted.items()}
     numbers = _gather_plain(sheet, start, header, cells)
@@ -36,12 +44,11 @@ def read_body(sheet: Sheet, start: int, header: Sequence[str], wanted: Mapping[i
         if collecting:
             gc.enable()
     if not numbers:
-        return None
+        return np.empty(0), {}
     index = np.concatenate(numbers)
-    converter = Converter(sheet, list(cells.values()), index)
+    converter = Converter(sheet, list(cells.values()), index, for_pandas)
     values = {column.column.name: converter.convert(column) for column in cells.values()}
-    present = {name: column for name, column in values.items() if column is not None}
-    return pd.DataFrame(present, index=pd.Index(index, name="row"), copy=False)
+    return index, {name: column for name, column in values.items() if column is not None}
 
 
 def _gather_plain(sheet: Sheet, start: int, header: Sequence[str], cells: Mapping[int, Cells]) -> list[NDArray[Any]]:

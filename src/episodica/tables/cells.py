@@ -120,15 +120,11 @@ def as_text(values: Any, *columns: str) -> Any:
     return values.astype("str").where(values.notna())
 
 
-def _spread(texts: Any, codes: NDArray[Any]) -> Any:
-    return pd.array(np.array([np.nan if text is None else text for text in texts], object), _TEXT)[codes]
-
-
 class Converter:
     """Converts one table's columns, which share their habits: the decimal mark, and whether NA marks a gap."""
 
-    def __init__(self, sheet: Sheet, table: Sequence[Cells], rows: NDArray[Any]) -> None:
-        self.sheet, self.rows = sheet, rows
+    def __init__(self, sheet: Sheet, table: Sequence[Cells], rows: NDArray[Any], for_pandas: bool) -> None:
+        self.sheet, self.rows, self.for_pandas = sheet, rows, for_pandas
         self.table = [cells for cells in table if cells.column.kind != "label"]
         self._numeric = [cells for cells in self.table if cells.column.kind not in ("word", "text")]
         self._usual_mark, other = (",", ".") if sheet.delimiter == ";" else (".", ",")
@@ -152,7 +148,7 @@ class Converter:
         if column.kind == "label":
             labels = [None if text in ("NA", "NaN", "nan") else _as_typed(text) for text in texts]
             labels = _without_decimals([None if not own or own.lower() in _NEVER_WORDS else own for own in labels])
-            return _spread(labels, codes) if any(labels) or column.required else None
+            return self._spread(labels, codes) if any(labels) or column.required else None
 
         def refuse(wrong: Any, problem: Callable[[str], str], remedy: str = "") -> None:
             if np.count_nonzero(wrong):
@@ -170,19 +166,24 @@ class Converter:
                 gaps, lambda text: f"is {text or 'empty'}, but every row needs one.", "Fill it in or remove the row."
             )
         if is_text:
-            return _spread(values, codes)
+            return self._spread(values, codes)
         if column.kind == "number":
             return values[codes]
         plain = np.where(gaps, 0, values).astype(np.int64 if column.kind == "integer" else bool)[codes]
         nullable = pd.arrays.IntegerArray if column.kind == "integer" else pd.arrays.BooleanArray
         return nullable(plain, gaps[codes]) if column.allow_missing else plain
 
+    def _spread(self, texts: Any, codes: NDArray[Any]) -> Any:
+        gap = np.nan if self.for_pandas else ""
+        values = np.array([gap if text is None else text for text in texts], object)
+        return (pd.array(values, _TEXT) if self.for_pandas else values)[codes]
+
     def _texts(self, column: Column, texts: list[str], refuse: Callable[..., None]) -> NDArray[np.object_]:
         choices = column.choices if isinstance(column.choices, Mapping) else {c: c for c in column.choices}
         by_name = {plain_name(spelling): value for spelling, value in choices.items()}
         gaps = _NEVER_WORDS if column.kind == "word" and not choices else GAPS - set(by_name)
         na_gaps = self._na_gaps(column, texts, refuse) if column.kind == "word" else set()
-        clean = [_as_typed(text) for text in texts]
+        clean = texts if (joined := "".join(texts)).isascii() and "'" not in joined else map(_as_typed, texts)
         values = [None if c.lower() in gaps or text in na_gaps else c for text, c in zip(texts, clean, strict=True)]
         values = _without_decimals(values)
         if choices:

@@ -13,11 +13,12 @@ import pandas as pd
 
 from episodica.errors import InputError, unknown_name
 from episodica.files import read_bytes
-from episodica.tables.body import read_body
+from episodica.tables.body import read_body, read_cells
 from episodica.tables.cells import Column, plain_name
 from episodica.tables.sheets import TOP_ROWS, Sheet, Source, open_sheets, text_sheets, trimmed
 
-_SMALL_BYTES, _JOINED_BYTES = 1_000_000, 5_000_000
+_SMALL_BYTES, _JOINED_BYTES = 1_000_000, 2_000_000
+_NO_ROWS = "has a header but no rows below it."
 
 
 class MissingColumnError(InputError):
@@ -59,18 +60,40 @@ def read_table(
     sheets = path if isinstance(path, list) else open_sheets(path)
     if allow_empty and not any(cell.strip() for sheet in sheets for row in sheet.top for cell in row):
         return _without_rows(columns)
+    kind: Literal["word", "label", ""] = "word" if keep_others else "label" if keep_labels else ""
+    sheet, start, header, wanted = _layout(sheets, columns, rename, kind, skip, remedy)
+    table = read_body(sheet, start, header, wanted)
+    if table is None and not allow_empty:
+        raise InputError(f"{sheet.source} {_NO_ROWS}")
+    return _without_rows(list(wanted.values())) if table is None else table
+
+
+def read_columns(path: Path, columns: Sequence[Column]) -> dict[str, Any]:
+    """Return what `read_table` does with `keep_others`, as arrays. A DataFrame costs more than a small file does."""
+    sheet, start, header, wanted = _layout(open_sheets(path), columns, {}, "word")
+    rows, found = read_cells(sheet, start, header, wanted)
+    if not len(rows):
+        raise InputError(f"{sheet.source} {_NO_ROWS}")
+    return found
+
+
+def _layout(
+    sheets: Sequence[Sheet],
+    columns: Sequence[Column],
+    rename: Mapping[str, str],
+    others_as: Literal["word", "label", ""],
+    skip: Collection[str] = (),
+    remedy: str = "",
+) -> tuple[Sheet, int, list[str], dict[int, Column]]:
+    """Return the sheet with the table, its first row of data, its header, and the columns to read by their place."""
     sheet, at = _find_header(sheets, columns, rename)
     header = _aligned_header(sheet, at)
     wanted = _match(sheet.source, header, columns, rename, remedy)
-    if keep_others or keep_labels:
-        unwanted = {"", *names, *skip}
+    if others_as:
+        unwanted, required = {"", *(column.name for column in columns), *skip}, others_as == "word"
         others = {name: place for place, name in enumerate(header) if place not in wanted and name not in unwanted}
-        kind: Literal["word", "label"] = "word" if keep_others else "label"
-        wanted |= {at: Column(name, kind, required=keep_others, allow_missing=True) for name, at in others.items()}
-    table = read_body(sheet, at + 1, header, wanted)
-    if table is None and not allow_empty:
-        raise InputError(f"{sheet.source} has a header but no rows below it.")
-    return _without_rows(list(wanted.values())) if table is None else table
+        wanted |= {at: Column(name, others_as, required=required, allow_missing=True) for name, at in others.items()}
+    return sheet, at + 1, header, wanted
 
 
 def read_alike(paths: Iterable[Path], columns: Sequence[Column], **options: Any) -> dict[Path, pd.DataFrame]:

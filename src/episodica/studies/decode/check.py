@@ -5,19 +5,17 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from episodica.bids import find_sessions
 from episodica.errors import InputError, install_command
-from episodica.ieeg.montage import common_pairs, shortage
+from episodica.ieeg.montage import common_rows, shortage
 from episodica.ieeg.recording import Recording, best_recording
 from episodica.recall.bids_events import NoEventsError
 from episodica.recall.bids_pairs import has_cues
 from episodica.recall.events import RecallData, read_bids
 from episodica.settings import Config, merge, read_toml, resolve
-from episodica.studies.check import read_once
 from episodica.studies.decode.cohort import read_cohort
 from episodica.studies.decode.session import (
     NOT_DOWNLOADED,
@@ -45,7 +43,7 @@ def recognises(path: Path) -> bool:
 def _other_task(path: Path, settings: DecodeSettings) -> list[str]:
     """Return the columns of the events, if they hold neither free recall nor paired associates."""
     try:
-        read_once(read_bids, path, settings.reading)
+        read_bids(path, settings.reading)
     except NoEventsError:
         files = [own.events for own in find_sessions(path, settings.subjects, settings.task) if own.events]
         if files and not any(map(has_cues, files)):
@@ -88,7 +86,7 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
                 f"{', '.join(columns)}. If the task is recall, `episodica recall` says how to name its events."
             )
             chosen = chosen.replace(target="onset" if "onset" in columns else columns[0])  # to open the recordings
-        findings += _findings(*read_cohort(path, chosen, partial(read_once, read_bids)))
+        findings += _findings(*read_cohort(path, chosen))
     except InputError as error:
         findings += [f"`decode` would stop: {' '.join(str(error).split())}"]
     wrapper = textwrap.TextWrapper(118, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
@@ -129,6 +127,8 @@ def _verdict(patient: Patient, settings: DecodeSettings, log: Log) -> tuple[str,
     except InputError as error:
         if not log.awaiting_signal or sittings:
             return str(error), False
-        too_few = shortage(common_pairs(log.awaiting_signal), settings.networks, by_atlas=settings.by_atlas)
+        rows = common_rows(log.awaiting_signal)
+        shared = {name: column[rows] for name, column in log.awaiting_signal[0].items()}
+        too_few = shortage(shared, settings.networks, by_atlas=settings.by_atlas)
         return too_few or f"{enough}, but {NOT_DOWNLOADED}", not too_few
     return enough, True

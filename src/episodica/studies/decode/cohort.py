@@ -1,6 +1,6 @@
 """Reading a BIDS folder's events, and settling what the settings leave to the data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,21 +9,20 @@ import numpy as np
 
 from episodica.bids import Session, find_sessions
 from episodica.errors import InputError
+from episodica.files import read_once
 from episodica.ieeg.contacts import NoCoordinatesError, read_contacts
 from episodica.ieeg.recording import Recording, best_recording
 from episodica.ieeg.settings import PowerSettings
-from episodica.recall.events import RecallData, read_any_bids, read_bids
-from episodica.recall.settings import ReadingSettings
+from episodica.recall.events import RecallData, read_any_bids
 from episodica.studies.decode.labelled import labelled_trials
 from episodica.studies.decode.settings import DecodeSettings
 from episodica.tables import find_column
 
 
-def read_cohort(
-    root: Path, settings: DecodeSettings, read_recall: Callable[[Path, ReadingSettings], RecallData] = read_bids
-) -> tuple[RecallData, DecodeSettings, list[str]]:
+@read_once
+def read_cohort(root: Path, settings: DecodeSettings) -> tuple[RecallData, DecodeSettings, list[str]]:
     """Return the events, the settings with nothing left open, and sentences on what was chosen."""
-    data, notes = _events(root, settings, read_recall), []
+    data, notes = _events(root, settings), []
     if settings.target is not None and "cue_sample" in data.events:
         known = data.events.assign(recalled=0)  # a misspelt column is no patient's fault
         for name in filter(None, [settings.target, settings.groups]):
@@ -49,14 +48,12 @@ def read_cohort(
     return data, settings, notes
 
 
-def _events(
-    root: Path, settings: DecodeSettings, read_recall: Callable[[Path, ReadingSettings], RecallData]
-) -> RecallData:
+def _events(root: Path, settings: DecodeSettings) -> RecallData:
     """Read the events as a recall task or, failing that, as labelled trials."""
     sessions, not_recall = find_sessions(root, settings.subjects, settings.task), ""
     if not settings.trial_types:
         try:
-            data = read_any_bids(root, settings.reading, read_recall)
+            data = read_any_bids(root, settings.reading)
             if data.layout == "cued":  # no one cue opens a list's test
                 data = replace(data, events=data.events.assign(cue_onset=np.nan, cue_sample=np.nan))
             return data
@@ -81,7 +78,7 @@ def _recordings(sessions: Sequence[Session]) -> Iterator[Recording]:
 def _has_coordinates(root: Path, settings: DecodeSettings) -> bool:
     """Ask the whole folder, so that a patient is analysed alike whoever else is chosen."""
     recording = None
-    for recording in _recordings(find_sessions(root, task=settings.task)):
+    for recording in _recordings(find_sessions(root, (), settings.task)):
         try:
             if not recording.scalp and read_contacts(recording, settings.networks):
                 return True

@@ -34,7 +34,7 @@ def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | No
         log.exclude("", "patient", 1, error)
         tables = {}
     if log.montages:
-        pairs = tables["pairs"] = pd.concat(log.montages, ignore_index=True)
+        pairs = tables["pairs"] = pd.concat([own.pairs for own in log.montages], ignore_index=True)
         named = set(pairs[["pair", "anode", "cathode"]].to_numpy().ravel())
         unknown = sorted(site for site in set(patient.epileptic) if not find_name(site, named))
         log.exclude("", "epileptic sites", len(unknown), f"in none of the patient's pairs: {', '.join(unknown)}")
@@ -47,8 +47,8 @@ def analyse_patient(patient: Patient, settings: DecodeSettings, cache: Path | No
 def _analyse(patient: Patient, settings: DecodeSettings, cache: Path | None, log: Log) -> dict[str, pd.DataFrame]:
     recorded = read_activity(patient, settings, cache, log)
     results = (_published if settings.target is None else _of_target)(patient, recorded, settings, log)
-    for montage in log.montages:
-        montage["analysed"] = montage["pair"].isin(recorded.pairs["pair"]) & montage["session"].isin(recorded.sessions)
+    for pairs in (montage.pairs for montage in log.montages):
+        pairs["analysed"] = pairs["pair"].isin(recorded.pairs["pair"]) & pairs["session"].isin(recorded.sessions)
     counts = {"n_sessions": len(recorded.sessions), "n_words": len(recorded.words), "n_recalls": len(recorded.recalls)}
     return results | {"subjects": pd.DataFrame([counts | {"n_pairs": len(recorded.pairs)}])}
 

@@ -14,7 +14,7 @@ from episodica.bids import Session
 from episodica.decoding.trials import require_lists
 from episodica.errors import InputError
 from episodica.ieeg.clock import AGREEMENT_SECONDS, cuts_at_onset, stored_samples
-from episodica.ieeg.montage import Montage, common_pairs, montage_key, read_montage, shortage
+from episodica.ieeg.montage import Columns, Montage, common_pairs, montage_key, read_montage, shortage
 from episodica.ieeg.recording import NOT_IN_FILE, Recording, Signal, best_recording
 from episodica.recall.events import RecallData
 from episodica.recall.exclusions import Exclusion, counted
@@ -70,8 +70,8 @@ class Log:
 
     subject: str
     exclusions: list[Exclusion] = field(default_factory=list)
-    montages: list[pd.DataFrame] = field(default_factory=list)
-    awaiting_signal: list[pd.DataFrame] = field(default_factory=list)
+    montages: list[Montage] = field(default_factory=list)
+    awaiting_signal: list[Columns] = field(default_factory=list)
     """The montages of sessions that lack only their download."""
     quality: list[pd.DataFrame] = field(default_factory=list)
     """The artefacts of each channel, for each session and phase."""
@@ -135,6 +135,11 @@ def _epileptic_sites(path: Path, root: Path) -> dict[str, tuple[str, ...]]:
 def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[Sitting]:
     """Return the sessions that can be analysed, or raise why none can."""
     montages: dict[object, Montage] = {}
+    events = patient.events
+    if not patient.has_lists:
+        events = events.assign(trial_type="study", **dict.fromkeys(_RECALL_CLOCKS, np.nan))
+    clocks = {name: np.asarray(events[name]) for name in ("session", "trial_type")}
+    clocks |= {name: events[name].to_numpy(float) for name in ("onset", "sample", *_RECALL_CLOCKS)}
 
     def open_one(session: Session) -> Sitting:
         recording = best_recording(session)
@@ -144,8 +149,10 @@ def open_sessions(patient: Patient, settings: DecodeSettings, log: Log) -> list[
         key = montage_key(recording)  # most patients have the same tables in every session
         if key not in montages:
             montages[key] = read_montage(recording, settings.networks, patient.epileptic, settings)
-        montage = replace(montages[key], pairs=montages[key].pairs.assign(analysed=False))
-        return _open_session(session, recording, montage, patient, settings, log)
+        columns, count = montages[key].columns, len(montages[key].columns["pair"])
+        columns = {"session": np.full(count, session.label), **columns, "analysed": np.zeros(count, bool)}
+        montage = replace(montages[key], columns=columns)
+        return _open_session(session, recording, montage, patient, clocks, settings, log)
 
     return list(log.each_session(patient.sessions, open_one).values())
 
@@ -163,37 +170,41 @@ def shared_pairs(sittings: Sequence[Sitting], settings: DecodeSettings, log: Log
 
 
 def _open_session(
-    session: Session, recording: Recording, montage: Montage, patient: Patient, settings: DecodeSettings, log: Log
+    session: Session,
+    recording: Recording,
+    montage: Montage,
+    patient: Patient,
+    clocks: Columns,
+    settings: DecodeSettings,
+    log: Log,
 ) -> Sitting:
-    pairs = montage.pairs
-    log.montages.append(pairs)
-    pairs.insert(0, "session", session.label)
+    log.montages.append(montage)
     if montage.fault:
         raise InputError(montage.fault)
-    log.exclude_each(session.label, "pairs", pairs["excluded"])
-    if too_few := shortage(pairs, settings.networks, by_atlas=settings.by_atlas):
+    log.exclude_each(session.label, "pairs", montage.columns["excluded"])
+    if too_few := shortage(montage.columns, settings.networks, by_atlas=settings.by_atlas):
         raise InputError(too_few)
 
-    events = given = patient.events.take(np.flatnonzero(np.asarray(patient.events["session"]) == session.label))
-    if not patient.has_lists:
-        events = given[["onset", "sample"]].assign(trial_type="study", **dict.fromkeys(_RECALL_CLOCKS, np.nan))
+    rows = np.flatnonzero(clocks["session"] == session.label)
+    clocks = {name: column[rows] for name, column in clocks.items()}
     if not recording.downloaded:
-        if not cuts_at_onset(events, settings.clock):
-            _check_clock(events, recording.rate or np.nan, settings)
-        log.awaiting_signal.append(pairs)
+        if not cuts_at_onset(clocks, settings.clock):
+            _check_clock(clocks, recording.rate or np.nan, settings)
+        log.awaiting_signal.append(montage.columns)
         raise InputError(NOT_DOWNLOADED)
     signal = _open_signal(recording, montage, session.label, settings, log)
-    events = _placed(events, session, signal, settings, log)
+    given = patient.events.take(rows)
+    events = _placed(given if patient.has_lists else pd.DataFrame(clocks, given.index), session, signal, settings, log)
     if not patient.has_lists:
         trials = given.assign(sample=events["sample"]).sort_values("sample", kind="stable")
-        sitting = Sitting(session.label, recording, pairs, signal, trials, trials[:0].assign(word_row=0))
+        sitting = Sitting(session.label, recording, montage.pairs, signal, trials, trials[:0].assign(word_row=0))
         return _with_recorded_trials(sitting, patient, settings, log)
     scored = score(events, settings.scoring)
     # Cued responses are each timed from a probe of their own, and are the first to it.
     rules = settings.recalls.replace(quiet_ms=0) if "cue" in events else settings.recalls
     reasons = unusable_recalls(scored, events[events["trial_type"] == "vocalisation"], rules)
     log.exclude_each(session.label, "recalls", reasons)
-    sitting = Sitting(session.label, recording, pairs, signal, scored.words, scored.recalls[reasons == ""])
+    sitting = Sitting(session.label, recording, montage.pairs, signal, scored.words, scored.recalls[reasons == ""])
     return _with_recorded_trials(sitting, patient, settings, log)
 
 
@@ -271,10 +282,10 @@ def _placed(events: pd.DataFrame, session: Session, signal: Signal, settings: De
     return events.assign(sample=np.nan_to_num(samples[: len(events)], nan=-1).clip(-1, 2**53).round().astype("int64"))
 
 
-def _check_clock(events: pd.DataFrame, rate: float, settings: DecodeSettings) -> None:
+def _check_clock(events: Columns | pd.DataFrame, rate: float, settings: DecodeSettings) -> None:
     """Stop unless the samples keep time with the response times or, if there are none, with the onsets."""
     sample, cue, onset, response = (
-        events[name].to_numpy(float) for name in ("sample", "cue_sample", "onset", "response_time")
+        np.asarray(events[name], float) for name in ("sample", "cue_sample", "onset", "response_time")
     )
     valid = (sample >= 0) & np.isfinite(sample)
     timed = valid & (cue >= 0) & np.isfinite(cue + response) & (np.asarray(events["trial_type"]) == "recall")

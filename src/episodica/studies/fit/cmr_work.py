@@ -19,7 +19,7 @@ from episodica.recall.cmr.people import Group, simulated
 from episodica.recall.cmr.recalling import FLOOR
 from episodica.recall.cmr.slopes import signed_gains, slope_tables
 from episodica.recall.results import seed_by_name
-from episodica.recall.scoring import score
+from episodica.recall.scoring import score, subject_counts
 from episodica.recall.settings import ScoringSettings
 from episodica.runs import Results, Run
 from episodica.studies.fit.cmr_page import SIMULATED_LISTS, cmr_page, finding
@@ -80,7 +80,7 @@ def _predict(models: list[Any], table: pd.DataFrame, fits: Mapping[str, Any], se
         "serial_position": curves.serial_position_curve(scored),
         "first_recall": curves.first_recall(scored),
         "lag_crp": curves.lag_crp(scored),
-        "clustering": curves.subject_counts(scored)[["subject", "recall_rate"]].join(clustering, on="subject"),
+        "clustering": subject_counts(scored)[["subject", "recall_rate"]].join(clustering, on="subject"),
     }
     for name, own in tables.items():
         tables[name] = own.rename(columns={"subject": "source"})

@@ -1,18 +1,18 @@
 """What `episodica check` says about free and cued recall."""
 
 from collections import Counter
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from episodica.recall.events import is_bids, read_any_bids, read_bids, read_recall
+from episodica.recall.doubts import doubts
+from episodica.recall.events import read_recall
 from episodica.recall.exclusions import counted
 from episodica.recall.layouts import DESCRIPTIONS
 from episodica.recall.long_table import TABLE_COLUMNS
 from episodica.recall.own_columns import own_columns
+from episodica.recall.scoring import score, subject_counts
 from episodica.recall.settings import RecallSettings
 from episodica.settings import Config, resolve
-from episodica.studies.check import read_once
 from episodica.tables import read_header
 from episodica.tables.formats import holds_arrays
 from episodica.tables.sheets import Source
@@ -27,15 +27,8 @@ def recognises(source: Source) -> bool:
 
 def describe(path: Path, config: Config = None, **settings: Any) -> str:
     """Return what was sought and found, and what would be left out."""
-    from episodica.recall.curves import subject_counts
-    from episodica.recall.doubts import doubts
-    from episodica.recall.scoring import score
-
     chosen = resolve(RecallSettings, config, **settings)
-    if is_bids(path):
-        data = read_any_bids(path, chosen.reading, partial(read_once, read_bids))
-    else:
-        data = read_once(read_recall, path, chosen.reading)
+    data = read_recall(path, chosen.reading)
     scored = score(data.events, chosen)
     total = subject_counts(scored).sum(numeric_only=True).astype(int)
     lengths = scored.words.groupby("list_id").size()

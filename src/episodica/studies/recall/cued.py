@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.recall.curves import serial_position_curve, subject_counts
+from episodica.recall.curves import serial_position_curve
 from episodica.recall.exclusions import counted
-from episodica.recall.scoring import LIST_KEY, Scored
+from episodica.recall.scoring import LIST_KEY, Scored, subject_counts
 from episodica.report.intervals import mean_and_interval, means_caption, points_beside_interval
 from episodica.report.page import BLUE, Page, Tables
 from episodica.report.recall import add_exclusions, curve_means, left_out, sample

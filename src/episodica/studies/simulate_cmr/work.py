@@ -13,7 +13,7 @@ from episodica.recall import curves
 from episodica.recall.cmr.parameters import PARAMETERS, VARIANTS, slope_name
 from episodica.recall.cmr.people import Group, simulated
 from episodica.recall.exclusions import counted
-from episodica.recall.scoring import score
+from episodica.recall.scoring import score, subject_counts
 from episodica.report.citations import POLYN
 from episodica.report.intervals import mean_and_interval, means_caption
 from episodica.report.page import Page
@@ -49,7 +49,7 @@ def work(run: Run, settings: SimulateCMRSettings, path: Any) -> Results:
     recall = pd.concat(run.map(simulated, tasks, seconds=0.02 + 1e-6 * rows / len(tasks)).values(), ignore_index=True)
 
     scored = score(recall)
-    subjects = curves.subject_counts(scored)[["subject", "n_lists", "n_correct", "recall_rate"]]
+    subjects = subject_counts(scored)[["subject", "n_lists", "n_correct", "recall_rate"]]
     used = pd.DataFrame(
         [[name, model.name, *model.vector(values[name])] for name in tasks],
         columns=["subject", "model", *model.parameters],
