@@ -8,8 +8,6 @@ from episodica.ieeg.montage import read_montage
 from episodica.ieeg.recording import best_recording
 from episodica.ieeg.settings import NetworkSettings
 
-pytest.importorskip("nibabel")
-
 
 def network_of(folder, area, columns, **settings):
     """Return the network of one pair that lies on `area`."""

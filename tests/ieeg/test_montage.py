@@ -15,7 +15,6 @@ from episodica.ieeg.names import split_pair
 from episodica.ieeg.recording import best_recording
 from episodica.ieeg.settings import ConnectivitySettings, NetworkSettings
 
-pytest.importorskip("nibabel")
 SETTINGS = NetworkSettings()
 
 

@@ -81,7 +81,7 @@ def read_sessions(
     events = without(events, _by(confused, events, LIST_KEY).transform("any"), "lists", reason, exclusions)
     left = events.groupby(_SESSION).size().index
     exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
-    return without_copies(events, exclusions), notes
+    return without_copies(as_text(events, "trial_type"), exclusions), notes
 
 
 def read_each(
@@ -136,13 +136,13 @@ def _tidy(tables: _Tables) -> pd.DataFrame:
     events = pd.concat(frames, ignore_index=True)[kind != ""]
     events = set_apart(events.assign(own_rate=events["rate"]) if "rate" in events else events, names).assign(
         **{name: pd.Index(labels).take(session) for name, *labels in zip(_SESSION, *tables, strict=True)},
-        trial_type=kind[kind != ""],
+        trial_type=pd.Categorical(kind[kind != ""], sorted({*kind, "silence", "vocalisation"})),  # quick to compare
         rate=np.array(rates)[session],
         penn=np.array(penn)[session],
     )
     own = [name for name in own_columns(events) if name not in (*names, "trial")]
     events = events.reindex(columns=[*names, *own]).rename(columns=_OUR_NAMES)
-    events = as_text(events.astype({"list": float, "position": float}), "trial_type")
+    events = events.astype({"list": float, "position": float})
     events["category"] = fold_categories(events)
     codes, files = pd.factorize(as_text(events.pop("stim_file")).fillna(""))
     return events.assign(language=files.str.extract(r"_([A-Z]{2})\.txt$", expand=False).fillna("").take(codes))
@@ -242,10 +242,12 @@ def _in_order(events: pd.DataFrame) -> pd.DataFrame:
     serial = shown["position"].where((shown["trial_type"] == "study") & (shown["position"] >= 0))
     steps = _by(shown["onset"], shown, _SESSION).diff().fillna(_by(serial.dropna(), shown, LIST_KEY).diff())
     shuffled = _by((steps.dropna() < 0).astype(float).reindex(events.index), events, _SESSION).transform("mean") > 0.15
+    if not shuffled.any():
+        return events
     # Sort by onset, then list, then phase, then the order within the phase.
-    phase = events["trial_type"].map({"practice": 0, "study": 0, "cue": 1}).fillna(2)
+    phase = np.select([events["trial_type"].isin(["practice", "study"]), events["trial_type"] == "cue"], [0, 1], 2)
     within = events["position"].where(phase == 0, events["response_time"])
-    keys = [key.where(shuffled, 0) for key in (within, phase, events["list"], events["onset"])]
+    keys = [np.where(shuffled, key, 0) for key in (within, phase, events["list"], events["onset"])]
     return events.iloc[np.lexsort([*keys, group_numbers(events, _SESSION)])]
 
 

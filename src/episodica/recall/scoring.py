@@ -32,7 +32,7 @@ class Scored:
 def in_lists_with(events: pd.DataFrame, trial_type: str, key: Sequence[str] = LIST_KEY) -> pd.Series:
     """Return which rows share a list, or another `key`, with a row of this type."""
     groups = group_numbers(events, key)
-    return groups.isin(groups[np.asarray(events["trial_type"], object) == trial_type].dropna().unique())
+    return groups.isin(groups[(events["trial_type"] == trial_type).to_numpy()].dropna().unique())
 
 
 def group_numbers(events: pd.DataFrame, key: Sequence[str]) -> pd.Series:

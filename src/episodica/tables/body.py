@@ -71,7 +71,17 @@ def _gather_plain(sheet: Sheet, start: int, header: Sequence[str], cells: Mappin
         return []
     words = np.ndarray(len(body) - 7, "<u8", body, strides=(1,))  # the eight bytes from each place
 
-    def column(place: int) -> tuple[NDArray[np.int32], list[bytes]]:
+    def joined(first: NDArray[Any], size: NDArray[Any]) -> str:
+        stops = np.cumsum(size + 1)
+        letters = raw[np.repeat(first + size + 1 - stops, size + 1) + np.arange(size.sum() + len(size))]
+        letters[stops - 1] = 0
+        return letters[:-1].tobytes().decode()
+
+    leads = raw[starts[0]]
+    doubted = (leads < ord("0")) | (leads > ord("9")) | header[0][:1].isdigit()
+    if doubted.any() and _odd(set(joined(starts[0, doubted], (ends[0] - starts[0])[doubted]).split("\0")), header):
+        return []
+    for place, own in cells.items():
         first = starts[place].astype(np.intp)
         size, codes = ends[place] - first, np.zeros(len(first), np.intp)
         for skipped in range(0, size.max(), 8):
@@ -80,14 +90,7 @@ def _gather_plain(sheet: Sheet, start: int, header: Sequence[str], cells: Mappin
                 part, seen = pd.factorize(word, size_hint=1000)
                 codes = pd.factorize(codes * len(seen) + part, size_hint=1000)[0] if codes.any() else part
         new = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        spans = map(slice, first[new].tolist(), (first + size)[new].tolist())
-        return codes.astype(np.int32), list(map(body.__getitem__, spans))
-
-    found = {place: column(place) for place in {0, *cells}}
-    if _odd(b"\0".join(found[0][1]).decode().split("\0"), header):
-        return []
-    for place, own in cells.items():
-        own.codes, own.blocks = [found[place][0]], [b"\0".join(found[place][1]).decode()]
+        own.codes, own.blocks = [codes.astype(np.int32)], [joined(first[new], size[new])]
     return [np.arange(len(breaks)) + start + 1]
 
 

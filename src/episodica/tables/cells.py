@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import count
@@ -146,8 +146,7 @@ class Converter:
         """Return the column's values, or None if it is optional and empty."""
         column, texts, codes = cells.column, cells.distinct(), np.concatenate(cells.codes)
         if column.kind == "label":
-            labels = [None if text in ("NA", "NaN", "nan") else _as_typed(text) for text in texts]
-            labels = _without_decimals([None if not own or own.lower() in _NEVER_WORDS else own for own in labels])
+            labels = _without_decimals(_words(texts, _NEVER_WORDS, {"NA", "NaN", "nan"}))
             return self._spread(labels, codes) if any(labels) or column.required else None
 
         def refuse(wrong: Any, problem: Callable[[str], str], remedy: str = "") -> None:
@@ -183,9 +182,7 @@ class Converter:
         by_name = {plain_name(spelling): value for spelling, value in choices.items()}
         gaps = _NEVER_WORDS if column.kind == "word" and not choices else GAPS - set(by_name)
         na_gaps = self._na_gaps(column, texts, refuse) if column.kind == "word" else set()
-        clean = texts if (joined := "".join(texts)).isascii() and "'" not in joined else map(_as_typed, texts)
-        values = [None if c.lower() in gaps or text in na_gaps else c for text, c in zip(texts, clean, strict=True)]
-        values = _without_decimals(values)
+        values = _without_decimals(_words(texts, gaps, na_gaps))
         if choices:
             unknown = [value is not None and plain_name(value) not in by_name for value in values]
             refuse(unknown, lambda text: f"is wrong: {unknown_name('choice', text, choices)}")
@@ -260,6 +257,12 @@ class Converter:
             if mark not in proven:
                 values[either == mark] = np.round(values[either == mark] * 1000)
         return values
+
+
+def _words(texts: list[str], gaps: Set[str], exact_gaps: Set[str]) -> list[str | None]:
+    """Return cells as they were typed, or None for `gaps`, in any case, and for `exact_gaps`."""
+    clean = texts if (joined := "".join(texts)).isascii() and "'" not in joined else map(_as_typed, texts)
+    return [None if own.lower() in gaps or text in exact_gaps else own for text, own in zip(texts, clean, strict=True)]
 
 
 def _without_decimals(values: list[str | None]) -> list[str | None]:
