@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +52,16 @@ def compiled(*, uses: Iterable[Path | str] = (), **options: Any) -> Callable[[Ca
 def _compile_once(dispatcher: Any) -> None:
     """Let one process compile what the cache lacks, while the others wait and then load it. Numba has no such lock."""
     from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.runtime import rtsys
 
-    compile_now, load, held = dispatcher.compile, dispatcher._cache.load_overload, ExitStack()
+    compile_now, stored, held = dispatcher.compile, dispatcher._cache, ExitStack()
+
+    def load(signature: Any, context: Any) -> Any:
+        # Numba would first import all of its compiler. Cached code needs only the runtime, and the keys to hash text.
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(context)
+        with stored._guard_against_spurious_io_errors():
+            return stored._load_overload(signature, context)
 
     def load_or_lock(*signature: Any) -> Any:
         if (found := load(*signature)) is not None:
@@ -68,4 +77,4 @@ def _compile_once(dispatcher: Any) -> None:
         with global_compiler_lock, held:
             return compile_now(signature)
 
-    dispatcher._cache.load_overload, dispatcher.compile = load_or_lock, compile_and_unlock
+    stored.load_overload, dispatcher.compile = load_or_lock, compile_and_unlock

@@ -1,14 +1,16 @@
 """What the reports on paired associates share."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from episodica.circuits.builtin.associates import AssociatesNetwork
 from episodica.report.citations import CHEN, LEABRA, LIU, ZHENG
 from episodica.report.page import BLUE, VERMILION, Tables, spelt_out
+
+if TYPE_CHECKING:
+    from episodica.circuits.builtin.associates import AssociatesNetwork
 
 FILTERS = {
     "pretest_wrong": "items answered wrongly in the pre-test",
@@ -89,7 +91,7 @@ MEASURES = {
 NETWORK_PAPERS = (CHEN, ZHENG, LIU, LEABRA)
 
 
-def network_methods(network: AssociatesNetwork) -> str:
+def network_methods(network: "AssociatesNetwork") -> str:
     """Describe the network and its read-out in a few sentences."""
     units = sum(layer.size for layer in network.circuit_spec().network.layers)
     changes = f" These parameters were changed: {spelt_out(network.changes)}." if network.changes else ""

@@ -4,8 +4,11 @@ glmm fits logistic models, since it is quicker and has lme4's standard errors. I
 uncorrelated, so such models go to mixedlm, as do linear ones, and all on the platforms that glmm has no wheel for.
 """
 
+import sys
 import warnings
-from importlib.util import find_spec
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,11 +113,21 @@ def _by_mixedlm(
     curved = logistic and plain and not (as_lme4 and model.is_singular())
     se, df = np.sqrt(np.diag(_curvature_covariance(model) if curved else model.vcov())), None
     if satterthwaite and model.converged and not logistic:
-        from mixedlm.inference.ddf import satterthwaite_df  # it loads scipy.stats
-
-        df = satterthwaite_df(model).df
+        df = _degrees_of_freedom().satterthwaite_df(model).df
     status = float(model.deviance), model.is_singular(), model.converged
     return Solution(model.beta, se, df, np.asarray(model.fitted()), roots, sigma**2, *status)
+
+
+@cache
+def _degrees_of_freedom() -> Any:
+    """Return `mixedlm.inference.ddf` without its package, whose other modules take longer to import than a fit takes."""
+    package = find_spec("mixedlm.inference")
+    assert package
+    spec = PathFinder.find_spec("episodica.stats.ddf", package.submodule_search_locations)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _curvature_covariance(model: Any, step: float = 2e-3) -> np.ndarray:
