@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from episodica.errors import InputError
 from episodica.tables import Column, body, format_table, read_alike, read_table
+from episodica.tables.reading import as_arrays
 
 COLUMNS = [Column("word", allow_missing=True), Column("time", "number", required=False, allow_missing=True)]
 WORDS = st.sampled_from(
@@ -38,6 +39,8 @@ def test_files_read_together_or_from_their_bytes_equal_those_read_row_by_row(tmp
     for path, table in found:
         if isinstance(table, str):
             assert table == expected[path]
+        elif isinstance(table, dict):
+            pd.testing.assert_frame_equal(pd.DataFrame(table), pd.DataFrame(as_arrays(expected[path])))
         else:
             pd.testing.assert_frame_equal(table, expected[path])
 

@@ -7,12 +7,11 @@ import zlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episodica.arrays import FloatArray
+from episodica.arrays import Columns, FloatArray
 from episodica.errors import require_extra, unknown_name
 from episodica.ieeg.settings import NetworkSettings
 
@@ -121,9 +120,7 @@ def distance_to_region(points: FloatArray, regions: NDArray[np.str_]) -> FloatAr
     return distances
 
 
-def assign_networks(
-    points: FloatArray, settings: NetworkSettings, labelled: FloatArray | None = None
-) -> dict[str, NDArray[Any]]:
+def assign_networks(points: FloatArray, settings: NetworkSettings, labelled: FloatArray | None = None) -> Columns:
     """Return each point's distance to each network (`dist_NAME_mm`), its `network` ("" for none) and `hippocampal`.
 
     A point joins the nearest network if that is within `within_mm` and every other is beyond `clear_mm`.

@@ -1,12 +1,9 @@
 """Finding each event's place among a recording's stored samples."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from episodica.arrays import FloatArray
+from episodica.arrays import Columns, FloatArray
 from episodica.errors import InputError
 from episodica.ieeg.recording import Signal
 from episodica.ieeg.settings import ClockSettings
@@ -41,7 +38,7 @@ def stored_samples(events: pd.DataFrame, signal: Signal, settings: ClockSettings
     return (signal.without_pauses(sample) if counted else sample), apart
 
 
-def cuts_at_onset(events: Mapping[str, ArrayLike] | pd.DataFrame, settings: ClockSettings) -> bool:
+def cuts_at_onset(events: Columns | pd.DataFrame, settings: ClockSettings) -> bool:
     """Tell whether epochs are placed by `onset` rather than by `sample`."""
     studied = np.asarray(events["trial_type"]) == "study"
     return settings.column == "onset" or bool(np.isnan(np.asarray(events["sample"], float))[studied].all())

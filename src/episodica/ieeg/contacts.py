@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from episodica.arrays import FloatArray
+from episodica.arrays import Columns, FloatArray
 from episodica.bids import entities, read_json
 from episodica.errors import InputError
 from episodica.ieeg.atlas import distance_to_region, is_off_cortex
@@ -61,7 +59,7 @@ class Notes:
     """A table of contacts or channels. A name may come twice."""
 
     names: list[str]
-    columns: dict[str, NDArray[Any]]
+    columns: Columns
 
     @classmethod
     def read(cls, path: Path, others: Sequence[Column] = ()) -> "Notes":

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.arrays import Columns
 from episodica.bids import entities, natural_key
 from episodica.errors import InputError
 from episodica.files import read_bytes
@@ -30,7 +30,6 @@ _INTRACRANIAL, _SCALP = ("ECOG", "SEEG", "DBS"), ("EEG",)
 _NOT_BRAIN = re.compile(r"(?i)^(sti[ m0-9]|status|trig|event|marker|dc ?[0-9])|eog|ecg|ekg|emg")
 _UNKNOWN = "a contact is not in the electrode table"
 _MICRO = re.compile(r"(?i)micro(?!med)")
-Columns: TypeAlias = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Montage:
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        text = {name: pd.array(cells, "str") for name, cells in self.columns.items() if cells.dtype.kind in "OU"}
+        text = {name: pd.Series(cells, dtype="str") for name, cells in self.columns.items() if cells.dtype.kind in "OU"}
         return pd.DataFrame(self.columns | text)
 
 

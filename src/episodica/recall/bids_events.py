@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.arrays import Columns
 from episodica.bids import Session, companions, read_json
 from episodica.errors import InputError, unknown_name
 from episodica.recall.cell_words import phrases_among, recalled_words
@@ -21,6 +22,7 @@ from episodica.recall.scoring import LIST_KEY, MAX_POSITION, group_numbers, in_l
 from episodica.recall.settings import ReadingSettings
 from episodica.tables import Column, as_text, read_alike, read_table
 from episodica.tables.cells import plain_name
+from episodica.tables.reading import as_arrays
 
 _TYPES = {
     "word": "study",
@@ -50,8 +52,11 @@ _PER_SECOND = {
 LIST_ZERO = "list 0 is taken for practice"
 NO_LIST = -99  # this or less, such as -999, stands for a gap
 _SESSION = LIST_KEY[:2]
+_SITTING = " sitting"  # the number of a session, which is quicker to group by than its labels. No header starts so
+_IN_SESSION, _IN_LIST = [_SITTING], [_SITTING, "list"]
 _Read = TypeVar("_Read")
-_Rows = tuple[pd.DataFrame, NDArray[np.object_], float, bool]
+_Table = TypeVar("_Table", Columns, pd.DataFrame)
+_Rows = tuple[Columns, NDArray[np.object_], float, bool]
 _Tables = dict[tuple[str, str], _Rows]
 
 
@@ -75,13 +80,13 @@ def read_sessions(
     events = _tested_lists(_last_attempts(events, exclusions), exclusions)
     events, notes = _placed_in_lists(events[events["trial_type"] != "silence"])
 
-    twice = events.duplicated([*LIST_KEY, "trial_type", "position"])
+    twice = events.duplicated([*_IN_LIST, "trial_type", "position"])
     confused = (events["trial_type"] == "study") & (twice | (events["position"] > MAX_POSITION))
     reason = f"a serial position comes twice or is over {MAX_POSITION}"
-    events = without(events, _by(confused, events, LIST_KEY).transform("any"), "lists", reason, exclusions)
+    events = without(events, _by(confused, events, _IN_LIST).transform("any"), "lists", reason, exclusions)
     left = events.groupby(_SESSION).size().index
     exclusions += [Exclusion(*key, "session", 1, "no usable list") for key in tables if key not in left]
-    return without_copies(as_text(events, "trial_type"), exclusions), notes
+    return without_copies(as_text(events.drop(columns=_SITTING), "trial_type"), exclusions), notes
 
 
 def read_each(
@@ -115,7 +120,7 @@ def _read_files(sessions: Sequence[Session], settings: ReadingSettings, exclusio
 
     def read(session: Session) -> _Rows:
         assert session.events is not None
-        table = ready[session.events] if session.events in ready else read_table(session.events, columns, **options)
+        table = ready.get(session.events) or as_arrays(read_table(session.events, columns, **options))
         return _read_session(table, session, rename, settings.event_types)
 
     try:
@@ -132,17 +137,22 @@ def _tidy(tables: _Tables) -> pd.DataFrame:
     names = [*_SESSION, *(column.name for column in _COLUMNS if column.name != "trial"), "rate", "penn"]
     frames, kinds, rates, penn = zip(*tables.values(), strict=True)
     kind = np.concatenate(kinds)
-    session = np.repeat(np.arange(len(frames)), list(map(len, frames)))[kind != ""]
-    events = pd.concat(frames, ignore_index=True)[kind != ""]
+    known = kind != ""
+    session = np.repeat(np.arange(len(frames)), list(map(len, kinds)))[known]
+    joined = {
+        name: np.concatenate([own[name] if name in own else np.full(len(own["trial_type"]), np.nan) for own in frames])
+        for name in dict.fromkeys(name for own in frames for name in own)
+    }
+    events = pd.DataFrame({name: cells[known] for name, cells in joined.items()}, copy=False)
     events = set_apart(events.assign(own_rate=events["rate"]) if "rate" in events else events, names).assign(
         **{name: pd.Index(labels).take(session) for name, *labels in zip(_SESSION, *tables, strict=True)},
-        trial_type=pd.Categorical(kind[kind != ""], sorted({*kind, "silence", "vocalisation"})),  # quick to compare
+        trial_type=pd.Categorical(kind[known], sorted({*kind, "silence", "vocalisation"})),  # quick to compare
         rate=np.array(rates)[session],
         penn=np.array(penn)[session],
     )
     own = [name for name in own_columns(events) if name not in (*names, "trial")]
     events = events.reindex(columns=[*names, *own]).rename(columns=_OUR_NAMES)
-    events = events.astype({"list": float, "position": float})
+    events[_SITTING] = session
     events["category"] = fold_categories(events)
     codes, files = pd.factorize(as_text(events.pop("stim_file")).fillna(""))
     return events.assign(language=files.str.extract(r"_([A-Z]{2})\.txt$", expand=False).fillna("").take(codes))
@@ -158,10 +168,9 @@ def _by(values: pd.Series, events: pd.DataFrame, key: Sequence[str]) -> "pd.api.
     return values.groupby(group_numbers(events, key).reindex(values.index), sort=False)
 
 
-def _read_session(table: pd.DataFrame, session: Session, rename: Mapping[str, str], given: Mapping[str, str]) -> _Rows:
+def _read_session(table: Columns, session: Session, rename: Mapping[str, str], given: Mapping[str, str]) -> _Rows:
     """Return a session's rows with `list` and times in seconds, our kind of each, the rate, and if it is from Penn."""
-    codes, types = table["trial_type"].array.factorize()
-    types = np.asarray(types).tolist()
+    codes, types = pd.factorize(table["trial_type"])
     penn = "word" in map(plain_name, types) and "study" not in given
     names = type_names(_TYPES if penn else PLAIN_TYPES | _TYPES, given)
     kinds = [names.get(plain_name(own), "") for own in types]
@@ -172,14 +181,14 @@ def _read_session(table: pd.DataFrame, session: Session, rename: Mapping[str, st
     if "item_name" not in table:
         raise InputError("the words are not in item_name. Name the column, as in --columns item=stimulus")
     if "response" in rename:
-        table = table.assign(item_name=table["item_name"].mask(said, table["response"])).drop(columns="response")
+        table["item_name"] = np.where(said, table.pop("response"), table["item_name"])
     if not penn:
-        table = _own_design(table, kind, rename)
-        kind = kind[table.pop("at")]
+        table = as_arrays(_own_design(pd.DataFrame(table), kind, rename))
+        kind = kind[table.pop("at").astype(int)]
         studied = kind == "study"
     elif "trial" in table and "list" not in rename and not ("list" in table and (table["list"][studied] >= 0).any()):
-        table = table.assign(list=pd.to_numeric(table["trial"], errors="coerce").round())
-    if "list" not in table or table["list"].array[studied].isna().all():
+        table["list"] = pd.to_numeric(table["trial"], errors="coerce").round()
+    if "list" not in table or np.isnan(table["list"][studied]).all():
         raise InputError("no WORD row has a number in list or trial. Name the column, as in --columns list=block")
     return in_seconds(table, session, rename), kind, _stated_rate(session), penn
 
@@ -213,7 +222,7 @@ def _own_design(table: pd.DataFrame, kind: NDArray[np.object_], rename: Mapping[
     return as_text(table, "item_name")
 
 
-def in_seconds(table: pd.DataFrame, session: Session, rename: Mapping[str, str]) -> pd.DataFrame:
+def in_seconds(table: _Table, session: Session, rename: Mapping[str, str]) -> _Table:
     """Convert the clocks of a session's table from the units that its sidecar gives."""
     sidecar = {plain_name(k): v for k, v in read_json(*sidecars(session)).items()}
     for clock in [name for name in ("onset", "response_time") if name in table]:
@@ -222,7 +231,7 @@ def in_seconds(table: pd.DataFrame, session: Session, rename: Mapping[str, str])
         if not (per_second := _PER_SECOND.get(units) or _PER_SECOND.get(units.removesuffix("s"))):
             raise InputError(f'the sidecar gives {clock} the Units "{units}", but only s, ms and us are known')
         if per_second != 1:
-            table = table.assign(**{clock: table[clock] / per_second})
+            table[clock] = table[clock] / per_second
     return table
 
 
@@ -235,20 +244,22 @@ def _stated_rate(session: Session) -> float:
 
 def _in_order(events: pd.DataFrame) -> pd.DataFrame:
     """Blank the onsets that are only placeholders, and sort the sessions whose rows are not in time order."""
-    onsets = _by(events["onset"], events, _SESSION)
+    onsets = _by(events["onset"], events, _IN_SESSION)
     events = events.assign(onset=events["onset"].where(onsets.transform("max") > onsets.transform("min")))
-    shown = events[events["trial_type"].isin(["study", "cue"])]
+    shown = events.loc[events["trial_type"].isin(["study", "cue"]), [*_IN_LIST, "trial_type", "position", "onset"]]
     # Rows are shuffled if the words often step back in time or, where they have no onsets, in serial position.
     serial = shown["position"].where((shown["trial_type"] == "study") & (shown["position"] >= 0))
-    steps = _by(shown["onset"], shown, _SESSION).diff().fillna(_by(serial.dropna(), shown, LIST_KEY).diff())
-    shuffled = _by((steps.dropna() < 0).astype(float).reindex(events.index), events, _SESSION).transform("mean") > 0.15
+    steps = _by(shown["onset"], shown, _IN_SESSION).diff().fillna(_by(serial.dropna(), shown, _IN_LIST).diff())
+    shuffled = (
+        _by((steps.dropna() < 0).astype(float).reindex(events.index), events, _IN_SESSION).transform("mean") > 0.15
+    )
     if not shuffled.any():
         return events
     # Sort by onset, then list, then phase, then the order within the phase.
     phase = np.select([events["trial_type"].isin(["practice", "study"]), events["trial_type"] == "cue"], [0, 1], 2)
     within = events["position"].where(phase == 0, events["response_time"])
     keys = [np.where(shuffled, key, 0) for key in (within, phase, events["list"], events["onset"])]
-    return events.iloc[np.lexsort([*keys, group_numbers(events, _SESSION)])]
+    return events.iloc[np.lexsort([*keys, group_numbers(events, _IN_SESSION)])]
 
 
 def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[Exclusion]) -> pd.DataFrame:
@@ -257,14 +268,14 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
     shown, cue = kind.isin(["study", "practice"]), kind == "cue"
     number = events["list"].where(events["list"] > NO_LIST).mask(kind == "practice", -1)
     # Infinity keeps the number of one list from running on through the words of the next, if those have none.
-    current = _by(number.fillna(np.inf).where(shown), events, _SESSION).ffill().replace(np.inf, np.nan)
+    current = _by(number.fillna(np.inf).where(shown), events, _IN_SESSION).ffill().replace(np.inf, np.nan)
     cues_since = cue.groupby(shown.cumsum()).cumsum()  # a second cue opens another test, such as final free recall
     number = number.fillna(current.where(cues_since <= 1))
     other_test = cue & (cues_since > 1) & (number != current)
 
     # Where practice has a row type of its own, or the types are the lab's own, a list 0 of ordinary rows is real.
     first = (
-        (events["penn"] & ~in_lists_with(events, "practice", _SESSION)).astype(int)
+        (events["penn"] & ~in_lists_with(events, "practice", _IN_SESSION)).astype(int)
         if first_list is None
         else first_list
     )
@@ -279,7 +290,7 @@ def _real_lists(events: pd.DataFrame, first_list: int | None, exclusions: list[E
 
 def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
     """Leave out what came before a list was begun again: its positions start anew, or words follow its cue."""
-    kind, in_list = events["trial_type"], group_numbers(events, LIST_KEY)
+    kind, in_list = events["trial_type"], group_numbers(events, _IN_LIST)
     studied = kind == "study"
     position = events["position"].where(studied & (events["position"] >= 0))
     first = position == position.groupby(in_list).transform("min")
@@ -298,32 +309,36 @@ def _last_attempts(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.Data
 
 def _tested_lists(events: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
     """Leave out lists without words, and those with neither cue nor recall, unless their session marks no cues."""
-    events = without(events, ~in_lists_with(events, "study"), "lists", "no WORD rows", exclusions)
-    never_cued = ~in_lists_with(events, "cue", _SESSION) & in_lists_with(events, "recall", _SESSION)
-    tested = in_lists_with(events, "cue") | in_lists_with(events, "recall") | never_cued
-    tested |= in_lists_with(events, "silence")
+    events = without(events, ~in_lists_with(events, "study", _IN_LIST), "lists", "no WORD rows", exclusions)
+    never_cued = ~in_lists_with(events, "cue", _IN_SESSION) & in_lists_with(events, "recall", _IN_SESSION)
+    tested = in_lists_with(events, "cue", _IN_LIST) | in_lists_with(events, "recall", _IN_LIST) | never_cued
+    tested |= in_lists_with(events, "silence", _IN_LIST)
     return without(events, ~tested, "lists", "abandoned before recall", exclusions)
 
 
 def _placed_in_lists(events: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Give each row its list's cue and its position, and each response its time since that cue."""
     studied, is_cue = (events["trial_type"] == kind for kind in ("study", "cue"))
-    words = events[studied]
-    pace = _by(words["sample"], words, _SESSION).diff() / _by(words["onset"], words, _SESSION).diff()
-    period = _by(events["onset"].where(studied), events, _SESSION).bfill() - events["onset"]
-    answered = _by(~studied & ~is_cue, events, LIST_KEY).cummax()
+    words = events.loc[studied, [_SITTING, "sample", "onset"]]
+    pace = _by(words["sample"], words, _IN_SESSION).diff() / _by(words["onset"], words, _IN_SESSION).diff()
+    period = _by(events["onset"].where(studied), events, _IN_SESSION).bfill() - events["onset"]
+    answered = _by(~studied & ~is_cue, events, _IN_LIST).cummax()
     # A list's cue is the last before its first response. Later ones open other tests.
-    cues = events.assign(period=period.where(period > 0), early=~answered)[is_cue].sort_values("early", kind="stable")
-    cues = cues.drop_duplicates(LIST_KEY, keep="last").set_index(LIST_KEY)
-    rate = events["rate"].fillna(_by(pace.reindex(events.index), events, _SESSION).transform("median"))
+    cues = (
+        events[[*_IN_LIST, "onset", "sample"]]
+        .assign(period=period.where(period > 0), early=~answered)[is_cue]
+        .sort_values("early", kind="stable")
+    )
+    cues = cues.drop_duplicates(_IN_LIST, keep="last").set_index(_IN_LIST)
+    rate = events["rate"].fillna(_by(pace.reindex(events.index), events, _IN_SESSION).transform("median"))
     events = events.assign(rate=rate)[~is_cue]
-    events = events.join(cues[["onset", "sample"]].add_prefix("cue_").assign(period=cues["period"]), on=LIST_KEY)
+    events = events.join(cues[["onset", "sample"]].add_prefix("cue_").assign(period=cues["period"]), on=_IN_LIST)
 
     studied = studied[~is_cue]
     timed = time_responses(events[~studied])
     overruled = len(events.loc[timed.index[timed["wrong"]], _SESSION].drop_duplicates())
     note = f"In {counted(overruled, 'session')}, the other clocks contradict response_time, and overrule it."
-    rank = _by(timed["turn"].reindex(events.index, fill_value=0), events, [*LIST_KEY, "trial_type"]).rank("first")
+    rank = _by(timed["turn"].reindex(events.index, fill_value=0), events, [*_IN_LIST, "trial_type"]).rank("first")
     position = events["position"].where(studied & (events["position"] >= 0), rank).astype("int64")
     events = events.drop(columns=["rate", "period"]).assign(position=position, response_time=timed["response_time"])
     return events, [note] if overruled else []

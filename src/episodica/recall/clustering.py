@@ -17,7 +17,7 @@ _NO_LIMIT = 2**15 - 1  # on the distance between positions; that between categor
 _AT_ONCE = 128  # random sequences that are scored side by side, in the lanes of the processor's vectors
 _PAIRED_LAYOUTS = [tuple(ord(block) - ord("A") for block in layout for _ in range(2)) for layout in LAYOUTS]
 
-_Layouts = tuple[IndexArray, IndexArray, IndexArray]
+_Layouts = _Groups = tuple[IndexArray, IndexArray, IndexArray]
 _Judged = tuple[IndexArray, IndexArray, FloatArray]  # the words' turns, the moves that count, and their weights
 
 
@@ -149,11 +149,12 @@ def _weighted_moves(subject: Sequences, kind: str, settings: ScoringSettings) ->
     return moves, share / share.sum() / (2 * others[judged])
 
 
-def _groups(list_of_word: IndexArray, label: IndexArray) -> tuple[IndexArray, IndexArray]:
-    """Return the words sorted into groups of one list and label, and where in that order each one's group starts."""
+def _groups(list_of_word: IndexArray, label: IndexArray) -> _Groups:
+    """Return the words in groups of one list and label, where each one's group starts, and which start none."""
     key = list_of_word * (label.max() + 2) + label + 1
     members = np.argsort(key, kind="stable")
-    return members, np.searchsorted(key[members], key[members])
+    starts = np.searchsorted(key[members], key[members])
+    return members, starts, np.flatnonzero(starts < np.arange(len(key)))
 
 
 def _layouts(subject: Sequences) -> _Layouts:
@@ -204,16 +205,16 @@ def _factors(
 def _shuffled_null(
     values: IndexArray,
     limit: int,
-    groups: tuple[IndexArray, IndexArray],
+    groups: _Groups,
     judged: _Judged,
     draws: int,
     rng: np.random.Generator,
 ) -> FloatArray:
-    members, group_start = groups
+    members, group_start, later = groups
     null, dealt = np.empty(draws), values.astype(np.int16)[members]
     block = np.zeros((len(values), _AT_ONCE), np.int16)
     reach = (np.arange(len(members)) - group_start + 1).astype(np.float64)
-    later, rows = np.flatnonzero(reach > 1).astype(np.uintp), members.astype(np.uintp)  # unsigned indices are faster
+    later, rows = later.astype(np.uintp), members.astype(np.uintp)  # unsigned indices are faster
     for start in range(0, draws, _AT_ONCE):
         n = min(_AT_ONCE, draws - start)
         for draw in range(n):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from episodica.arrays import Columns
 from episodica.report.citations import CHEN, LEABRA, LIU, ZHENG
 from episodica.report.page import BLUE, VERMILION, Tables, spelt_out
 
@@ -62,10 +63,13 @@ _SHIFT = {"test_incorrect": -0.02, "test_correct": 0.02, "study": 0.13}
 CONFIDENCE_LABEL = "Confidence in the practice answer (0 to 1)"
 
 
-def by_cell(means: pd.DataFrame) -> list[tuple[str, pd.DataFrame, np.ndarray]]:
-    levels = means.dropna(subset="confidence")
-    cells = [(cell, levels[levels["cell"] == cell]) for cell in CELL_LOOK]
-    return [(cell, rows, rows["confidence"].to_numpy() + _SHIFT[cell]) for cell, rows in cells]
+def by_cell(means: pd.DataFrame) -> list[tuple[str, Columns, np.ndarray]]:
+    columns = {
+        name: means[name].to_numpy(float) for name in means if means[name].dtype.kind in "fiu" or name == "confidence"
+    }
+    rated, cell_of = ~np.isnan(columns["confidence"]), np.asarray(means["cell"])
+    cells = {cell: {name: own[rated & (cell_of == cell)] for name, own in columns.items()} for cell in CELL_LOOK}
+    return [(cell, rows, rows["confidence"] + _SHIFT[cell]) for cell, rows in cells.items()]
 
 
 def cells(axes: Any, means: pd.DataFrame, *, column: str = "mean", line: str = "-", legend: str = "{}") -> None:

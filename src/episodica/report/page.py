@@ -204,13 +204,41 @@ def _as_svg(figure: Any) -> str:
 
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
+            _fewer_ticks(axis)
             axis._update_ticks = _until_moved(axes, axis._update_ticks)
+        if not (axes.texts or axes.child_axes or axes.get_legend() or axes.get_axes_locator()):
+            axes.get_tightbbox = _measured_once(axes) if axes.get_aspect() == "auto" else axes.get_tightbbox
         for part in (axes.patch, *axes.spines.values()):
             part.set_in_layout(False)
     svg, canvas = io.StringIO(), FigureCanvasSVG(figure)
     figure.dpi = _IMAGE_DPI
     canvas.print_svg(svg, metadata={"Date": None, "Creator": None})
     return svg.getvalue()
+
+
+def _fewer_ticks(axis: Any) -> None:
+    """Make no ticks beyond the ends of an axis. Ticks are half of a figure's time."""
+    from matplotlib.ticker import MaxNLocator
+
+    def in_view() -> Any:
+        places, (low, high) = axis.get_major_locator()(), sorted(axis.get_view_interval())
+        return places[np.abs(places - places.clip(low, high)) <= 1e-9 * (high - low)]
+
+    if isinstance(axis.get_major_locator(), MaxNLocator):
+        axis.get_majorticklocs = in_view
+
+
+def _measured_once(axes: Any) -> Callable[..., Any]:
+    """Return `get_tightbbox` for a layout's second pass, which finds the same margins unless the ticks have changed."""
+    measure, margins = axes.get_tightbbox, {}
+
+    def tight_box(*arguments: Any, **options: Any) -> Any:
+        ticks = repr([list(axis.get_majorticklocs()) for axis in (axes.xaxis, axes.yaxis)])
+        if ticks not in margins:
+            margins[ticks] = measure(*arguments, **options).get_points() - axes.bbox.get_points()
+        return type(axes.dataLim)(axes.bbox.get_points() + margins[ticks])
+
+    return tight_box
 
 
 def _until_moved(axes: Any, work: Callable[[], Any]) -> Callable[[], Any]:

@@ -98,9 +98,10 @@ def _by_mixedlm(
         if logistic:
             model = mixedlm.glmer(formula, data, family=mixedlm.families.Binomial())
         else:
-            quick = mixedlm.LmerControl(optimizer="L-BFGS-B", use_analytic_gradient=True, ftol=1e-15)
-            # With redundant slopes the optimum is a ridge, along which the default's second search crawls for seconds.
-            model = mixedlm.lmer(formula, data, REML=reml, control=quick) if redundant else None
+            model = None
+            if redundant:  # the optimum is a ridge, along which the default's second search crawls for seconds
+                quick = mixedlm.LmerControl(optimizer="L-BFGS-B", use_analytic_gradient=True, ftol=1e-15)
+                model = mixedlm.lmer(formula, data, REML=reml, control=quick)
             if model is None or not (model.converged and model.is_singular()):
                 model = mixedlm.lmer(formula, data, REML=reml, control=mixedlm.LmerControl())
     except ModelCheckError as error:
@@ -120,7 +121,7 @@ def _by_mixedlm(
 
 @cache
 def _degrees_of_freedom() -> Any:
-    """Return `mixedlm.inference.ddf` without its package, whose other modules take longer to import than a fit takes."""
+    """Return `mixedlm.inference.ddf` without its package, which takes longer to import than a fit takes."""
     package = find_spec("mixedlm.inference")
     assert package
     spec = PathFinder.find_spec("episodica.stats.ddf", package.submodule_search_locations)

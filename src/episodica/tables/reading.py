@@ -1,16 +1,18 @@
 """Finding a table's header, and the declared columns in it."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from episodica.arrays import Columns
 from episodica.errors import InputError, unknown_name
 from episodica.files import read_bytes
 from episodica.tables.body import read_body, read_cells
@@ -18,6 +20,7 @@ from episodica.tables.cells import Column, plain_name
 from episodica.tables.sheets import TOP_ROWS, Sheet, Source, open_sheets, text_sheets, trimmed
 
 _SMALL_BYTES, _JOINED_BYTES = 1_000_000, 2_000_000
+_BARE_NA, _DECIMAL_COMMA = re.compile(rb"NA(?<=[\t\n]NA)[\t\n]"), re.compile(rb",(?! )")
 _NO_ROWS = "has a header but no rows below it."
 
 
@@ -68,7 +71,7 @@ def read_table(
     return _without_rows(list(wanted.values())) if table is None else table
 
 
-def read_columns(path: Path, columns: Sequence[Column]) -> dict[str, Any]:
+def read_columns(path: Path, columns: Sequence[Column]) -> Columns:
     """Return what `read_table` does with `keep_others`, as arrays. A DataFrame costs more than a small file does."""
     sheet, start, header, wanted = _layout(open_sheets(path), columns, {}, "word")
     rows, found = read_cells(sheet, start, header, wanted)
@@ -96,8 +99,8 @@ def _layout(
     return sheet, at + 1, header, wanted
 
 
-def read_alike(paths: Iterable[Path], columns: Sequence[Column], **options: Any) -> dict[Path, pd.DataFrame]:
-    """Read small TSV files that have the same header as one table, which is far quicker, and return each one's rows.
+def read_alike(paths: Iterable[Path], columns: Sequence[Column], **options: Any) -> dict[Path, Columns]:
+    """Read small TSV files that have the same header as one table, which is far quicker, and return each one's arrays.
 
     Files with a fault, or with habits of their own (quotes, NA, decimal commas), are left out, for `read_table`.
     """
@@ -105,10 +108,11 @@ def read_alike(paths: Iterable[Path], columns: Sequence[Column], **options: Any)
     size = 0
     for path in paths:
         with suppress(InputError, UnicodeDecodeError):
-            raw = read_bytes(path, _SMALL_BYTES).replace(b"\r\n", b"\n")
+            raw = read_bytes(path, _SMALL_BYTES)
+            raw = raw.replace(b"\r\n", b"\n") if b"\r" in raw else raw
             header, _, body = raw.partition(b"\n")
-            habits = any(mark in raw for mark in (b'"', b"\r", b"\tNA\t", b"\tNA\n", b"\nNA\t"))
-            if body.endswith(b"\n") and not habits and body.count(b",") == body.count(b", ") and raw.decode():
+            habits = b'"' in raw or b"\r" in raw or _BARE_NA.search(raw) or _DECIMAL_COMMA.search(body)
+            if body.endswith(b"\n") and not habits and raw.decode():
                 size += len(body)
                 alike.setdefault((header, size // _JOINED_BYTES), {})[path] = body
     found, needed = {}, [*(column.name for column in columns if column.required), *options.get("rename", ())]
@@ -117,13 +121,19 @@ def read_alike(paths: Iterable[Path], columns: Sequence[Column], **options: Any)
             table = read_table(text_sheets(".tsv", b"".join([header, b"\n", *bodies.values()])), columns, **options)
             bounds = np.cumsum([0, *(body.count(b"\n") for body in bodies.values())])
             if len(table) == bounds[-1]:  # or the first line was a title, or some rows are no data
-                table.index -= np.repeat(bounds[:-1], np.diff(bounds))
+                columns_of = as_arrays(table).items()
                 held = np.logical_or.reduceat(table.notna().to_numpy(), bounds[:-1]) | table.columns.isin(needed)
                 for path, (first, stop), kept in zip(bodies, pairwise(bounds), held, strict=True):
-                    found[path] = (
-                        table.iloc[first:stop].copy(deep=False) if kept.all() else table.iloc[first:stop, kept].copy()
-                    )
+                    found[path] = {name: cells[first:stop] for name, cells in compress(columns_of, kept)}
     return found
+
+
+def as_arrays(table: pd.DataFrame) -> Columns:
+    """Return each column as floats or as objects, with NaN for a gap."""
+    numeric = pd.api.types.is_numeric_dtype
+    return {
+        str(n): own.to_numpy(float, na_value=np.nan) if numeric(own) else np.asarray(own) for n, own in table.items()
+    }
 
 
 def read_header(path: Source, columns: Sequence[Column]) -> set[str]:

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from episodica.arrays import Columns
 from episodica.bids import Session
 from episodica.decoding.trials import require_lists
 from episodica.errors import InputError
 from episodica.ieeg.clock import AGREEMENT_SECONDS, cuts_at_onset, stored_samples
-from episodica.ieeg.montage import Columns, Montage, common_pairs, montage_key, read_montage, shortage
+from episodica.ieeg.montage import Montage, common_pairs, montage_key, read_montage, shortage
 from episodica.ieeg.recording import NOT_IN_FILE, Recording, Signal, best_recording
 from episodica.recall.events import RecallData
 from episodica.recall.exclusions import Exclusion, counted
