@@ -147,5 +147,5 @@ def test_the_opening_names_the_effects_that_fail_a_check():
         check="within_network", effect=[1, -0.1], ci_low=[0.8, -0.3], ci_high=[1.2, 0.1], p=[0.01, 0.3]
     )
     text = finding({"scores": pd.DataFrame({"run": [0, 1]}), "effects": effects, "checks": checks})
-    assert "Close, related words: +1.50 (95% interval +1.30 to +1.70) before sleep." in text
-    assert text.endswith("holds except: far, related before sleep, −0.10 (95% interval −0.30 to +0.10).")
+    assert "Close, related: a gain before sleep, +1.50 (+1.30 to +1.70).\n\nFar, related: forgetting before" in text
+    assert text.endswith("hold, except for: far, related before sleep, −0.10 (−0.30 to +0.10).")

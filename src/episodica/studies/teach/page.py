@@ -21,8 +21,15 @@ _PEOPLE = (
     "Liu, X. L., & Ranganath, C. (2021). Resurrected memories: Sleep-dependent memory consolidation saves memories "
     "from competition induced by retrieval practice. Psychonomic Bulletin & Review, 28(6), 2035–2044."
 )
+_LAYERS = {
+    "ECin": "The entorhinal cortex, as the input of the hippocampus.",
+    "ECout": "The entorhinal cortex, as the output of the hippocampus.",
+    "DG": "The dentate gyrus, which gives similar inputs separate patterns.",
+    "CA3": "The part of the hippocampus that stores a pattern, and completes it from a cue.",
+    "CA1": "The part of the hippocampus that turns CA3's pattern back into the items.",
+}
 _FULL_METHODS = (
-    " A further copy practised every other scene, and in sleep replayed only those again. Each of its nontargets was "
+    " A further copy practised half of the scenes, and in sleep replayed only those again. Each of its nontargets was "
     "compared with the same word in the control copy. Recall in practice was read from the hippocampus's output layer, "
     "and similarity as Pearson's r between CA3 patterns, both at cycle 75. Models were compared by paired t tests, "
     "with Holm's correction."
@@ -72,11 +79,15 @@ def _methods(settings: Mapping[str, Any], changed: Mapping[str, Any], count: int
     return f"{text} Settings other than the defaults: {others}." if others else text
 
 
+def _table_of(page: Page, table: pd.DataFrame, model: str, caption: str) -> None:
+    page.table(table[table["model"] == model].drop(columns="model"), caption, digits=2)
+
+
 def _within_network(page: Page, each: pd.DataFrame, differences: pd.DataFrame, legend: str) -> None:
     page.section(
         "Is it particular to pairmates?",
-        "People practised only some scenes, and the others were their control. So one more copy practises every other "
-        "scene. An effect that the unpractised scenes share is a general one, which people's control would not show.",
+        "People practised only some scenes, and the others were their control. So one more copy practises half of the "
+        "scenes. An effect that the unpractised scenes share is a general one, which people's control would not show.",
     )
     names = {"practised_scene": "practised scenes", "unpractised_scene": "unpractised scenes"}
     both = each.rename(columns=names).melt(CELL, list(names.values()), "scenes")
@@ -86,7 +97,7 @@ def _within_network(page: Page, each: pd.DataFrame, differences: pd.DataFrame, l
             colours = dict(zip(names.values(), (_DELAYS[delay], GREY), strict=True))
             _plot_cells(axes, both[both["delay"] == delay], "value", "scenes", colours)
             axes.set_title(title)
-    page.table(differences, "Practised scenes minus unpractised ones, in d′.", digits=2)
+    _table_of(page, differences, "teach", "Practised scenes minus unpractised ones, in d′.")
 
 
 def _inside(page: Page, tables: Tables, legend: str) -> None:
@@ -129,7 +140,7 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
     main, count = main_model(tables), each["run"].nunique()
     first = each[each["model"] == main]
     page = Page("Retrieval practice and sleep in TEACH", finding(tables), _methods(settings, changed, count))
-    page.citations = [LIU, _PEOPLE, ZHENG, LEABRA]
+    page.citations, page.terms = [LIU, _PEOPLE, ZHENG, LEABRA], _LAYERS
     page.text(
         "A network learns two words for each scene and practises recalling one of them, the target. Does that help or "
         "harm the other, the nontarget? Its recall is compared with that of a copy that did not practise. "
@@ -147,9 +158,8 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
         "" if np.isnan(t) else f"{'±' * open_sign}{t:.2f}".replace("-", "−")
         for t, open_sign in zip(shown["published_t"], unsigned, strict=True)
     ]
-    page.table(
-        shown, "The planned t tests, beside the article's t(19). ± marks one whose sign it does not give.", digits=2
-    )
+    beside = "beside the article's t with 19 df." + " ± marks one whose sign it does not give." * bool(unsigned.any())
+    _table_of(page, shown, main, f"The planned t tests, {beside}")
 
     if len(models) > 1:
         page.section(
@@ -161,6 +171,8 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
             _plot_cells(
                 axes, each[each["delay"] == "sleep"], "effect", "model", dict(zip(models, PALETTE, strict=False))
             )
+        others = shown[(shown["model"] != main) & (shown["delay"] == "sleep")].drop(columns=["delay", "d"])
+        page.table(others, f"The other models after sleep, {beside}", digits=2)
     if "model_comparisons" in tables:
         caption = "TEACH's effect after sleep minus each other model's, in d′. Each has its own control."
         page.table(tables["model_comparisons"].drop(columns=["df", "p"]), caption, digits=2)
@@ -170,7 +182,7 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
             "Every subject is in every cell, so the repeated design is the right one. The article took sleep as "
             "between subjects, as it was in people."
         )
-        page.table(tables["anova"][tables["anova"]["model"] == main], caption, digits=2)
+        _table_of(page, tables["anova"], main, caption)
 
     page.section(
         "Is it practice, or the extra replay?",
@@ -183,15 +195,15 @@ def teach_page(tables: Tables, settings: Mapping[str, Any], changed: Mapping[str
     with page.figure("matched-control", f"The effects after sleep, against each control. {legend}") as (_, axes):
         _plot_cells(axes, slept, "value", "against", dict(zip(contrasts.values(), (BLUE, PALETTE[2]), strict=True)))
     checks = tables["checks"].drop(columns="df").set_index("check")
-    page.table(checks.loc[["against_matched_control"]], "Nontarget minus matched control, in d′.", digits=2)
+    _table_of(page, checks.loc[["against_matched_control"]], main, "Nontarget minus matched control, in d′.")
     if settings["full"]:
         _within_network(page, first, checks.loc[["within_network"]], legend)
         _inside(page, tables, legend)
 
     page.section("Does it depend on d′?", "Near the floor, d′ depends on how rates of 0 and 1 are corrected.")
     rates = checks.loc[["in_hits_minus_false_alarms"]]
-    page.table(rates[rates["model"] == main], "The published contrast in hit rate minus false-alarm rate.")
+    _table_of(page, rates, main, "The published contrast in hit rate minus false-alarm rate.")
     page.section("Recall itself")
     means = tables["scores"].pivot_table("dprime", CELL, "item_type", sort=False)
-    page.table(means.reset_index(), "Mean d′ of each kind of item.", digits=2)
+    _table_of(page, means.reset_index(), main, "Mean d′ of each kind of item. scores.csv has every item and model.")
     return page
