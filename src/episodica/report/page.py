@@ -191,6 +191,8 @@ def _cell(value: Any, column: str, digits: int) -> str:
         return str(value)
     if column == "p" or column.startswith("p_") or column.endswith("_p"):
         return format_p(value).removeprefix("p ").removeprefix("= ")
+    if column.partition("_")[0] in ("df", "n") and value.is_integer():
+        return f"{value:,.0f}"
     if 1e-12 < abs(value) < 1e-6 or abs(value) >= 1e9:
         return f"{value:.1e}".replace("-", "−")
     if 1e-6 <= abs(value) < 10**-digits:  # as far as its first digit

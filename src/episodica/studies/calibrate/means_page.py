@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from episodica.recall.exclusions import counted
 from episodica.report.page import BLACK, GREY, VERMILION, Page, Tables
 from episodica.studies.calibrate.means_settings import CalibrateMeansSettings
 from episodica.studies.calibrate.parameters import add_parameters, best_settings, parameter_doubts
@@ -37,9 +38,10 @@ def means_page(tables: Tables, settings: CalibrateMeansSettings, labels: list[st
     unit = "standard errors" if (rows["observed_se"] > 0).any() else "root mean square"
     methods = (
         f"We fitted {', '.join(settings.ranges)} to {len(rows)} means by the method of simulated moments. "
-        f"A survey of the ranges and {settings.rounds} ever narrower rounds each tried {settings.per_round} settings, "
-        f"with {settings.runs} new simulated subjects at each (seed {settings.seed}). After each round, every mean was "
-        "regressed on the parameters, and the regressions were solved for the observed means by least squares"
+        f"A survey of the ranges and {counted(settings.rounds, 'narrower round')} each tried {settings.per_round} "
+        f"settings, with {settings.runs} new simulated subjects at each (seed {settings.seed}). After each round, "
+        "every mean was regressed on the parameters, and the regressions were solved for the observed means by "
+        "least squares"
         f"{', weighted by their standard errors' * (unit == 'standard errors')}. Intervals are by the delta method."
     )
     page = Page(f"Calibration of {settings.study.command}", means_summary(tables, settings), methods)

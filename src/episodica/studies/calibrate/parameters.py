@@ -47,12 +47,12 @@ def parameter_doubts(parameters: pd.DataFrame) -> list[str]:
 def add_parameters(page: Page, tables: Tables, unit: str) -> None:
     parameters, evaluations = tables["parameters"], tables["evaluations"]
     page.section("The fitted settings")
-    page.table(
-        parameters.astype({"at_bound": bool}),
-        "Approximate 95% intervals, and the value at which the search ended before it was refined.",
-    )
+    table, caption = parameters.astype({"at_bound": bool}), "The values that were found. They have no intervals."
+    if refined := parameters["ci_low"].notna().any():
+        caption = "Approximate 95% intervals, and the value at which the search ended before it was refined."
+    page.table(table.dropna(axis=1, how="all"), caption)
     caption = "Each point is one evaluation of the search, in which all parameters varied. The line is the final value"
-    caption += ", and the band its interval." if parameters["ci_low"].notna().any() else "."
+    caption += ", and the band its interval." if refined else "."
     layout: dict[str, Any] = {"ncols": min(len(parameters), 3), "nrows": -(-len(parameters) // 3), "squeeze": False}
     with page.figure("search", caption, size=(8.5, 0.5 + 2.3 * layout["nrows"]), sharey=True, **layout) as (_, grid):
         for axes, row in zip(grid.flat, parameters.itertuples(), strict=False):

@@ -48,8 +48,11 @@ def _analysis(name: str) -> str:
 
 def models_in_words(models: pd.DataFrame) -> dict[str, str]:
     """Return a description of each mixed model, by its id."""
-    rows = models[["model_id", "experiment", "analysis"]].to_numpy()
-    return {code: f"Experiment {experiment}: {_analysis(name)}" for code, experiment, name in rows}
+    words = {}
+    for code, where, name in models[["model_id", "experiment", "analysis"]].to_numpy():
+        together = where == TOGETHER or name == "correct_by_test"
+        words[code] = f"{'Experiments together' if together else f'Experiment {where}'}: {_analysis(name)}"
+    return words
 
 
 def _test_term(tables: Tables, experiment: str, analysis: str) -> Any:

@@ -62,7 +62,8 @@ def _behaviour(page: Page, tables: Tables) -> None:
     with page.figure("curves", caption, size=(9, 3), ncols=3) as (_, axes):
         for name in [name for name in (INTACT, PEOPLE) if name in colours]:
             draw_curves(axes, condition(tables, name), colours[name], "network" if name == INTACT else name)
-        axes[0].legend()
+        if PEOPLE in colours:
+            axes[0].legend()
     page.table(
         behaviour_means(tables),
         "Means over subjects. The last row is for the 258 patients of OpenNeuro ds004809, scored in the default way.",
