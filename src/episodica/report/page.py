@@ -135,7 +135,8 @@ class Page:
         written = {*(f"{name}.csv" for name in record.get("tables", ())), *record.get("files", ())} if record else set()
         names = sorted(written - {"report.html", *self._figures} | {"run.json"})
         pieces = re.compile(rf"(?<![\w/.-])({'|'.join(map(re.escape, names))})(?![\w/-]|\.\w)").split
-        context = {"blocks": blocks + self._blocks, "run": record, "settings": settings, "names": names}
+        context: dict[str, Any] = {"blocks": blocks + self._blocks, "run": record, "settings": settings}
+        context["names"] = [name for name in names if "/" not in name]
         html = render(_TEMPLATES / "page.html", page=self, pieces=pieces, terms=self._explained(), **context)
         return self._figures | {"report.html": html}
 

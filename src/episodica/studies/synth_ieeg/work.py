@@ -66,7 +66,7 @@ def work(run: Run, settings: SynthIeegSettings) -> Results:
         "README": _README.format(effect=settings.effect),
         ".bidsignore": "truth.csv\nrun.json\nreport.html\n",
     }
-    summary = f"Made a synthetic BIDS folder: effect {settings.effect}, {counted(settings.subjects, 'patient')}."
+    summary = f"Made a synthetic BIDS folder of {counted(settings.subjects, 'patient')} (effect: {settings.effect})."
     methods = (
         f"We generated {counted(settings.subjects, 'synthetic patient')}, each with "
         f"{counted(settings.sessions, 'session')} of {settings.lists} lists, laid out as in Kragel et al. "
