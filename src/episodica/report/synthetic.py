@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from episodica.report.terms import RULES
 from episodica.report.page import Page
+from episodica.report.terms import RULES
 
 
 def truth_page(title: str, summary: str, methods: str, citations: Sequence[str], truth: pd.DataFrame) -> Page:
