@@ -23,6 +23,28 @@ def test_no_command_loads_a_numerical_library_for_its_help():
     assert not {"numpy", "pandas", "scipy", "numba", "xarray", "matplotlib"} & set(loaded)
 
 
+def test_check_loads_no_library_that_it_can_do_without(shared):
+    folder = shared("data/catfr")
+    script = (
+        "import sys, episodica.cli as c; c.run(['check', sys.argv[1], '--subjects', 'R1111M']); print(*sys.modules)"
+    )
+    said = subprocess.run([sys.executable, "-c", script, folder], capture_output=True, text=True, check=True).stdout
+    assert "Found: 1 patients" in said and "Recalls: " in said
+    assert not {"scipy", "numba", "matplotlib", "mne", "nibabel", "xarray", "rich", "jinja2", "bs4"} & set(said.split())
+
+
+def test_recall_and_fit_load_no_library_that_they_can_do_without():
+    script = """
+import sys, episodica.studies.fit.work, episodica.studies.recall.work
+from episodica.stats.mixed import fit_mixed
+from mixedlm.datasets import load_sleepstudy
+print(fit_mixed("Reaction ~ Days + (Days | Subject)", load_sleepstudy(), satterthwaite=True).terms["df"].round().max())
+print(*sys.modules)"""
+    df, *loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert df == "17.0"
+    assert not {"scipy.stats", "mne", "xarray", "rich", "episodica.leabra.network"} & set(loaded)
+
+
 @pytest.mark.parametrize("command", COMMANDS, ids=" ".join)
 def test_each_help_has_an_example(cli, command):
     shown = cli(*command, "--help")

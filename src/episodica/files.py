@@ -16,7 +16,8 @@ from episodica.errors import InputError, RunError
 DEFAULT_OUT = "results/STUDY-KEY"  # a folder named after the study and its settings
 PARTIAL_SUFFIX = ".episodica-partial"
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-_P, _T = ParamSpec("_P"), TypeVar("_T")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 _read: ContextVar[dict[object, Any]] = ContextVar("read")
 
 

@@ -15,7 +15,7 @@ from episodica.arrays import Columns, FloatArray
 from episodica.errors import require_extra, unknown_name
 from episodica.ieeg.settings import NetworkSettings
 
-_AT_ONCE = 60_000  # distances, which then stay in the processor's cache
+_AT_ONCE = 200_000  # distances, which then stay in the processor's cache
 # A few HCP-MMP1 areas within each large Desikan-Killiany region. This model-labelled map is rough, and serves only to
 # catch errors of several centimetres.
 _LANDMARKS = {

@@ -17,7 +17,8 @@ _NO_LIMIT = 2**15 - 1  # on the distance between positions; that between categor
 _AT_ONCE = 128  # random sequences that are scored side by side, in the lanes of the processor's vectors
 _PAIRED_LAYOUTS = [tuple(ord(block) - ord("A") for block in layout for _ in range(2)) for layout in LAYOUTS]
 
-_Layouts = _Groups = tuple[IndexArray, IndexArray, IndexArray]
+_Layouts = tuple[IndexArray, IndexArray, IndexArray]
+_Groups = tuple[IndexArray, IndexArray, IndexArray]
 _Judged = tuple[IndexArray, IndexArray, FloatArray]  # the words' turns, the moves that count, and their weights
 
 

@@ -1,9 +1,11 @@
 """What a reader should know before trusting the scores: signs that the files are wrong, and lists that tell nothing."""
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from episodica.recall.exclusions import counted
-from episodica.recall.scoring import Scored, fold_label
+from episodica.recall.scoring import Scored, factorize_runs, fold_label
 
 _SESSION = ["subject", "session"]
 _MAX_NAMED = 5
@@ -12,14 +14,12 @@ _MAX_NAMED = 5
 def doubts(scored: Scored) -> list[str]:
     """Return a sentence for each kind of doubt that applies."""
     words, recalls = scored.words, scored.recalls
-    folded = {item: fold_label(item) for item in {*words["item"].unique(), *recalls["item"].unique()}}
-    studied, said = (
-        pd.MultiIndex.from_arrays([rows["subject"], rows["item"].map(folded)]) for rows in (words, recalls)
-    )
     own = recalls["word_row"] >= 0
     if "cue" in words:  # a pass is no sign of a wrong file, and the list's other words are its own
         own |= recalls["outcome"].isin(["pass", "within_list_intrusion"])
-    counts = recalls[_SESSION].assign(said=1, own=own, other=~own & said.isin(studied)).groupby(_SESSION).sum()
+    counts = (
+        recalls[_SESSION].assign(said=1, own=own, other=~own & _studied_by_them(recalls, words)).groupby(_SESSION).sum()
+    )
     counts = counts.reindex(pd.MultiIndex.from_frame(words[_SESSION].drop_duplicates()), fill_value=0)
 
     sentences = []
@@ -49,6 +49,13 @@ def doubts(scored: Scored) -> list[str]:
             if left.any()
         ]
     return sentences
+
+
+def _studied_by_them(recalls: pd.DataFrame, words: pd.DataFrame) -> NDArray[np.bool_]:
+    subject, _ = factorize_runs(pd.concat([recalls["subject"], words["subject"]]))
+    spelling, spellings = pd.factorize(pd.concat([recalls["item"], words["item"]]), use_na_sentinel=False)
+    key = subject * len(spellings) + pd.factorize(spellings.map(fold_label))[0][spelling]
+    return np.isin(key[: len(recalls)], key[len(recalls) :])
 
 
 def _named(sessions: pd.DataFrame) -> str:

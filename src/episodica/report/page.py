@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -209,6 +208,7 @@ def _as_svg(figure: Any) -> str:
         for axis in (axes.xaxis, axes.yaxis):
             _fewer_ticks(axis)
             axis._update_ticks = _until_moved(axes, axis._update_ticks)
+            axis._get_ticklabel_bboxes = _until_moved(axes, axis._get_ticklabel_bboxes)
         if not (axes.texts or axes.child_axes or axes.get_legend() or axes.get_axes_locator()):
             axes.get_tightbbox = _measured_once(axes) if axes.get_aspect() == "auto" else axes.get_tightbbox
         for part in (axes.patch, *axes.spines.values()):
@@ -244,10 +244,17 @@ def _measured_once(axes: Any) -> Callable[..., Any]:
     return tight_box
 
 
-def _until_moved(axes: Any, work: Callable[[], Any]) -> Callable[[], Any]:
-    """Return `work`, done again only once the axes have another size or other limits."""
-    once = lru_cache(1)(lambda *_: work())
-    return lambda: once(axes.bbox.width, axes.bbox.height, axes.viewLim.bounds)
+def _until_moved(axes: Any, work: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `work`, done again only once the axes have another place or other limits."""
+    done: dict[object, Any] = {}
+
+    def once(*arguments: Any, **options: Any) -> Any:
+        if (state := (axes.bbox.bounds, axes.viewLim.bounds)) not in done:
+            done.clear()
+            done[state] = work(*arguments, **options)
+        return done[state]
+
+    return once
 
 
 def _plain_log_labels(figure: Any) -> None:

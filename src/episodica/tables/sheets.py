@@ -5,6 +5,7 @@ Python parser is the csv module at several times the cost. Neither tells R's "NA
 beside 1,234 (tests/test_library_limits.py).
 """
 
+import codecs
 import csv
 import gzip
 import io
@@ -107,14 +108,15 @@ def open_sheets(table: Source) -> list[Sheet]:
 
 def text_sheets(source: str, raw: bytes) -> list[Sheet]:
     """Return a sheet for each delimiter that the text may have."""
-    text = (raw.decode() if raw.isascii() else decode_text(raw)).removesuffix("\x1a")
+    plain = raw.removeprefix(codecs.BOM_UTF8)
+    text = (plain.decode() if plain.isascii() else decode_text(raw)).removesuffix("\x1a")
     if "\0" in text:
         raise InputError(f"{source} is neither text nor an xlsx workbook, or is damaged. Save it as CSV or xlsx.")
     if "\r" in text:
         text = re.sub(r"\r+\n?", lambda ends: "\n" if ends[0][-1] == "\n" else "\n" * len(ends[0]), text)
     length = text.count("\n")
-    text = text.replace('"NA"', f'"{QUOTED_NA}"')
-    present = [delimiter for delimiter in _DELIMITERS if delimiter in text[:_TOP_CHARACTERS]]
+    text = text.replace('"NA"', f'"{QUOTED_NA}"') if '"' in text else text
+    present = [delimiter for delimiter in _DELIMITERS if text.find(delimiter, 0, _TOP_CHARACTERS) >= 0]
     return [
         Sheet(source, partial(_text_rows, source, text, delimiter), delimiter, text, length)
         for delimiter in (present if present not in ([], [" "]) else [",", *present])
