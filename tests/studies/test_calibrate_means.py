@@ -84,3 +84,9 @@ def test_a_mistake_in_the_means_or_the_ranges_is_named(columns, settings, messag
     means = pd.DataFrame({"table": "rising", "lag": [1, 2], "mean": [1, 2]} | columns)
     with pytest.raises(InputError, match=message):
         run_calibrate(means, **NORMAL | settings)
+
+
+def test_a_search_that_ends_worse_than_it_began_says_so():
+    means = pd.DataFrame({"table": "rising", "lag": [1, 2], "mean": [0, 0]})
+    beyond = NORMAL | {"ranges": {"centre": {"low": 5, "high": 10}}}
+    assert run_calibrate(means, **beyond).summary.startswith("The search ended further from your means")

@@ -53,13 +53,13 @@ def match(items: Floats, recalled: Floats) -> Floats:
     return (signs * recalled).sum(axis=(1, 2)) / np.maximum(on.sum(axis=(1, 2)), 1)
 
 
-def best_match(words: Floats, recalled: Floats, wanted: Floats) -> tuple[IndexArray, Floats, Floats]:
+def best_match(words: Floats, recalled: Floats, wanted: Floats) -> tuple[IndexArray, NDArray[np.floating], NDArray[np.floating]]:
     """Return each trial's nearest word, its match, and that of the `wanted` pattern.
 
     A match is the cosine, but less if the activity is weaker than the word, so that a silent layer says nothing.
     """
 
-    def matches(overlaps: Floats, lengths: Floats, active: Floats) -> Floats:
+    def matches(overlaps: Floats, lengths: Floats, active: Floats) -> NDArray[np.floating]:
         return overlaps / np.maximum(lengths * np.maximum(active, lengths), 1e-12)
 
     lengths, active = np.linalg.norm(words, axis=1), np.linalg.norm(recalled, axis=1)
