@@ -84,23 +84,22 @@ def _targets(surface: str, areas: tuple[str, ...] | None = None, step: int = 1) 
 
 def _distances(points: FloatArray, targets: tuple[FloatArray, FloatArray]) -> FloatArray:
     """Return how far each point is from its nearest vertex. A cohort takes less time than importing a k-d tree."""
-    (vertices, matrix), rows = targets, np.column_stack([points, np.ones(len(points))])
+    (vertices, matrix), rows = targets, np.concatenate([points, np.ones((len(points), 1))], axis=1)
     nearest, step = np.empty(len(points), np.intp), max(2, _AT_ONCE // len(vertices))
     for start in range(0, len(points), step):
         nearest[start : start + step] = (rows[start : start + step] @ matrix).argmin(axis=1)
-    return np.linalg.norm(points - vertices[nearest], axis=1)
+    return np.sqrt(np.square(points - vertices[nearest]).sum(axis=1))
 
 
 def network_vertices(areas: tuple[str, ...], surface: str = "pial") -> FloatArray:
     """Return the vertices of some areas. A name without L_ or R_ stands for both hemispheres."""
     sheet = cortex(surface)
-    sided = [name for name in sheet.names if name[:2] in ("L_", "R_")]
-    known = {*sided, *(name[2:] for name in sided)}
+    known = {name[start:] for name in sheet.names if name[:2] in ("L_", "R_") for start in (0, 2)}
     for area in areas:
         if area not in known:
             raise unknown_name("HCP-MMP1 area", area, sorted(known))
     wanted = np.isin(sheet.names, [side + area for area in areas for side in ("", "L_", "R_")])
-    return sheet.vertices[wanted[sheet.area_of]]
+    return sheet.vertices.compress(wanted[sheet.area_of], axis=0)
 
 
 def is_off_cortex(points: FloatArray, mm: float, surface: str = "pial") -> NDArray[np.bool_]:

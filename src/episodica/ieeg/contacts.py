@@ -75,7 +75,7 @@ class Notes:
         return self.columns[column].tolist() if column in self.columns else [""] * len(self.names)
 
     def where(self, kept: Sequence[bool]) -> "Notes":
-        rows = np.flatnonzero(kept)
+        rows = slice(None) if all(kept) else np.flatnonzero(kept)
         return Notes(list(compress(self.names, kept)), {name: cells[rows] for name, cells in self.columns.items()})
 
     def distinct(self) -> "Notes":

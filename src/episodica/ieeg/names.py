@@ -36,7 +36,7 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]
     """
     found: dict[str, int] = {}
     forms: list[Callable[[str], object]] = [str, _bare, lambda name: name[:_EDF_LABEL_LENGTH]]
-    for form in forms:
+    for form in forms if max(map(len, [*wanted, *present]), default=0) > _EDF_LABEL_LENGTH else forms[:2]:
         ours = {name: form(name) for name in wanted if name not in found}
         if not ours:
             break
@@ -62,7 +62,8 @@ def split_pair(name: str, contacts: Collection[str]) -> tuple[str, str]:
 
     A1-2 is short for A1-A2.
     """
-    splits = [(name[: hyphen.start()], name[hyphen.end() :]) for hyphen in re.finditer("-", name)]
+    parts = name.split("-")
+    splits = [("-".join(parts[:at]), "-".join(parts[at:])) for at in range(1, len(parts))]
     known = [(anode, cathode) for anode, cathode in splits if anode in contacts and cathode in contacts]
     if not known and name not in contacts:
         splits += [(anode, anode.rstrip("0123456789 ") + cathode) for anode, cathode in splits if cathode.isdigit()]

@@ -24,6 +24,7 @@ _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero",
     ["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"], 0.0
 )
 _TEXT = pd.Series(dtype="str").dtype  # object in pandas 2
+_PUNCTUATION = re.compile(r"[\W_]+")
 _WHOLE = re.compile(r"\d+(\.0+)?")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
@@ -79,7 +80,8 @@ class Cells:
         self.count += len(distinct)
 
     def distinct(self) -> list[str]:
-        return list(map(str.strip, "\0".join(self.blocks).split("\0")))
+        text = "\0".join(self.blocks)
+        return text.split("\0") if text.split(None, 1) == [text] else list(map(str.strip, text.split("\0")))
 
 
 def row_error(
@@ -95,7 +97,7 @@ def row_error(
 @lru_cache(4096)
 def plain_name(text: str) -> str:
     """Return a header or a choice without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def parse_number(text: str) -> tuple[float, str]:

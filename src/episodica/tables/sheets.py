@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -61,7 +62,7 @@ class Sheet:
         if not self.delimiter:
             return list(islice(self.rows(), TOP_ROWS))
         # A wrong delimiter may swallow the file in one quoted cell, so it sees only the start.
-        lines = (line[0] for line in islice(_LINE.finditer(self.text, 0, _TOP_CHARACTERS), TOP_ROWS * 5))
+        lines = map(itemgetter(0), islice(_LINE.finditer(self.text, 0, _TOP_CHARACTERS), TOP_ROWS * 5))
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows.extend(islice(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True), TOP_ROWS))
