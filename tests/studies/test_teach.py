@@ -149,3 +149,10 @@ def test_the_opening_names_the_effects_that_fail_a_check():
     text = finding({"scores": pd.DataFrame({"run": [0, 1]}), "effects": effects, "checks": checks})
     assert "Close, related: a gain before sleep, +1.50 (+1.30 to +1.70).\n\nFar, related: forgetting before" in text
     assert text.endswith("hold, except for: far, related before sleep, −0.10 (−0.30 to +0.10).")
+
+
+def test_left_to_itself_the_network_replays_studied_pairs():
+    short = {"stages.night.blocks": 1, "stages.night.cycles": 500}
+    replays = episodica.run_experiment("teach-own-replay", runs=1, seed=1000, scheduler="inline", **short)["replays"]
+    assert set(replays["practice"]) == {"no", "yes"}
+    assert replays["match"].max() > 0.6  # unclear states match their nearest pair by about 0.3
