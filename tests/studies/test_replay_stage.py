@@ -82,6 +82,12 @@ def test_blocks_without_events_are_reported_with_a_remedy(slept):
     assert "leave out plus_threshold" in slept.summary
 
 
+def test_the_summary_counts_each_branch_apart(slept):
+    for branch in ("plain", "cued"):
+        rate = slept["replay_blocks"].query("branch == @branch")["events"].mean()
+        assert f'"replay" (branch: {branch}) had {rate:.1f} learning events' in slept.summary
+
+
 def test_labels_tell_tests_of_one_name_apart(slept):
     correct = slept["scores"].query("test == 'test'").groupby("network")["correct"].mean()
     assert correct["whole"] > 0.9

@@ -50,11 +50,18 @@ def replay_findings(tables: Tables) -> list[str]:
         return []
     counts, lines = tables["replay_counts"], []
     counts = counts[counts["column"] == counts["column"].iloc[0]]
-    for stage, rate in blocks.groupby("stage", sort=False)["events"].mean().head(_MOST_LINES).items():
-        found = counts[counts["stage"] == stage].groupby("value", sort=False)["events"].sum()
+    *forks, _ = where = stage_columns(blocks)
+    if pooled := len(blocks[where].drop_duplicates()) > _MOST_LINES:
+        where = ["stage"]
+    counted = dict(list(counts.fillna("").groupby(where)))
+    for key, own in list(blocks.fillna("").groupby(where, sort=False))[:_MOST_LINES]:
+        found = counted[key].groupby("value", sort=False)["events"].sum()
         shares = ", ".join(f"{value} {count / found.sum():.0%}" for value, count in found.items() if count)
         named = f" By {counts['column'].iloc[0]}: {shares}." if shares and len(found) <= _MOST_LINES else ""
-        lines.append(f'A block of the stage "{stage}" had {rate:.1f} learning events on average.{named}')
+        levels = [f"{name}: {level}" for name, level in zip(forks, key[:-1], strict=False) if level]
+        place = ", ".join(["all conditions"] if pooled and forks else levels)
+        stage = f'the stage "{key[-1]}"' + f" ({place})" * bool(place)
+        lines.append(f"A block of {stage} had {own['events'].mean():.1f} learning events on average.{named}")
     if len(idle := blocks[blocks["events"] == 0]):
         names = ", ".join(idle["stage"].unique())
         lines.append(f"{len(idle)} of {len(blocks)} blocks (of {names}) had no learning event, and so changed nothing.")
