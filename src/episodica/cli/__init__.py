@@ -108,6 +108,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cluster's warning stops us as Ctrl-C does
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # workers use the cores, and threads crawl on busy ones
     gc.set_threshold(1_000_000)  # imports and figures make many objects and little garbage
     status = run(sys.argv[1:])
     gc.freeze()  # or they are all walked again on the way out

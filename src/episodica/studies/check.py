@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from episodica.errors import InputError
 from episodica.files import read_once
@@ -27,7 +28,8 @@ def check(path: Path | str, config: Config = None, *, out: Path | str | None = N
     what was found is also written there.
     """
     path = Path(path).expanduser()
-    found = _describe(path, config, settings)
+    with threadpool_limits(1):  # BLAS threads are 50 times slower on many small products, if the cores are busy
+        found = _describe(path, config, settings)
     if out is not None:
         from episodica.report.page import Page
 

@@ -133,7 +133,7 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
         if part := _ANNOUNCED.get(f"{function.__module__}.{function.__name__}".removeprefix(f"{__package__}.")):
-            print(f"Compiling {part} for this computer (once; about 10 s)...", file=sys.stderr)
+            print(f"Compiling {part} for this computer (once; 10 to 30 s)...", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         """Nothing more needs saying."""
