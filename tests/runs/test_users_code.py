@@ -50,7 +50,9 @@ def lab(tmp_path, monkeypatch):
     """Return a function that saves the user's files and, unless told not to, loads them as a new process would."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    # Bytecode would hide an edit within the same second, here and in a worker.
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
     def forget():
         for name in ("lab_helper", "lab_study"):

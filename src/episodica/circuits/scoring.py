@@ -53,7 +53,9 @@ def match(items: Floats, recalled: Floats) -> Floats:
     return (signs * recalled).sum(axis=(1, 2)) / np.maximum(on.sum(axis=(1, 2)), 1)
 
 
-def best_match(words: Floats, recalled: Floats, wanted: Floats) -> tuple[IndexArray, NDArray[np.floating], NDArray[np.floating]]:
+def best_match(
+    words: Floats, recalled: Floats, wanted: Floats
+) -> tuple[IndexArray, NDArray[np.floating], NDArray[np.floating]]:
     """Return each trial's nearest word, its match, and that of the `wanted` pattern.
 
     A match is the cosine, but less if the activity is weaker than the word, so that a silent layer says nothing.
