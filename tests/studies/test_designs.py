@@ -116,6 +116,12 @@ def test_a_copy_of_schapiros_design_agrees_with_the_go_program(cli, tmp_path):
             assert own == pytest.approx(mean, abs=3 * np.hypot(error, sd / 30**0.5))
 
 
+@pytest.mark.parametrize(("name", "traces"), [("schapiro2017-pairs", True), ("singh2022-categories", False)])
+def test_the_methods_know_whether_tests_leave_a_trace(name, traces):
+    design = episodica.studies.find_study("experiment").resolve(name)
+    assert design.protocol(design.table()).tests_leave_trace == traces
+
+
 def test_a_rule_needs_no_kind_but_a_stage_needs_its_do():
     projections = [{"sender": "Cue", "receiver": "Word", "rule": {"learning_rate": 0.1}}]
     circuit = {"network": ASSOCIATOR["network"] | {"projections": projections}}

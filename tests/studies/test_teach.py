@@ -149,6 +149,9 @@ def test_the_opening_names_the_effects_that_fail_a_check():
     text = finding({"scores": pd.DataFrame({"run": [0, 1]}), "effects": effects, "checks": checks})
     assert "Close, related: a gain before sleep, +1.50 (+1.30 to +1.70).\n\nFar, related: forgetting before" in text
     assert text.endswith("hold, except for: far, related before sleep, −0.10 (−0.30 to +0.10).")
+    checks.loc[0, ["effect", "ci_low", "ci_high"]] = 0.4, 0.2, 0.6
+    text = finding({"scores": pd.DataFrame({"run": [0, 1]}), "effects": effects, "checks": checks})
+    assert text.endswith("Less than half is left of: close, related before sleep, +0.40 (+0.20 to +0.60).")
 
 
 def test_left_to_itself_the_network_replays_studied_pairs():

@@ -189,6 +189,12 @@ class Protocol:
             stage += f" {count}" if (count := subject.history.count(stage)) > 1 else ""
         return [kept._replace(stage=stage) for kept in subject.kept]
 
+    @property
+    def tests_leave_trace(self) -> bool:
+        """Whether any test's kind of trial changes the network."""
+        tests = [getattr(block, "test", block) for way in self.conditions for block in way.blocks]
+        return any(isinstance(test, Recall) and not self._only_reads(test) for test in tests)
+
     def _only_reads(self, block: Block) -> bool:
         return isinstance(block, Recall) and not self.plan.circuit.kinds[block.trial].leaves_trace
 

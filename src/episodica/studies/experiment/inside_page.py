@@ -104,7 +104,7 @@ def panel_grid(
         yield on[0], [(axes, labels == title) for axes, title in zip(on[1].flat, shown, strict=False)]
 
 
-def _legend(figure: Any) -> None:
+def shared_legend(figure: Any) -> None:
     found = {label: mark for axes in figure.axes for mark, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     figure.legend(found.values(), found, loc="outside right upper")
 
@@ -129,7 +129,7 @@ def mean_bars(
             slant = {"rotation": 35, "ha": "right"} if across * len("".join(places)) > 60 else {}
             axes.set_xticks(range(len(places)), places, **slant)
             axes.set_ylabel(axis)
-        _legend(figure)
+        shared_legend(figure)
     sizes = means[[value, "ci_low", "ci_high"]].to_numpy()
     cells = [with_interval(mean, low, high, ".3f").replace("95% interval ", "") for mean, low, high in sizes]
     _wide_table(page, means, [*panels, x], row_labels(means, colours), cells, f"{axis}, with its 95% interval.")
@@ -178,6 +178,6 @@ def _separation(page: Page, table: pd.DataFrame) -> None:
                 colour = PALETTE[layers.index(layer) % len(PALETTE)]
                 axes.plot(*own[values].to_numpy().T, "o-", color=colour, label=layer)
             axes.set(xlabel="Overlap in the input", ylabel="Overlap in the layer")
-        _legend(figure)
+        shared_legend(figure)
     means, caption = means.sort_values("input_bin", kind="stable"), "Overlap in the layer, by overlap in the input."
     _wide_table(page, means, [*panels, "layer"], means["input_bin"], means["output_overlap"], caption)

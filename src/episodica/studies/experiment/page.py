@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from episodica.circuits.plan import Plan
+from episodica.circuits.protocol import Protocol
 from episodica.report.citations import LEABRA, LIU, ZHENG
 from episodica.report.intervals import means_caption, points_and_interval
 from episodica.report.page import PALETTE, Page, Tables, format_p, spelt_out, with_interval
@@ -125,7 +125,8 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
     return "; ".join(parts) or "nothing"
 
 
-def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str, Any], plan: Plan) -> Page:
+def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str, Any], protocol: Protocol) -> Page:
+    plan = protocol.plan
     units = sum(layer.size for layer in plan.circuit.network.layers)
     papers = [*settings["papers"], *_PAPERS.get(plan.circuit.name.lower(), [])]
     own = f"random patterns for the {len(plan.pairs)} items, " * (plan.patterns.keys() < plan.circuit.parts.keys())
@@ -133,7 +134,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
         f"We simulated the {plan.circuit.name} network ({units:,} units) with Episodica. Each of "
         f"{simulated_subjects(tables['scores']['run'].nunique())} had its own {own}connections and weights. "
         f"The stages were: {_describe(settings['stages'])}. "
-        "Tests changed nothing in the network."
+        f"Tests {'left a trace' if protocol.tests_leave_trace else 'changed nothing'} in the network."
     )
     measure, methods = settings["measure"], methods + variation_methods(settings["between_subjects"])
     methods += " Recall was scored as d′ in the word's pool, with the log-linear correction." * (measure == "dprime")
@@ -148,7 +149,7 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
     if inside_first := measure == "activity":  # no answer is scored, so the layers are the result
         add_inside(page, tables)
     if len(tables["means"]):
-        page.section("Means", "All data on this page are simulated.")
+        page.section("Means")
         if len(tables["means"]) <= _MOST_BARS:
             _bars(page, tables["subject_means"], len(tables["means"]), _varying(tables["means"], groups), measure)
         page.table(tables["means"], f"Means of {_label(measure)}, with 95% intervals over subjects.", digits=2)

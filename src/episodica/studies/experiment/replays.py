@@ -1,6 +1,7 @@
 """What an experiment's replay stages replayed: its tables, its lines in the summary, and its section of the report."""
 
 from collections.abc import Collection, Sequence
+from itertools import cycle
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from episodica.leabra.free_running import Event
 from episodica.report.citations import SINGH
 from episodica.report.page import GREY, PALETTE, Page, Tables
 from episodica.studies.experiment.inside import stage_columns
-from episodica.studies.experiment.inside_page import mean_bars, panel_grid, row_labels
+from episodica.studies.experiment.inside_page import mean_bars, panel_grid, row_labels, shared_legend
 from episodica.studies.subjects import stack, t_tests
 
 _OF_AN_EVENT = ("block", *Event._fields, "match", "wrong_units", "recognised")
@@ -93,8 +94,8 @@ def add_replays(page: Page, tables: Tables) -> None:
     page.citations = [*page.citations, SINGH]
     page.section(
         "Replay",
-        "Nothing was shown in sleep. A learning event is a stable state followed by a less stable one. It is named "
-        "after the item nearest to the stable state, and is unclear if it matched none well.",
+        "In sleep the network ran freely. A learning event is a stable state followed by a less stable one. It is "
+        "named after the item nearest to the stable state, and is unclear if it matched none well.",
     )
     if len(tables["replays"]):
         counts = tables["replay_counts"]
@@ -121,18 +122,24 @@ def _raster(page: Page, events: pd.DataFrame, blocks: pd.DataFrame, column: str)
     levels = list(known[column].unique()) if column != item else []
     labels = row_labels(blocks.fillna(""), forks) if forks else pd.Series("", blocks.index)
     caption = f"What subject {run} replayed, and when. A dot is an event. Items that never came are not listed."
-    with panel_grid(page, "replays", caption, labels, 1, 1 + 0.11 * min(len(rows), _MOST_NAMED_ITEMS)) as (_, drawn):
+    colours = dict(zip(levels, cycle(PALETTE[:-1]))) | {_UNCLEAR: GREY}
+    height = 1 + 0.11 * min(len(rows), _MOST_NAMED_ITEMS)
+    with panel_grid(page, "replays", caption, labels, 1, height) as (figure, drawn):
         for axes, mask in drawn:
             own = blocks[mask].assign(start_=blocks[mask]["cycles"].cumsum() - blocks[mask]["cycles"])
             dots = events.merge(own[[*forks, "block", "start_"]])
-            colours = [
-                PALETTE[levels.index(one) % len(PALETTE)] if one in levels else PALETTE[0] for one in dots[column]
-            ]
             places = dots[item].where(dots["recognised"], _UNCLEAR).map(rows)
-            axes.scatter(dots["start_"] + dots["cycle"], places, 9, pd.Series(colours).where(dots["recognised"], GREY))
+            series = (dots[column] if levels else pd.Series("recognised", dots.index)).where(
+                dots["recognised"], _UNCLEAR
+            )
+            for level, some in dots.groupby(series):
+                colour = colours.get(level, PALETTE[0])
+                axes.scatter(some["start_"] + some["cycle"], places[some.index], 9, colour, label=str(level)[:30])
             for start, stage in own[["start_", "stage"]].to_numpy()[:: 1 + len(own) // 13]:
                 axes.axvline(start, color=GREY, linewidth=0.5)
                 axes.text(start, -0.7, f" {stage}", fontsize=7, va="bottom")
             named = list(rows)[:: -1 - len(rows) // (_MOST_NAMED_ITEMS + 1)]
             axes.set_yticks([rows[name] for name in named], [name[:20] for name in named], fontsize=6.5)
             axes.set(xlim=(0, own["cycles"].sum()), ylim=(len(rows) - 0.3, -2), xlabel="Cycle")
+        if 0 < len(levels) < len(PALETTE):
+            shared_legend(figure)

@@ -82,7 +82,7 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
     return run.finish(
         tables,
         summary=experiment_summary(tables, settings.measure),
-        page=lambda: experiment_page(tables, groups, settings.model_dump(), protocol.plan),
+        page=lambda: experiment_page(tables, groups, settings.model_dump(), protocol),
         files=kept.files,
         arrays=kept.arrays,
     )

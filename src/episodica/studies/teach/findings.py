@@ -39,14 +39,21 @@ def _effect(row: Any) -> str:
     return f"{verb} {_WHEN[row.delay]}, {_size(row)}"
 
 
+def _listed(rows: pd.DataFrame) -> str:
+    return "; ".join(f"{r.distance}, {r.relatedness} {_WHEN[str(r.delay)]}, {_size(r)}" for r in rows.itertuples())
+
+
 def _survivors(effects: pd.DataFrame, checks: pd.DataFrame) -> Iterator[str]:
-    """Say which of the clear effects keep their sign, at p < .05, under each check."""
+    """Say which of the clear effects keep their sign, at p < .05, under each check, and which of those shrink."""
     both = checks.merge(effects[effects["p"] < 0.05], on=CELL, suffixes=("", "_published"))
     for check, own in both[both["check"].isin(_CHECKS)].groupby("check"):
-        lost = own[~((own["p"] < 0.05) & (np.sign(own["effect"]) == np.sign(own["effect_published"])))]
-        gone = "; ".join(f"{r.distance}, {r.relatedness} {_WHEN[str(r.delay)]}, {_size(r)}" for r in lost.itertuples())
-        verdict = "the clear effects hold" if len(lost) < len(own) else "no clear effect holds"
-        yield f"{_CHECKS[str(check)]}, {verdict}{', except for' * (0 < len(lost) < len(own))}{gone and ': '}{gone}."
+        share = own["effect"] / own["effect_published"]
+        holds = (own["p"] < 0.05) & (share > 0)
+        gone = _listed(own[~holds])
+        smaller = _listed(own[holds & (share < 0.5)]) if check != "in_hits_minus_false_alarms" else ""  # not in d′
+        verdict = "the clear effects hold" + ", except for" * bool(gone) if holds.any() else "no clear effect holds"
+        shrunk = smaller and f" Less than half is left of: {smaller}."
+        yield f"{_CHECKS[str(check)]}, {verdict}{gone and ': '}{gone}.{shrunk}"
 
 
 def finding(tables: Tables) -> str:
