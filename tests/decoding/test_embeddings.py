@@ -65,10 +65,14 @@ def test_category_means_of_word2vec(shared):
 def test_a_sentence_encoder_from_the_hub():
     for module in ("onnxruntime", "tokenizers", "huggingface_hub"):
         pytest.importorskip(module)
+    from huggingface_hub import hf_hub_download
+
+    model = "Xenova/all-MiniLM-L6-v2"
     try:
-        vectors = load_embedding("Xenova/all-MiniLM-L6-v2", ["CAT", "DOG", "HAMMER"]).vectors
-    except InputError as error:
+        hf_hub_download(model, "onnx/model.onnx")
+    except Exception as error:
         pytest.skip(f"the model hub cannot be reached: {error}")
+    vectors = load_embedding(model, ["CAT", "DOG", "HAMMER"]).vectors
     assert vectors["cat"].shape == (384,)
     assert np.linalg.norm(vectors["cat"]) == pytest.approx(1)
     assert vectors["cat"] @ vectors["dog"] > vectors["cat"] @ vectors["hammer"] + 0.2

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -129,18 +130,20 @@ def _from_encoder(source: str, words: Sequence[str]) -> Embedding:
             str(folder / name) if folder.is_dir() else hf_hub_download(source, name)
             for name in ("tokenizer.json", "onnx/model.onnx")
         )
-        tokenizer = Tokenizer.from_file(tokens_file).compile()
+        tokenizer: Any = Tokenizer.from_file(tokens_file)
         model = onnxruntime.InferenceSession(model_file, providers=["CPUExecutionProvider"])
     except Exception as error:  # three libraries, whose errors share no base class
         raise InputError(
             f"cannot load the model {source}: {str(error).strip().splitlines()[0]}\n"
             "It needs tokenizer.json and onnx/model.onnx, and a connection the first time."
         ) from None
+    encode = (tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer).encode  # a step new in 1.0
     vectors = {}
     for word in words:
-        tokens = tokenizer.encode(word, padding=None)
+        tokens = encode(word)
         fields = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
-        feed = {wanted.name: np.array(fields[wanted.name], np.int64)[None] for wanted in model.get_inputs()}
+        unpadded = np.array(tokens.attention_mask, bool)
+        feed = {one.name: np.array(fields[one.name], np.int64)[None, unpadded] for one in model.get_inputs()}
         mean = model.run(None, feed)[0][0].mean(axis=0, dtype=float)
         vectors[plain_name(word)] = mean / np.linalg.norm(mean)
     return Embedding(vectors)
