@@ -14,7 +14,8 @@ def scaled(x):
 """
 
 
-def test_cached_code_is_renewed_when_a_file_that_it_uses_changes(tmp_path):
+def test_cached_code_is_renewed_when_a_file_that_it_uses_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
     used, caller = tmp_path / "used.py", tmp_path / "caller.py"
     caller.write_text(CALLER.format(str(used)))
     for gain in (2, 3):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 WAIT_SECONDS = 300  # for another process's compilation, after which we do our own
+_TARGET_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")  # an old LLVM calls new CPUs "generic"
 
 
 @cache
@@ -18,7 +19,7 @@ def processor() -> str:
     from llvmlite import binding
 
     name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
-    features = [os.environ.get(variable) for variable in ("NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")]
+    features = [os.environ.get(variable) for variable in _TARGET_VARIABLES]
     with suppress(RuntimeError):  # LLVM cannot list them on every system
         features.append(binding.get_host_cpu_features().flatten())
     return f"{binding.get_process_triple()} {name} ({hashlib.sha256(repr(features).encode()).hexdigest()[:8]})"

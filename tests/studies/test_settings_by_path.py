@@ -80,7 +80,7 @@ def test_each_subject_is_the_design_at_what_it_drew(design):
 
 def test_free_recall_takes_the_same_variation():
     spread = {"attempts": {"low": 1, "high": 2, "integer": True}}
-    quick = {"runs": 1, "lists": 2, "lesions": [], "layers": [], "scheduler": "inline"}
+    quick = {"runs": 1, "lists": 6, "lesions": [], "layers": [], "scheduler": "inline"}
     results = run_simulate_recall(between_subjects=spread, **quick)
     assert 0 < results["recalls"].groupby("list").size().max() <= results["subject_settings"]["attempts"].item()
 
