@@ -1,5 +1,7 @@
 """The claims of decode's summary hold their level over networks, models and phases together."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -33,10 +35,10 @@ def test_a_chance_result_in_one_of_eight_tests_is_no_claim():
 def test_too_few_patients_are_said_first_and_their_aucs_still_given():
     tables = cohort(0, effect=10, n=7)
     summary = decode_finding(tables, SETTINGS)
-    size = tables["encoding"].query("network == 'PM' and model == 'content' and folds == 'list'")["auc"].median()
+    size = tables["encoding"].query("network == 'PM' and model == 'content' and folds == 'list'")["auc"].mean()
     assert summary.startswith("Too few patients to test: 7 patients")
     assert "at least 8" in summary
-    assert f"category {size:.2f} in PM" in summary
+    assert re.search(rf"category {size:.2f} \(95% interval \S+ to \S+\) in PM", summary)
     assert "reliably" not in summary
     enough = decode_finding(cohort(0, effect=10, n=8), SETTINGS)
     assert enough.startswith("At study")
@@ -46,7 +48,7 @@ def test_too_few_patients_are_said_first_and_their_aucs_still_given():
 def test_a_true_effect_is_claimed_with_its_corrected_p():
     tables = cohort(0, effect=3)
     summary = decode_finding(tables, SETTINGS)
-    assert "Category was above chance at study in PM (AUC 0.5" in summary
+    assert "Category was above chance at study in PM (p " in summary
     assert "before recall in PM (-200 to -100 ms)." in summary
     assert "Study position was not reliably above chance" in summary
     for _, family in tables["group"].dropna(subset="p_holm").groupby("folds"):

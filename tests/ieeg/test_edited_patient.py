@@ -209,7 +209,7 @@ def test_an_epoch_across_a_pause_is_left_out(bipolar):
     third_list = bipolar.table("events").query("trial_type == 'WORD'")["sample"].iloc[24]
     pause(bipolar, third_list // RATE, 0.5)
     assert bipolar.decode()["subjects"]["n_words"][0] == 47
-    assert "1 words (its epoch is outside the recording)" in check(bipolar.root)
+    assert "1 word (its epoch is outside the recording)" in check(bipolar.root)
 
 
 def test_a_brainvision_pause_is_placed_or_named(bipolar, unchanged, as_brainvision):
@@ -281,7 +281,7 @@ def test_a_common_reference_cancels_and_different_ones_do_not(monopolar, unchang
     monopolar.edit("channels", lambda channels: channels.assign(reference=channels["name"].iloc[-1]))
     unchanged(monopolar)
     monopolar.edit("channels", lambda c: c.assign(reference=["mastoid", *["scalp"] * (len(c) - 1)]))
-    assert "1 pairs (its two channels have different references)" in check(
+    assert "1 pair (its two channels have different references)" in check(
         monopolar.root, networks={"min_pairs": 4}, models={"sites_per_draw": 4}
     )
 

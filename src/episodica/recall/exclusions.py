@@ -52,6 +52,11 @@ def counted(count: int, unit: str) -> str:
     return f"{count:,} {unit}{'s' * int(count != 1)}"
 
 
+def how_many(count: int, what: str) -> str:
+    """Return the same for the `what` of an exclusion, which is usually a plural."""
+    return f"{count:,} {what}" if " " in what else counted(count, what.removesuffix("s"))
+
+
 def without(events: pd.DataFrame, drop: pd.Series, what: str, reason: str, exclusions: list[Exclusion]) -> pd.DataFrame:
     """Return the other rows, and count in `exclusions` the rows, or the lists, that go."""
     drop = drop.reindex(events.index).astype(bool)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from episodica.report.intervals import points_beside_interval
 from episodica.report.page import BLACK, GREY, PALETTE, Page
-from episodica.stats.paired import one_sample_t
 
 DECODED = {"content": "Category", "context": "Study position"}
 FOLDS = {"list": "folds over lists (controlled)", "word": "folds over words (published)"}
@@ -26,12 +25,6 @@ def in_words(table: pd.DataFrame) -> pd.DataFrame:
 
 def place_name(region: str) -> str:
     return "all sites together" if region == "all" else region
-
-
-def interval(values: pd.Series, digits: int = 2) -> str:
-    """Return the 95% interval of the subjects' mean, to follow a size, or "" for one subject."""
-    test = one_sample_t(values)
-    return f" [95% CI {test.ci_low:.{digits}f} to {test.ci_high:.{digits}f}]" * (len(values) > 1)
 
 
 def network_colours(names: Iterable[str]) -> dict[str, str]:

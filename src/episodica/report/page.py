@@ -87,8 +87,10 @@ class Page:
         self._blocks.append({"kind": "note", "text": text})
 
     def table(self, table: pd.DataFrame, caption: str = "", *, max_rows: int = 40, digits: int = 3) -> None:
-        """Add the first rows of a table, without its index."""
+        """Add the first rows of a table, without its index and its empty columns."""
         shown = table.head(max_rows)
+        if len(shown):
+            shown = shown.loc[:, (shown.notna() & ~shown.isin([""])).any().to_numpy()]
         columns = [[_cell(value, str(name), digits) for value in column.tolist()] for name, column in shown.items()]
         self._blocks.append(
             {
@@ -168,7 +170,7 @@ def format_p(p: float) -> str:
 def with_interval(value: float, low: float, high: float, form: str = ".2f", unit: str = "") -> str:
     """Return "0.61 (95% interval 0.58 to 0.64)", in the format `form`. A zero has no sign."""
     shown = [re.sub(r"^[+-](?=[0.%]*$)", "", format(one, form)).replace("-", "−") for one in (value, low, high)]
-    spread = "the same in everyone" if low == high else f"95% interval {shown[1]} to {shown[2]}"
+    spread = "with no spread" if low == high else f"95% interval {shown[1]} to {shown[2]}"
     return shown[0] + unit + f" ({spread})" * (not pd.isna(low))
 
 
@@ -191,7 +193,7 @@ def _cell(value: Any, column: str, digits: int) -> str:
         return str(value)
     if column == "p" or column.startswith("p_") or column.endswith("_p"):
         return format_p(value).removeprefix("p ").removeprefix("= ")
-    if column.partition("_")[0] in ("df", "n") and value.is_integer():
+    if column.partition("_")[0] in ("df", "n") and round(value, 6).is_integer():
         return f"{value:,.0f}"
     if 1e-12 < abs(value) < 1e-6 or abs(value) >= 1e9:
         return f"{value:.1e}".replace("-", "−")
@@ -207,8 +209,9 @@ def _as_svg(figure: Any) -> str:
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
             _fewer_ticks(axis)
-            axis._update_ticks = _until_moved(axes, axis._update_ticks)
-            axis._get_ticklabel_bboxes = _until_moved(axes, axis._get_ticklabel_bboxes)
+            for private in ("_update_ticks", "_get_ticklabel_bboxes"):
+                if hasattr(axis, private):  # if Matplotlib renames one, we lose only time
+                    setattr(axis, private, _until_moved(axes, getattr(axis, private)))
         if not (axes.texts or axes.child_axes or axes.get_legend() or axes.get_axes_locator()):
             axes.get_tightbbox = _measured_once(axes) if axes.get_aspect() == "auto" else axes.get_tightbbox
         for part in (axes.patch, *axes.spines.values()):

@@ -66,7 +66,7 @@ def abac_page(tables: Tables, settings: Mapping[str, Any]) -> Page:
             axes.set_yticks(places, labels)
             axes.set_ylim(len(cells) - 0.4, -0.6)
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
-    table = tables["means"].replace({"measure": {"ab_memory": "AB recalled"}}).dropna(axis=1, how="all")
+    table = tables["means"].replace({"measure": {"ab_memory": "AB recalled"}})
     page.table(table, "z is the difference from the published mean, in standard errors." * ("z" in table), max_rows=200)
 
     page.section("Learning curves")

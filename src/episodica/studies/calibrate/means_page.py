@@ -26,12 +26,14 @@ def means_summary(tables: Tables, settings: CalibrateMeansSettings) -> str:
         best_settings(parameters),
         f"In {settings.check_runs} new simulated subjects, the root mean square errors are: {errors}.",
     ]
-    if (tables["errors"]["rmse_after"] > tables["errors"]["rmse_before"]).all():
+    noise = 2.5 * np.hypot(rows["observed_se"].fillna(0), rows["simulated_se"])
+    missed = (~(rows["difference"].abs() <= noise)).sum()
+    if missed and (tables["errors"]["rmse_after"] > tables["errors"]["rmse_before"]).all():
         worse = "The search ended further from your means than the design's own settings are, so keep those."
         paragraphs.insert(0, f"{worse} Try more points, rounds or runs.")
     if rows["observed_se"].isna().all():
         paragraphs.append("Your means have no standard errors, so the intervals count only the simulations' noise.")
-    elif missed := (~(rows["difference"].abs() <= 2.5 * np.hypot(rows["observed_se"], rows["simulated_se"]))).sum():
+    elif missed:
         paragraphs.append(f"{missed} of {len(rows)} means are missed by more than 2.5 standard errors.")
     return "\n\n".join([*paragraphs, *parameter_doubts(parameters)])
 

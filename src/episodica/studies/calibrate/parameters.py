@@ -50,7 +50,7 @@ def add_parameters(page: Page, tables: Tables, unit: str) -> None:
     table, caption = parameters.astype({"at_bound": bool}), "The values that were found. They have no intervals."
     if refined := parameters["ci_low"].notna().any():
         caption = "Approximate 95% intervals, and the value at which the search ended before it was refined."
-    page.table(table.dropna(axis=1, how="all"), caption)
+    page.table(table, caption)
     caption = "Each point is one evaluation of the search, in which all parameters varied. The line is the final value"
     caption += ", and the band its interval." if refined else "."
     layout: dict[str, Any] = {"ncols": min(len(parameters), 3), "nrows": -(-len(parameters) // 3), "squeeze": False}
@@ -60,7 +60,9 @@ def add_parameters(page: Page, tables: Tables, unit: str) -> None:
             axes.axvline(row.value, color=BLUE)
             if pd.notna(row.ci_low):
                 axes.axvspan(row.ci_low, row.ci_high, color=BLUE, alpha=0.15, linewidth=0)
-            axes.set(xlabel=textwrap.fill(str(row.parameter), 28), xlim=(row.range_low, row.range_high))
+            label = textwrap.fill(str(row.parameter).replace(".", ". "), 30).replace(". ", ".")
+            axes.set(xlabel=label, xlim=(row.range_low, row.range_high))
+            axes.locator_params(axis="x", nbins=4)
         for axes in grid.flat[len(parameters) :]:
             axes.remove()
         for axes in grid[:, 0]:

@@ -15,6 +15,7 @@ from episodica.ieeg.recording import Recording, best_recording
 from episodica.recall.bids_events import NoEventsError
 from episodica.recall.bids_pairs import has_cues
 from episodica.recall.events import RecallData, read_bids
+from episodica.recall.exclusions import how_many
 from episodica.settings import Config, merge, read_toml, resolve
 from episodica.studies.decode.cohort import read_cohort
 from episodica.studies.decode.session import (
@@ -114,7 +115,7 @@ def _findings(data: RecallData, settings: DecodeSettings, choices: list[str]) ->
     for verdict, subjects in sorted(verdicts.items(), key=lambda entry: -len(entry[1])):
         yield f"{len(subjects)} × {verdict}: {', '.join(subjects)}"
     for (what, reason), count in left_out.items():
-        yield f"Left out: {count:,} {what} ({reason})" if count else f"Left out: {what} ({reason})"
+        yield f"Left out: {how_many(count, what)} ({reason})" if count else f"Left out: {what} ({reason})"
     yield from clock_notes(apart, settings)
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from episodica.decoding.embeddings import ONE_HOT
 from episodica.recall.exclusions import counted, losses
-from episodica.report.decoding import DECODED, interval, place_name, select, spans
+from episodica.report.decoding import DECODED, place_name, select, spans
+from episodica.report.intervals import mean_and_interval
 from episodica.report.page import Tables, format_p
 from episodica.studies.decode.settings import DecodeSettings
 
@@ -74,19 +75,19 @@ def _sizes(tables: Tables, settings: DecodeSettings) -> list[str]:
         )
 
     def at_study(rows: pd.DataFrame) -> str:
-        return f"{rows['auc'].median():.2f} in {place_name(rows['network'].iloc[0])}{interval(rows['auc'])}"
+        return f"{mean_and_interval(rows['auc'])} in {place_name(rows['network'].iloc[0])}"
 
     def with_peak(rows: pd.DataFrame) -> str:
-        course, spread = rows.groupby("time_ms")["auc"].mean(), interval(rows.groupby("subject")["auc"].mean())
+        course, size = rows.groupby("time_ms")["auc"].mean(), mean_and_interval(rows.groupby("subject")["auc"].mean())
         peak = f"peak {course.max():.2f} at {course.idxmax():g} ms"
-        return f"{course.mean():.2f}{spread} in {place_name(rows['network'].iloc[0])} ({peak})"
+        return f"{size} in {place_name(rows['network'].iloc[0])} ({peak})"
 
     (start, end), (first, last) = settings.power.encoding_ms, settings.power.recall_ms
     return [
-        f"At study ({start} to {end} ms after the word), the {'median ' * several}area under the ROC curve (AUC; "
+        f"At study ({start} to {end} ms after the word), the {'mean ' * several}area under the ROC curve (AUC; "
         f"chance is 0.5) was: {by_model(study, at_study)}."
-        + " Intervals are those of the mean over patients." * several
-        + f" These are the {MOST_REGIONS} best covered regions; the tables have all." * many,
+        + many
+        * f" These are the {MOST_REGIONS} best covered regions; the tables have all.",
         f"Before recall ({first} to {last} ms from speech), mean AUC: {by_model(recall, with_peak)}."
         if len(recall)
         else "Before recall, nothing could be decoded: there were too few usable recalls.",
@@ -122,13 +123,11 @@ def _claims(tables: Tables, n: int, settings: DecodeSettings) -> list[str]:
 
 
 def _where(tests: pd.DataFrame) -> str:
-    """Name the networks that are above chance in one phase: with their AUC at study, or their times before recall."""
+    """Name the networks that are above chance in one phase: with their p at study, or their times before recall."""
     named = []
     for network, rows in tests.groupby("network", sort=False):
         if rows["time_ms"].isna().all():
-            details = [
-                f"AUC {0.5 + row.estimate:.3f}, {format_p(row.p_holm)}" for row in rows.itertuples() if row.above
-            ]
+            details = [format_p(row.p_holm) for row in rows.itertuples() if row.above]
         else:
             details = [f"{start:g} to {end:g} ms" for start, end in spans(rows, rows["above"])]
         if details:

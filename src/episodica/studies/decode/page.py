@@ -77,9 +77,7 @@ def add_recordings(page: Page, tables: Tables, settings: DecodeSettings) -> None
         )
     page.section("Patients")
     columns = ["subject", "n_sessions", "n_words", "n_recalls", "n_pairs", "exclusion_reason"]
-    page.table(
-        in_words(tables["subjects"][columns].dropna(axis=1, how="all")), "subjects.csv has them all.", max_rows=15
-    )
+    page.table(in_words(tables["subjects"][columns]), "subjects.csv has them all.", max_rows=15)
 
 
 def _add_encoding_tests(page: Page, group: pd.DataFrame) -> None:

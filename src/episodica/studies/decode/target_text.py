@@ -7,7 +7,8 @@ import pandas as pd
 
 from episodica.decoding.targets import ACROSS, RETRIEVAL, STUDY
 from episodica.recall.exclusions import counted, losses
-from episodica.report.decoding import interval, place_name, select, spans
+from episodica.report.decoding import place_name, select, spans
+from episodica.report.intervals import mean_and_interval
 from episodica.report.page import Tables, format_p
 from episodica.report.targets import PHASES, claims, fewest_subjects, peak_pattern
 from episodica.studies.decode.settings import DecodeSettings
@@ -41,7 +42,8 @@ def target_finding(tables: Tables, settings: DecodeSettings, notes: Sequence[str
             heading = f"{name}. " * (tests["phase"].nunique() > 1)
             paragraphs.append(heading + " ".join(_by_region(rows, tables if phase == STUDY else None)))
     if len(alike := select(tests, test="similarity").nlargest(_MOST_REGIONS, "estimate")):
-        leads = [f"{row.estimate:.3f} in {place_name(row.region)}{_p(row.p_corrected)}" for row in alike.itertuples()]
+        sizes = tables["similarity"].groupby("region")["difference"].agg(mean_and_interval, ".3f")
+        leads = [f"{sizes[row.region]} in {place_name(row.region)}{_p(row.p_corrected)}" for row in alike.itertuples()]
         paragraphs.append(f"Similarity to the item's own study, less that to others (Fisher's z): {'; '.join(leads)}.")
     sides = ""
     if tests["p_corrected"].notna().any():
@@ -68,8 +70,8 @@ def _by_region(tests: pd.DataFrame, tables: Tables | None) -> Iterator[str]:
             elif course["phase"].iloc[0] == RETRIEVAL:
                 parts[-1] += " (not tested)"
         for row in select(tests, region=region, test="overall").itertuples():
-            spread = interval(select(tables["encoding"], network=region)["auc"], 3) if tables else ""
-            size = f"{row.estimate:.3f} over the whole window{spread}{_p(row.p_corrected)}"
+            each = select(tables["encoding"], network=region)["auc"] if tables else [row.estimate]
+            size = f"{mean_and_interval(each, '.3f')} over the whole window{_p(row.p_corrected)}"
             parts.append(f"{'the AUC ' * (not parts)}is {size}")
         listed = ". It ".join(parts)
         yield f"In {place_name(region)}, {listed}."

@@ -130,9 +130,9 @@ def mean_bars(
             axes.set_xticks(range(len(places)), places, **slant)
             axes.set_ylabel(axis)
         shared_legend(figure)
-    sizes = means[[value, "ci_low", "ci_high"]].to_numpy()
-    cells = [with_interval(mean, low, high, ".3f").replace("95% interval ", "") for mean, low, high in sizes]
-    _wide_table(page, means, [*panels, x], row_labels(means, colours), cells, f"{axis}, with its 95% interval.")
+    sizes, form = means[[value, "ci_low", "ci_high"]].to_numpy(), ".3f" if means[value].max() < 2 else ".1f"
+    cells = [with_interval(mean, low, high, form).replace("95% interval ", "") for mean, low, high in sizes]
+    _wide_table(page, means, [*panels, x], row_labels(means, colours), cells, f"{axis}, with 95% intervals.")
 
 
 def _wide_table(page: Page, table: pd.DataFrame, rows: list[str], columns: pd.Series, cells: Any, caption: str) -> None:

@@ -107,7 +107,7 @@ def _describe(stages: Sequence[Mapping[str, Any]]) -> str:
     for stage in stages:
         if stage["do"] == "fork":
             branches = ", or ".join(f"{name} [{_describe(branch)}]" for name, branch in stage["branches"].items())
-            parts.append(f"a fork into {branches}")
+            parts.append(f"a fork by {stage['factor']} into {branches}")
             continue
         if stage["do"] == "repeat":
             parts.append(f"{stage['times']} times [{_describe(stage['stages'])}]")
@@ -155,13 +155,11 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
         page.table(tables["means"], f"Means of {_label(measure)}, with 95% intervals over subjects.", digits=2)
     if "planned" in tables:
         page.section("Planned contrasts")
-        page.table(
-            _filled(tables["planned"]), "Two-sided t tests. The effect is the weighted sum of the means.", digits=2
-        )
+        page.table(tables["planned"], "Two-sided t tests. The effect is the weighted sum of the means.", digits=2)
     if tables["anova"]["p"].notna().any():
         page.section("Main effects and interactions", "contrasts.csv has uncorrected tests of single pairs of means.")
         caption = "Repeated-measures ANOVA. The corrected p allows for all rows. The effect is the difference named."
-        page.table(_filled(tables["anova"].drop(columns=["eta_low", "eta_high", "n"])), caption, digits=2)
+        page.table(tables["anova"].drop(columns=["eta_low", "eta_high", "n"]), caption, digits=2)
     if "learning" in tables:
         _learning(page, tables["learning"], _varying(tables["learning"], groups), measure)
     add_replays(page, tables)
@@ -170,12 +168,13 @@ def experiment_page(tables: Tables, groups: Sequence[str], settings: Mapping[str
     return page
 
 
-def _filled(table: pd.DataFrame) -> pd.DataFrame:
-    return table.loc[:, (table.notna() & (table != "")).any()]
-
-
 def _axis(measure: str) -> str:
     return "Recall (d′)" if measure == "dprime" else _label(measure).removeprefix("the ").capitalize()
+
+
+def _named(factor: str, level: object) -> str:
+    """Return a level, with its factor if it says nothing by itself."""
+    return f"{factor}: {level}" if str(level).lower() in ("yes", "no", "on", "off") else str(level)
 
 
 def _bars(page: Page, each: pd.DataFrame, count: int, factors: list[str], measure: str) -> None:
@@ -191,7 +190,8 @@ def _bars(page: Page, each: pd.DataFrame, count: int, factors: list[str], measur
                 x = place + (number - (len(levels) - 1) / 2) * width
                 points_and_interval(axes, x, cell[measure], PALETTE[number % len(PALETTE)], label, 0.9 * width)
                 labelled.add(str(level))
-        labels = ["\n".join(textwrap.fill(str(part), 90 // len(clusters)) for part in key) for key, _ in clusters]
+        keys = [map(_named, across, key) for key, _ in clusters]
+        labels = ["\n".join(textwrap.fill(part, 90 // len(clusters)) for part in key) for key in keys]
         axes.set_xticks(range(len(clusters)), labels)
         axes.set(xlabel=", ".join(across), ylabel=_axis(measure))
         axes.legend(title=coloured, loc="upper left", bbox_to_anchor=(1, 1))
@@ -205,7 +205,8 @@ def _learning(page: Page, learning: pd.DataFrame, factors: list[str], measure: s
     with page.figure("learning", caption, size=(7, 3.4)) as (_, axes):
         for number, (key, curve) in enumerate(curves[:_MOST_CURVES]):
             colour, style = PALETTE[number % len(PALETTE)], ".-" if number < len(PALETTE) else ".--"
-            axes.plot(curve["epoch"], curve[measure], style, color=colour, label=", ".join(filter(None, key)))
+            label = ", ".join(filter(None, map(_named, factors, key)))
+            axes.plot(curve["epoch"], curve[measure], style, color=colour, label=label)
             axes.fill_between(curve["epoch"], curve["ci_low"], curve["ci_high"], color=colour, alpha=0.15, linewidth=0)
         axes.set(xlabel="Epoch", ylabel=_axis(measure))
         axes.locator_params(axis="x", integer=True)

@@ -52,7 +52,7 @@ def replay_findings(tables: Tables) -> list[str]:
     counts, lines = tables["replay_counts"], []
     counts = counts[counts["column"] == counts["column"].iloc[0]]
     *forks, _ = where = stage_columns(blocks)
-    if pooled := len(blocks[where].drop_duplicates()) > _MOST_LINES:
+    if pooled := len(blocks[where].drop_duplicates()) > _MOST_LINES // 2:
         where = ["stage"]
     counted = dict(list(counts.fillna("").groupby(where)))
     for key, own in list(blocks.fillna("").groupby(where, sort=False))[:_MOST_LINES]:
@@ -60,7 +60,7 @@ def replay_findings(tables: Tables) -> list[str]:
         shares = ", ".join(f"{value} {count / found.sum():.0%}" for value, count in found.items() if count)
         named = f" By {counts['column'].iloc[0]}: {shares}." if shares and len(found) <= _MOST_LINES else ""
         levels = [f"{name}: {level}" for name, level in zip(forks, key[:-1], strict=False) if level]
-        place = ", ".join(["all conditions"] if pooled and forks else levels)
+        place = ", ".join(["over all conditions"] if pooled and forks else levels)
         stage = f'the stage "{key[-1]}"' + f" ({place})" * bool(place)
         lines.append(f"A block of {stage} had {own['events'].mean():.1f} learning events on average.{named}")
     if len(idle := blocks[blocks["events"] == 0]):

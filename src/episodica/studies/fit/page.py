@@ -136,10 +136,11 @@ def _statistics(page: Page, tables: Tables, settings: FitSettings) -> None:
     test = ["se", "chisq", "p", "r2_marginal"] if settings.preset else ["ci_low", "ci_high", "t", "df", "p"]
     words = models_in_words(tables["mixed_models"])
     models = models.assign(model=models["model_id"].map(words))
-    columns = ["model", "term", "estimate", *test, "std_estimate", "n_participants"]
+    columns = ["model", "term", "estimate", *test, *["std_estimate"] * bool(settings.preset), "n_participants"]
     for role, caption in captions.items():
         rows = models[(models["role"] == role) & (models["term"].isin(["test", "feedback:test"]) | (role != "variant"))]
         if len(rows):
+            rows = rows.assign(model=rows["model"].mask(rows["model_id"] == rows["model_id"].shift(), ""))
             page.table(rows[columns].round({"r2_marginal": 3}), caption, max_rows=60)
     tests = tables["equivalence"]
     tests = tests[tests["model_id"].str.contains(r"(?:test_only|test_only_items|main|incorrect_vs_study)$")]

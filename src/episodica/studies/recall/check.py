@@ -6,7 +6,7 @@ from typing import Any
 
 from episodica.recall.doubts import doubts
 from episodica.recall.events import read_recall
-from episodica.recall.exclusions import counted
+from episodica.recall.exclusions import counted, how_many
 from episodica.recall.layouts import DESCRIPTIONS
 from episodica.recall.long_table import TABLE_COLUMNS
 from episodica.recall.own_columns import own_columns
@@ -53,7 +53,7 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
             f"  Recalls: {total['n_correct']:,} correct, {total[f'n_{last}']:,} {last}, "
             f"{total['n_intrusions']:,} intrusions.",
             *[f"  Your own columns: {own}."] * bool(own),
-            *(f"  Left out: {count:,} {what} ({reason})" for (what, reason), count in left_out.items()),
+            *(f"  Left out: {how_many(count, what)} ({reason})" for (what, reason), count in left_out.items()),
             *(f"  {note}" for note in [*data.notes, *doubts(scored)]),
         ]
     )
