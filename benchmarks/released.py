@@ -4,6 +4,7 @@
 """
 
 import argparse
+import importlib.util
 import io
 import os
 import resource
@@ -40,6 +41,8 @@ def cpu_time(source: Path, *arguments: object, out: Path | None = None) -> float
 
 
 def measure(revision: str = RELEASE, repeats: int = 3, words: Sequence[str] = ("",)) -> list[Row]:
+    if importlib.util.find_spec("nibabel") is None:
+        sys.exit("Version 0.1.0 needs nibabel to decode. Install it first.")
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -68,7 +71,8 @@ def measure(revision: str = RELEASE, repeats: int = 3, words: Sequence[str] = ("
                 cpu_time(source, *(("teach", "--size", "small", "--runs", 1) if study == "teach" else arguments))
             turns = [[cpu_time(source, *arguments) for source in sources] for _ in range(repeats)]
             earlier, ours = map(statistics.median, zip(*turns, strict=True))
-            rows.append(Row(label, ours, revision, earlier, method=f"CPU time on one core, median of {repeats}"))
+            peer = "0.1.0" if revision == RELEASE else revision
+            rows.append(Row(label, ours, peer, earlier, method=f"CPU time on one core, median of {repeats}"))
     return rows
 
 

@@ -7,7 +7,8 @@ import re
 import sys
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
+import scipy.linalg  # noqa: F401  (its BLAS can be limited only once it is loaded)
+from threadpoolctl import threadpool_info, threadpool_limits
 from timing import Row
 
 AREAS = (
@@ -58,7 +59,8 @@ def hardware() -> str:
 
     return (
         f"Measured on {os.cpu_count()} cores ({llvmlite.binding.get_host_cpu_name()}), {platform.system()}, "
-        f"Python {platform.python_version()}, NumPy {numpy.__version__} and Numba {numba.__version__}."
+        f"Python {platform.python_version()}, NumPy {numpy.__version__} and Numba {numba.__version__}. "
+        f"BLAS used its {threadpool_info()[0].get('architecture', 'default')} kernels."
     )
 
 
