@@ -123,3 +123,18 @@ def test_bad_input_gets_its_cause(cli, tmp_path):
         episodica.run_decode(voltage, target="answer")
     with pytest.raises(InputError, match="120 epochs, channels, 80 times"):
         episodica.run_decode(Voltage(voltage.swapaxes(1, 2), table, TIMES_MS), target="answer")
+
+
+def test_check_describes_epochs_and_other_commands_name_them(tmp_path):
+    file = tmp_path / "sub-01_epo.fif"
+    as_mne(*made_up(0)).save(file, verbose="error")
+    (tmp_path / "sub-02_epo.fif").write_bytes(file.read_bytes()[:300])
+    for path in (file, tmp_path):
+        found = episodica.check(path)
+        assert "01: 119 epochs and 4 channels, from -200 to 590 ms. Left out: 1 epoch (spike)." in found
+        assert "--groups: epoch, answer, block, trial." in found
+    assert "02 would be left out" in found
+    with pytest.raises(InputError, match="could not be read as epochs"):
+        episodica.check(tmp_path / "sub-02_epo.fif")
+    with pytest.raises(InputError, match=r"a recording of EEG or MEG.*episodica decode"):
+        episodica.run_recall(file)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import episodica
+from episodica.errors import InputError
 from episodica.settings import read_toml
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -129,3 +130,13 @@ def test_a_rule_needs_no_kind_but_a_stage_needs_its_do():
     assert resolve(circuit=circuit, pairs=PAIRS, stages=[{"do": "test"}]).circuit.network.projections[0].rule.norm.on
     with pytest.raises(episodica.InputError, match=r"stages\[0\].do: is needed"):
         resolve(pairs=PAIRS, stages=[{"epochs": 2}])
+
+
+def test_a_test_that_gives_no_input_is_refused():
+    targets = {"layers": [layer("Cue", "target"), layer("Word", "target")], "projections": joined("Cue Word")}
+    with pytest.raises(InputError, match="gets no input, since it is shown only Cue"):
+        run([{"do": "study"}, {"do": "test"}], {"network": targets})
+    with pytest.raises(InputError, match="gets no input, since it is shown only Word"):
+        run([{"do": "test", "show": ["word"]}])
+    asking = [{"do": "study", "epochs": 40, "ask": "word"}, {"do": "test", "ask": "word"}]
+    assert run(asking, {"network": targets})["scores"]["correct"].mean() > 0.9

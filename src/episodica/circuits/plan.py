@@ -207,8 +207,19 @@ class Plan:
                     raise InputError(
                         f"{layer} is an input, so it cannot answer. Name another as the circuit's `answer`."
                     )
+                self._check_input(block, part)
             if kind.learning != ():
                 raise InputError(f'the kind of trial "{block.trial}" learns. Make a test of it with `as_test`.')
+
+    def _check_input(self, block: Recall, asked: str) -> None:
+        """A target is clamped only after the answer is read, so a test that shows only targets shows nothing."""
+        kind, parts = self.kind(block, asked=asked), self.circuit.parts
+        layers = list(dict.fromkeys(parts[part].layer for part in self.shown(block, asked)))
+        if layers and all(self.role(kind, layer) in ("target", "compare") for layer in layers):
+            raise InputError(
+                f"the network gets no input, since it is shown only {', '.join(layers)}. Give the layers of the cue "
+                'the role "input". A stage\'s `ask` can still ask for any of them.'
+            )
 
     def relates_words(self, block: Pretrain) -> bool:
         """Tell whether pretraining has targets, with a second word pool for a word's relative."""

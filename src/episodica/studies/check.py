@@ -60,10 +60,23 @@ def _checkers(*, of_data: bool) -> dict[str, ModuleType]:
     return {own.command: import_module(own.check) for own in studies if own.check and own.reads_data == of_data}
 
 
+def _interested(checkers: dict[str, ModuleType], path: Path) -> list[str]:
+    """Return the studies that recognise `path`. A file that one cannot open, as a table say, may be another's."""
+    commands, errors = [], []
+    for command, checker in checkers.items():
+        try:
+            commands += [command] * checker.recognises(path)
+        except InputError as error:
+            errors.append(error)
+    if errors and not commands:
+        raise errors[0]
+    return commands
+
+
 def _describe_data(path: Path, config: Config, settings: dict[str, Any], *, needed: bool) -> list[str]:
     """Return what each study that recognises `path` finds there. If none finds anything, the others are asked too."""
     checkers = _checkers(of_data=True)
-    interested = [command for command, checker in checkers.items() if checker.recognises(path)]
+    interested = _interested(checkers, path)
     found: list[str] = []
     problems: dict[str, InputError] = {}
     for commands in (interested, [command for command in checkers if command not in interested]):

@@ -8,7 +8,7 @@ from pathlib import Path
 from episodica.errors import InputError
 
 MATLAB, HDF5 = "a MATLAB file", "an HDF5 file"
-_RDATA = "an R data file"
+_RDATA, _RECORDING = "an R data file", "a recording of EEG or MEG"
 _SIGNATURES: dict[str, tuple[bytes, ...]] = {
     MATLAB: (b"MATLAB 5.0 MAT-file", b"MATLAB 7.3 MAT-file"),
     HDF5: (b"\x89HDF\r\n\x1a\n",),
@@ -22,6 +22,7 @@ _SIGNATURES: dict[str, tuple[bytes, ...]] = {
     "a NumPy file": (b"\x93NUMPY",),
     "a Python pickle, such as PsychoPy's .psydat": (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"),
     "an SQLite database": (b"SQLite format 3\0",),
+    _RECORDING: (b"\0\0\0d\0\0\0\x1f", b"\xffBIOSEMI"),  # FIF and BDF
     "a PDF document": (b"%PDF-",),
     "a compressed archive": (b"\xfd7zXZ\0", b"BZh91AY", b"7z\xbc\xaf", b"Rar!\x1a", b"\x28\xb5\x2f\xfd"),
 }
@@ -33,6 +34,7 @@ _ZIPPED = {
 }
 _REMEDIES = {
     _RDATA: 'In R, save the table with write.csv(table, "table.csv").',
+    _RECORDING: "Give epochs, or a recording's BIDS folder, to `episodica decode`.",
     _ZIP: "Unpack it first.",
     "a compressed archive": "Unpack it first.",
 }

@@ -1,4 +1,4 @@
-"""What `episodica check` says about intracranial recordings. It opens them just as `decode` does."""
+"""What `episodica check` says about recordings and epochs. It opens them just as `decode` does."""
 
 import importlib.util
 import textwrap
@@ -18,6 +18,7 @@ from episodica.recall.events import RecallData, read_bids
 from episodica.recall.exclusions import how_many
 from episodica.settings import Config, merge, read_toml, resolve
 from episodica.studies.decode.cohort import read_cohort
+from episodica.studies.decode.epochs import by_subject, holds_epochs, prepared
 from episodica.studies.decode.session import (
     NOT_DOWNLOADED,
     Log,
@@ -28,14 +29,19 @@ from episodica.studies.decode.session import (
     shared_pairs,
 )
 from episodica.studies.decode.settings import DecodeSettings
+from episodica.studies.decode.simulated import holds_simulation
 from episodica.tables import read_table
 
 _ENOUGH = "enough pairs in every network"
+_SIGNAL_FILES = (".fif", ".fif.gz", ".set", ".edf", ".bdf", ".vhdr", ".nwb")
+_WRAPPER = textwrap.TextWrapper(118, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
 
 
 def recognises(path: Path) -> bool:
-    """Tell whether `path` is a BIDS folder with intracranial or scalp EEG."""
-    return path.is_dir() and any(
+    """Tell whether `path` is a file of signal, a folder of epochs, or a BIDS folder with intracranial or scalp EEG."""
+    if not path.is_dir():
+        return path.name.lower().endswith(_SIGNAL_FILES)
+    return (holds_epochs(path) and not holds_simulation(path)) or any(
         any(path.glob(pattern))
         for pattern in ("sub-*/ieeg", "sub-*/ses-*/ieeg", "sub-*/eeg/*_eeg.*", "sub-*/ses-*/eeg/*_eeg.*")
     )
@@ -60,6 +66,8 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
         return ""
     given = merge(read_toml(config) if isinstance(config, Path | str) else dict(config or {}), settings)
     chosen = resolve(DecodeSettings, {name: given[name] for name in given if name in DecodeSettings.model_fields})
+    if holds_epochs(path):
+        return "\n".join(["Epochs, for `episodica decode`", *map(_WRAPPER.fill, _epochs(path, chosen))])
     sessions = find_sessions(path, chosen.subjects, chosen.task)
     recordings: list[Recording] = []
     for session in sessions:
@@ -90,8 +98,28 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
         findings += _findings(*read_cohort(path, chosen))
     except InputError as error:
         findings += [f"`decode` would stop: {' '.join(str(error).split())}"]
-    wrapper = textwrap.TextWrapper(118, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
-    return "\n".join([*lines, *map(wrapper.fill, findings)])
+    return "\n".join([*lines, *map(_WRAPPER.fill, findings)])
+
+
+def _epochs(path: Path, settings: DecodeSettings) -> Iterator[str]:
+    sources, columns = by_subject(path), []
+    for subject, source in sources.items():
+        log: list[tuple[str, str, int, str]] = []
+        try:
+            trials, _ = prepared(source, settings.replace(features="voltage"), log)
+        except InputError as error:
+            if len(sources) == 1:
+                raise
+            yield f"{subject} would be left out: {error}"
+            continue
+        columns += [str(name) for name, own in trials.table.items() if own.nunique() > 1]
+        lost = ", ".join(f"{how_many(count, what)} ({reason})" for _, what, count, reason in log if count)
+        yield (
+            f"{subject}: {how_many(len(trials.table), 'epochs')} and {how_many(len(trials.sites), 'channels')}, from "
+            f"{trials.times_ms[0]:.0f} to {trials.times_ms[-1]:.0f} ms." + f" Left out: {lost}." * bool(lost)
+        )
+    if columns:
+        yield f"Columns for --target and --groups: {', '.join(dict.fromkeys(columns))}."
 
 
 def _findings(data: RecallData, settings: DecodeSettings, choices: list[str]) -> Iterator[str]:

@@ -53,7 +53,7 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     if holds_simulation(given):
         given, layers, simulated = simulated_trials(given)
         settings = settings.replace(region_channels=settings.region_channels or layers)
-    sources = _by_subject(given)
+    sources = by_subject(given)
     for subject in settings.subjects:
         if subject.removeprefix("sub-") not in sources:
             raise unknown_name("subject", subject, sources)
@@ -86,7 +86,7 @@ def _with_signal(path: Path) -> list[Path]:
     return [path, *(other for other in [path.with_suffix(".fdt")] if path.suffix == ".set" and other.is_file())]
 
 
-def _by_subject(given: Any) -> dict[str, Source]:
+def by_subject(given: Any) -> dict[str, Source]:
     if isinstance(given, Mapping):
         return {str(subject): _source(source) for subject, source in given.items()}
     source = _source(given)
@@ -186,7 +186,7 @@ def _analyse(
     try:
         study, retrieval = source if isinstance(source, tuple) else (source, None)
         if not isinstance(study, Trials):
-            study, tables["quality"] = _prepared(source, settings, log)
+            study, tables["quality"] = prepared(source, settings, log)
         renamed = {ours: study.table[find_column(study.table, theirs)] for ours, theirs in settings.columns.items()}
         study = replace(study, table=study.table.assign(**renamed))
         if settings.target is None:
@@ -231,7 +231,7 @@ def _regions(study: Trials, settings: DecodeSettings, log: Log) -> dict[str, Ind
     return regions or None
 
 
-def _prepared(source: Source, settings: DecodeSettings, log: Log) -> tuple[Trials, pd.DataFrame]:
+def prepared(source: Source, settings: DecodeSettings, log: Log) -> tuple[Trials, pd.DataFrame]:
     """Return all of a subject's recordings as one set of trials, and each channel's quality."""
     recordings = (
         {str(number): path for number, path in enumerate(source, 1)} if isinstance(source, list) else {"": source}
