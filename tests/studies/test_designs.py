@@ -140,3 +140,16 @@ def test_a_test_that_gives_no_input_is_refused():
         run([{"do": "test", "show": ["word"]}])
     asking = [{"do": "study", "epochs": 40, "ask": "word"}, {"do": "test", "ask": "word"}]
     assert run(asking, {"network": targets})["scores"]["correct"].mean() > 0.9
+
+
+def test_answers_have_the_part_that_each_test_asked_for(tmp_path):
+    layers = [layer("Face", "input"), layer("Place", "target")]
+    circuit = {"network": {"layers": layers, "projections": joined("Face Place", "Place Face")}}
+    table = pd.DataFrame({"face": ["Ann", "Bob"], "place": ["park", "shop"]})
+    studies = [{"do": "study", "ask": part, "epochs": 40} for part in ("face", "place")]
+    tests = [{"do": "test", "ask": part, "labels": {"way": part}} for part in ("face", "place")]
+    answers = run([*studies, *tests], circuit, table, runs=1, out=tmp_path / "net")["answers"]
+    assert answers["cue"].tolist() == ["park", "shop", "Ann", "Bob"]
+    assert answers["target"].tolist() == answers["response"].tolist() == ["Ann", "Bob", "park", "shop"]
+    recalled = episodica.run_recall(tmp_path / "net" / "answers.csv", scheduler="inline")
+    assert recalled["subjects"]["recall_rate"].tolist() == [1]

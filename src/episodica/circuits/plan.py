@@ -13,7 +13,7 @@ from episodica.errors import InputError, unknown_name
 from episodica.leabra import FreeRun, Oscillation, TrialKind
 from episodica.leabra.checks import check_free_run, check_kind, check_same_structure
 
-_OWN_ROLES = ("letter", "context", "semantic")
+OWN_ROLES = ("letter", "context", "semantic")
 
 
 class Plan:
@@ -74,7 +74,7 @@ class Plan:
         """Return the parts that a stage shows. Its usual ones are those of the circuit that play the same roles."""
         parts, asked = list(block.show), asked or self.circuit.asked
         if block.show == type(block).model_fields["show"].default:
-            roles = {part: part if part in _OWN_ROLES else "cue" for part in self.circuit.parts} | {asked: "word"}
+            roles = {part: part if part in OWN_ROLES else "cue" for part in self.circuit.parts} | {asked: "word"}
             if asked != self.circuit.asked:
                 roles.pop("letter", None)  # it is the hint for another part
             parts = [part for part, role in roles.items() if role in block.show or len(roles) == 1]

@@ -73,7 +73,7 @@ def work(run: Run, settings: ExperimentSettings) -> Results:
         )
     own_names = {name: renamed[column] for name, column in protocol.columns.items() if column in renamed}
     tables = {"scores": scores} | analyse(scores, groups, forks, settings, own_names) | kept.tables
-    tables |= as_peoples(tables, list(forks), list(renamed.values()))
+    tables |= as_peoples(tables, protocol, list(forks), list(renamed.values()))
     if "replay_blocks" in tables:
         items = list({pair["item"]: pair for sleep in sleeps for pair in sleep.choose(pairs)}.values())
         varied = [name for name in compared if len({pair[name] for pair in items}) > 1]

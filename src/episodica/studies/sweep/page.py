@@ -147,7 +147,8 @@ def _describe(values: Mapping[str, Any]) -> str:
 
 
 def _words(name: str) -> str:
-    return _UNITS.get(name) or name.removeprefix("setting_").replace("_", " ")
+    name = name.removeprefix("setting_")
+    return _UNITS.get(name) or (name if "." in name else name.replace("_", " "))  # a path stays as the user wrote it
 
 
 def _value(value: object) -> str:
