@@ -18,7 +18,7 @@ from episodica.recall.events import RecallData, read_bids
 from episodica.recall.exclusions import how_many
 from episodica.settings import Config, merge, read_toml, resolve
 from episodica.studies.decode.cohort import read_cohort
-from episodica.studies.decode.epochs import by_subject, holds_epochs, prepared
+from episodica.studies.decode.epoch_files import by_subject, holds_epochs
 from episodica.studies.decode.session import (
     NOT_DOWNLOADED,
     Log,
@@ -102,6 +102,8 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
 
 
 def _epochs(path: Path, settings: DecodeSettings) -> Iterator[str]:
+    from episodica.studies.decode.epochs import prepared  # it loads Numba, which a BIDS folder does without
+
     sources, columns = by_subject(path), []
     for subject, source in sources.items():
         log: list[tuple[str, str, int, str]] = []

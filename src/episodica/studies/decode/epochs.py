@@ -1,7 +1,6 @@
 """`decode` for signal that is already cut into trials: epochs files, `mne.Epochs`, and arrays."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from episodica.arrays import Float32Array, FloatArray, IndexArray
-from episodica.bids import natural_key
-from episodica.decoding.data import Retrieval, Trials, Voltage, numbered
+from episodica.decoding.data import Trials, Voltage, numbered
 from episodica.decoding.targets import ALL, analyse_trials
-from episodica.errors import InputError, require_extra, unknown_name
+from episodica.errors import InputError, unknown_name
 from episodica.ieeg.artefacts import find_artefacts, measure
-from episodica.ieeg.names import cap_places, find_name
+from episodica.ieeg.names import find_name
 from episodica.ieeg.spectral import binned_log_power, remove_hum
 from episodica.recall.exclusions import Exclusion, exclusion_table
 from episodica.recall.results import seed_by_name
 from episodica.runs import Results, Run
+from episodica.studies.decode.epoch_files import Source, by_subject, read_epochs, with_signal
 from episodica.studies.decode.quality import artefact_methods
 from episodica.studies.decode.results import finish, gathered
 from episodica.studies.decode.settings import DecodeSettings
@@ -28,23 +27,9 @@ from episodica.studies.decode.simulated import holds_simulation, simulated_trial
 from episodica.tables import find_column
 from episodica.tables.cells import plain_name
 
-_EPOCHS_FILES = ("*epo.fif", "*epo.fif.gz")
-_ONLY_SUBJECT = "01"
 _SIGNALS_AT_ONCE = 512
 _MEMORY_PER_BYTE = 12
-Source = Any
-"""A subject's epochs files, `Voltage`, `Trials`, or `Trials` with their `Retrieval`."""
 Log = list[tuple[str, str, int, str]]
-
-
-def holds_epochs(given: object) -> bool:
-    """Tell whether the input is anything but a BIDS folder of continuous recordings."""
-    if not isinstance(given, Path | str):
-        return True
-    path = Path(given).expanduser()
-    if not path.is_dir():
-        return path.is_file() or path.name.lower().endswith((".fif", ".fif.gz", ".set"))
-    return holds_simulation(path) or (not any(path.glob("sub-*/**/*_events.tsv")) and bool(_files_in(path)))
 
 
 def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
@@ -59,7 +44,7 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
             raise unknown_name("subject", subject, sources)
     chosen = [subject.removeprefix("sub-") for subject in settings.subjects] or list(sources)
     files = {subject: sources[subject] for subject in chosen if isinstance(sources[subject], list)}
-    parts = {subject: [part for path in files.get(subject, ()) for part in _with_signal(path)] for subject in chosen}
+    parts = {subject: [part for path in files.get(subject, ()) for part in with_signal(path)] for subject in chosen}
     run.reads(chain(simulated, *parts.values()), open_to_more=[])
     largest = max((sum(path.stat().st_size for path in paths) for paths in files.values()), default=0)
     for_anyone = settings.replace(subjects=(), cache=None)
@@ -74,104 +59,6 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     if quality["quality"].empty:
         return finish(run, settings, done, tables, "")
     return finish(run, settings, done, tables | quality, _methods(settings))
-
-
-def _files_in(folder: Path) -> list[Path]:
-    found = {path for pattern in _EPOCHS_FILES for path in folder.rglob(pattern) if not path.name.startswith(".")}
-    return sorted(found, key=lambda path: natural_key(str(path)))
-
-
-def _with_signal(path: Path) -> list[Path]:
-    """EEGLAB may keep the signal in a file of its own."""
-    return [path, *(other for other in [path.with_suffix(".fdt")] if path.suffix == ".set" and other.is_file())]
-
-
-def by_subject(given: Any) -> dict[str, Source]:
-    if isinstance(given, Mapping):
-        return {str(subject): _source(source) for subject, source in given.items()}
-    source = _source(given)
-    if not isinstance(source, list):
-        return {_ONLY_SUBJECT: source}
-    subjects: dict[str, Source] = {}
-    for path in source:
-        name = _entity(path, "sub") or re.sub(r"[-_]?(epo)?\.(fif(\.gz)?|set)$", "", path.name) or path.parent.name
-        if name in subjects and not _entity(path, "sub"):
-            raise InputError(
-                f"{subjects[name][0]} and {path} have one name. Start each with its subject, as in sub-01_."
-            )
-        subjects.setdefault(name, []).append(path)
-    return subjects
-
-
-def _entity(path: Path, key: str) -> str:
-    found = re.search(rf"(?:^|[_/]){key}-([^\W_]+)", f"{path.parent.name}/{path.name}")
-    return found[1] if found else ""
-
-
-def _source(given: Any) -> Source:
-    paths = [given] if isinstance(given, Path | str) else given
-    if isinstance(paths, list | tuple) and paths and all(isinstance(path, Path | str) for path in paths):
-        places = [Path(path).expanduser().resolve() for path in paths]
-        if files := [file for place in places for file in (_files_in(place) if place.is_dir() else [place])]:
-            return files
-        raise InputError(f"{places[0]} has no epochs files, whose names end in epo.fif.")
-    if isinstance(given, Trials | Voltage) or (isinstance(given, tuple) and [*map(type, given)] == [Trials, Retrieval]):
-        return given
-    if hasattr(given, "metadata") and hasattr(given, "get_data"):
-        return _from_mne(given)
-    raise InputError(
-        f"decode cannot take a {type(given).__name__}. Give a path, mne.Epochs, or an array with its table as "
-        "episodica.decoding.data.Voltage(array, table, times_ms); for several subjects, a dict of those."
-    )
-
-
-def _read(path: Path) -> dict[str, Any]:
-    require_extra("ieeg", "mne")
-    import mne
-
-    name = path.name.lower()
-    if not name.endswith((".fif", ".fif.gz", ".set")):
-        raise InputError(
-            f"{path}: the format {path.suffix or 'of this file'} is not supported for epochs. Give an MNE -epo.fif or "
-            "an EEGLAB .set file of epochs, or the BIDS folder of a continuous recording."
-        )
-    try:
-        return _from_mne((mne.read_epochs_eeglab if name.endswith(".set") else mne.read_epochs)(path, verbose="error"))
-    except InputError:
-        raise
-    except Exception as error:  # MNE raises every kind of error for a damaged file
-        raise InputError(
-            f"{path} could not be read as epochs ({error}). A continuous recording needs its BIDS folder."
-        ) from error
-
-
-def _from_mne(epochs: Any) -> dict[str, Any]:
-    """Return the voltage in µV, with what else MNE knows of it."""
-    import mne
-
-    with mne.use_log_level("error"):
-        epochs = epochs if epochs.preload else epochs.copy().load_data()
-    kinds = dict.fromkeys(["meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"], True)
-    picks = mne.pick_types(epochs.info, ref_meg=False, exclude=(), **kinds)
-    picks = picks if len(picks) else mne.pick_types(epochs.info, misc=True, exclude=())
-    good = [index for index in picks if epochs.ch_names[index] not in epochs.info["bads"]]
-    if not good or not len(epochs):
-        raise InputError(f"the epochs hold no {'epochs' if good else 'good channel of brain signal'}.")
-    names = {code: name for name, code in epochs.event_id.items()}
-    table = pd.DataFrame({"epoch": epochs.selection, "event": [names.get(code) for code in epochs.events[:, 2]]})
-    if epochs.metadata is not None:
-        table = table.assign(**{str(name): own for name, own in epochs.metadata.reset_index(drop=True).items()})
-    places = np.array([epochs.info["chs"][index]["loc"][:3] for index in good]) * 1000
-    places[~places.any(axis=1)] = np.nan
-    values, channels = (epochs.get_data(good) * 1e6).astype(np.float32), [epochs.ch_names[index] for index in good]
-    if np.isnan(places).all() and set(epochs.get_channel_types(good)) == {"eeg"}:
-        places = np.array(cap_places(channels))
-    return {
-        "voltage": Voltage(values, table, epochs.times * 1000, channels, places),
-        "n_bad": len(picks) - len(good),
-        "lowpass": epochs.info["lowpass"],
-        "mains": epochs.info["line_freq"],
-    }
 
 
 def _analyse(
@@ -239,7 +126,9 @@ def prepared(source: Source, settings: DecodeSettings, log: Log) -> tuple[Trials
     parts, quality = [], []
     for number, given in recordings.items():
         session = number if len(recordings) > 1 else ""
-        read = _read(given) if isinstance(given, Path) else given if isinstance(given, dict) else {"voltage": given}
+        read = (
+            read_epochs(given) if isinstance(given, Path) else given if isinstance(given, dict) else {"voltage": given}
+        )
         log.append((session, "channels", read.pop("n_bad", 0), "marked as bad"))
         trials, channels = _screened(settings, session, log, **read)
         if session and "session" not in trials.table:

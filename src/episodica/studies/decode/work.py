@@ -22,7 +22,8 @@ from episodica.recall.scoring import score
 from episodica.runs import Results, Run
 from episodica.runs.provenance import STATE_FOLDER
 from episodica.studies.decode.cohort import read_cohort
-from episodica.studies.decode.epochs import decode_epochs, holds_epochs
+from episodica.studies.decode.epoch_files import holds_epochs
+from episodica.studies.decode.epochs import decode_epochs
 from episodica.studies.decode.illustrations import category_map, example_recalls
 from episodica.studies.decode.page import signal_methods
 from episodica.studies.decode.patient import analyse_patient
