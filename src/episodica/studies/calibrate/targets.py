@@ -66,7 +66,8 @@ class Targets:
         labels = [label for label in self.labels if row[label]]
         for column in [row["measure"], *labels]:
             if not (having := [name for name in names if plain_label(column) in _columns(results[name])]):
-                raise unknown_name("result column", column, dict.fromkeys(c for name in names for c in results[name]))
+                error = unknown_name("result column", column, dict.fromkeys(c for one in names for c in results[one]))
+                raise InputError(f"{error} If it holds only notes, remove it.") if column in labels else error
             names = having
         name = min(names, key=lambda name: len(results[name]))
         if twins := [other for other in names if other != name and list(results[other]) == list(results[name])]:
