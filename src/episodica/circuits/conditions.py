@@ -1,6 +1,6 @@
 """The ways through a task's forks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from episodica.circuits.stages import Block, Fork, Pair, Practice, Repeat, Restudy, Sleep, Study
@@ -16,6 +16,12 @@ class Condition(NamedTuple):
     blocks: tuple[Block, ...]
     forks_before: tuple[int, ...]
     """For each block, how many of the levels had been chosen when it ran."""
+
+    def steps(self) -> Iterator[tuple[Block, dict[str, str]]]:
+        """Yield each block with the levels that had been chosen when it ran."""
+        levels = list(self.levels.items())
+        for block, forks in zip(self.blocks, self.forks_before, strict=True):
+            yield block, dict(levels[:forks])
 
     def then(self, other: "Condition") -> "Condition":
         later = (len(self.levels) + count for count in other.forks_before)

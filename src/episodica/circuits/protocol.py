@@ -205,10 +205,10 @@ class Protocol:
             reported = set[tuple[Any, ...]]()
             onward: dict[str, tuple[Block, list[Condition], list[dict[str, str]]]] = {}
             for way in ways:
-                for number, (block, forks) in enumerate(zip(way.blocks, way.forks_before, strict=True), start=1):
-                    key, levels = _key(block), tuple(way.levels.items())[:forks]
-                    unreported = [] if (key, levels) in reported else [dict(levels) | _labels(block)]
-                    reported.add((key, levels))
+                for number, (block, levels) in enumerate(way.steps(), start=1):
+                    key = _key(block)
+                    unreported = [] if (key, *levels.items()) in reported else [levels | _labels(block)]
+                    reported.add((key, *levels.items()))
                     if not self._only_reads(block):
                         _, rests, cells = onward.setdefault(key, (block, [], []))
                         rests.append(Condition(way.levels, way.blocks[number:], way.forks_before[number:]))

@@ -122,9 +122,7 @@ def check_inside(inside: Inside, plan: Plan, ways: Sequence[Condition], runs: in
     network, cycles = plan.circuit.network, inside.responses(plan.circuit).values()
     units = sum(network.layer(name).size for name in inside.recorded_layers)
     blocks = {
-        (number, *tuple(way.levels.items())[:forks]): block
-        for way in ways
-        for number, (block, forks) in enumerate(zip(way.blocks, way.forks_before, strict=True))
+        (number, *levels.items()): block for way in ways for number, (block, levels) in enumerate(way.steps())
     }.values()
     passes = [(block, block.epochs) for block in blocks]
     passes += [(test, block.epochs + 1) for block in blocks if (test := getattr(block, "test", None))]

@@ -65,7 +65,8 @@ def _interested(checkers: dict[str, ModuleType], path: Path) -> list[str]:
     commands, errors = [], []
     for command, checker in checkers.items():
         try:
-            commands += [command] * checker.recognises(path)
+            if checker.recognises(path):
+                commands.append(command)
         except InputError as error:
             errors.append(error)
     if errors and not commands:

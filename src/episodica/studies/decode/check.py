@@ -18,7 +18,7 @@ from episodica.recall.events import RecallData, read_bids
 from episodica.recall.exclusions import how_many
 from episodica.settings import Config, merge, read_toml, resolve
 from episodica.studies.decode.cohort import read_cohort
-from episodica.studies.decode.epoch_files import by_subject, holds_epochs
+from episodica.studies.decode.epoch_files import EPOCHS_ENDINGS, by_subject, holds_epochs
 from episodica.studies.decode.session import (
     NOT_DOWNLOADED,
     Log,
@@ -33,7 +33,7 @@ from episodica.studies.decode.simulated import holds_simulation
 from episodica.tables import read_table
 
 _ENOUGH = "enough pairs in every network"
-_SIGNAL_FILES = (".fif", ".fif.gz", ".set", ".edf", ".bdf", ".vhdr", ".nwb")
+_SIGNAL_FILES = (*EPOCHS_ENDINGS, ".edf", ".bdf", ".vhdr", ".nwb")
 _WRAPPER = textwrap.TextWrapper(118, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
 
 
@@ -41,10 +41,8 @@ def recognises(path: Path) -> bool:
     """Tell whether `path` is a file of signal, a folder of epochs, or a BIDS folder with intracranial or scalp EEG."""
     if not path.is_dir():
         return path.name.lower().endswith(_SIGNAL_FILES)
-    return (holds_epochs(path) and not holds_simulation(path)) or any(
-        any(path.glob(pattern))
-        for pattern in ("sub-*/ieeg", "sub-*/ses-*/ieeg", "sub-*/eeg/*_eeg.*", "sub-*/ses-*/eeg/*_eeg.*")
-    )
+    in_bids = ("sub-*/ieeg", "sub-*/ses-*/ieeg", "sub-*/eeg/*_eeg.*", "sub-*/ses-*/eeg/*_eeg.*")
+    return any(any(path.glob(pattern)) for pattern in in_bids) or (holds_epochs(path) and not holds_simulation(path))
 
 
 def _other_task(path: Path, settings: DecodeSettings) -> list[str]:

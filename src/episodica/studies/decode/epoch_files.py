@@ -15,6 +15,7 @@ from episodica.ieeg.names import cap_places
 from episodica.studies.decode.simulated import holds_simulation
 
 _EPOCHS_FILES = ("*epo.fif", "*epo.fif.gz")
+EPOCHS_ENDINGS = (".fif", ".fif.gz", ".set")
 _ONLY_SUBJECT = "01"
 Source = Any
 """A subject's epochs files, `Voltage`, `Trials`, or `Trials` with their `Retrieval`."""
@@ -26,7 +27,7 @@ def holds_epochs(given: object) -> bool:
         return True
     path = Path(given).expanduser()
     if not path.is_dir():
-        return path.is_file() or path.name.lower().endswith((".fif", ".fif.gz", ".set"))
+        return path.is_file() or path.name.lower().endswith(EPOCHS_ENDINGS)
     return holds_simulation(path) or (not any(path.glob("sub-*/**/*_events.tsv")) and bool(_files_in(path)))
 
 
@@ -84,7 +85,7 @@ def read_epochs(path: Path) -> dict[str, Any]:
     import mne
 
     name = path.name.lower()
-    if not name.endswith((".fif", ".fif.gz", ".set")):
+    if not name.endswith(EPOCHS_ENDINGS):
         raise InputError(
             f"{path}: the format {path.suffix or 'of this file'} is not supported for epochs. Give an MNE -epo.fif or "
             "an EEGLAB .set file of epochs, or the BIDS folder of a continuous recording."

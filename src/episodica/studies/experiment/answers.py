@@ -40,11 +40,10 @@ def _questions(protocol: Protocol) -> dict[tuple[str, ...], tuple[str, str]]:
     """Return the cue and the right answer, by test, level of each factor and item."""
     plan, questions = protocol.plan, {}
     tests = {
-        (block.name, *(levels.get(factor, "") for factor in protocol.factors)): block
+        (block.name, *((levels | block.labels).get(factor, "") for factor in protocol.factors)): block
         for way in protocol.conditions
-        for block, forks in zip(way.blocks, way.forks_before, strict=True)
+        for block, levels in way.steps()
         if isinstance(block, Recall)
-        for levels in [dict(tuple(way.levels.items())[:forks]) | block.labels]
     }
     for key, test in tests.items():
         pairs = plan.chosen(test)

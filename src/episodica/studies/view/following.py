@@ -117,8 +117,8 @@ def view_design(protocol: Protocol, seed: int, title: str, settings: ViewSetting
     choices = [f"branch.{name}={level}" for name, levels in others.items() for level in levels]
     viewer = Viewer(protocol.network, title, f"For other branches, --set {' or '.join(choices)}." * bool(choices))
     subject, learned = _Followed(protocol.plan, subject_seed(seed, settings.run or 0)), True
-    for number, (stage, forks) in enumerate(zip(way.blocks, way.forks_before, strict=True), start=1):
-        levels = {name: level for name, level in [*way.levels.items()][:forks] if others[name]}
+    for number, (stage, taken) in enumerate(way.steps(), start=1):
+        levels = {name: level for name, level in taken.items() if others[name]}
         label = f"{number}. {_called(stage)}"
         if isinstance(stage, FreeRecall):
             network, show = subject.network, partial(viewer.add, **_about(stage, levels))
