@@ -134,6 +134,7 @@ def test_check_describes_epochs_and_other_commands_name_them(tmp_path):
         assert "01: 119 epochs and 4 channels, from -200 to 590 ms. Left out: 1 epoch (spike)." in found
         assert "--groups: epoch, answer, block, trial." in found
     assert "02 would be left out" in found
+    assert episodica.check(tmp_path, subjects=["sub-01"]) == episodica.check(file)
     with pytest.raises(InputError, match="could not be read as epochs"):
         episodica.check(tmp_path / "sub-02_epo.fif")
     with pytest.raises(InputError, match=r"a recording of EEG or MEG.*episodica decode"):

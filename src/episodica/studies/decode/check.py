@@ -102,7 +102,7 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
 def _epochs(path: Path, settings: DecodeSettings) -> Iterator[str]:
     from episodica.studies.decode.epochs import prepared  # it loads Numba, which a BIDS folder does without
 
-    sources, columns = by_subject(path), []
+    sources, columns = by_subject(path, settings.subjects), []
     for subject, source in sources.items():
         log: list[tuple[str, str, int, str]] = []
         try:

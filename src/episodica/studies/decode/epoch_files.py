@@ -1,7 +1,7 @@
 """Finding and reading each subject's epochs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from episodica.bids import natural_key
 from episodica.decoding.data import Retrieval, Trials, Voltage
-from episodica.errors import InputError, require_extra
+from episodica.errors import InputError, require_extra, unknown_name
 from episodica.ieeg.names import cap_places
 from episodica.studies.decode.simulated import holds_simulation
 
@@ -41,7 +41,17 @@ def with_signal(path: Path) -> list[Path]:
     return [path, *(other for other in [path.with_suffix(".fdt")] if path.suffix == ".set" and other.is_file())]
 
 
-def by_subject(given: Any) -> dict[str, Source]:
+def by_subject(given: Any, subjects: Sequence[str]) -> dict[str, Source]:
+    """Return the epochs of these subjects, or of all if none is named."""
+    sources = _all_subjects(given)
+    for subject in subjects:
+        if subject.removeprefix("sub-") not in sources:
+            raise unknown_name("subject", subject, sources)
+    chosen = [subject.removeprefix("sub-") for subject in subjects]
+    return {subject: sources[subject] for subject in chosen or sources}
+
+
+def _all_subjects(given: Any) -> dict[str, Source]:
     if isinstance(given, Mapping):
         return {str(subject): _source(source) for subject, source in given.items()}
     source = _source(given)

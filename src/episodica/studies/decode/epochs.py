@@ -12,7 +12,7 @@ import pandas as pd
 from episodica.arrays import Float32Array, FloatArray, IndexArray
 from episodica.decoding.data import Trials, Voltage, numbered
 from episodica.decoding.targets import ALL, analyse_trials
-from episodica.errors import InputError, unknown_name
+from episodica.errors import InputError
 from episodica.ieeg.artefacts import find_artefacts, measure
 from episodica.ieeg.names import find_name
 from episodica.ieeg.spectral import binned_log_power, remove_hum
@@ -38,19 +38,15 @@ def decode_epochs(run: Run, settings: DecodeSettings, given: Any) -> Results:
     if holds_simulation(given):
         given, layers, simulated = simulated_trials(given)
         settings = settings.replace(region_channels=settings.region_channels or layers)
-    sources = by_subject(given)
-    for subject in settings.subjects:
-        if subject.removeprefix("sub-") not in sources:
-            raise unknown_name("subject", subject, sources)
-    chosen = [subject.removeprefix("sub-") for subject in settings.subjects] or list(sources)
-    files = {subject: sources[subject] for subject in chosen if isinstance(sources[subject], list)}
-    parts = {subject: [part for path in files.get(subject, ()) for part in with_signal(path)] for subject in chosen}
+    sources = by_subject(given, settings.subjects)
+    files = {subject: source for subject, source in sources.items() if isinstance(source, list)}
+    parts = {subject: [part for path in files.get(subject, ()) for part in with_signal(path)] for subject in sources}
     run.reads(chain(simulated, *parts.values()), open_to_more=[])
     largest = max((sum(path.stat().st_size for path in paths) for paths in files.values()), default=0)
     for_anyone = settings.replace(subjects=(), cache=None)
     tasks = {
-        subject: (subject, sources[subject], for_anyone, len(chosen) == 1, [*map(run.checksum, parts[subject])])
-        for subject in chosen
+        subject: (subject, source, for_anyone, len(sources) == 1, [*map(run.checksum, parts[subject])])
+        for subject, source in sources.items()
     }
     alone = 0.0 if len(tasks) == 1 else None  # one task gains nothing from a worker
     done = run.map(_analyse, tasks, memory=_MEMORY_PER_BYTE * largest, seconds=alone, label="subjects")
