@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import KeysView, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -185,12 +185,12 @@ def _identity(name: str) -> frozenset[tuple[str, str]]:
     )
 
 
-def choose_subjects(wanted: Sequence[str], present: Sequence[str]) -> set[str]:
-    """Return the subjects asked for, with or without "sub-", or all if none was."""
-    chosen = {subject.removeprefix("sub-") for subject in wanted}
-    for subject in sorted(chosen - set(present)):
+def choose_subjects(wanted: Sequence[str], present: Sequence[str]) -> KeysView[str]:
+    """Return the subjects asked for, with or without "sub-", or all if none was. They keep their order."""
+    chosen = dict.fromkeys(subject.removeprefix("sub-") for subject in wanted)
+    for subject in sorted(chosen.keys() - set(present)):
         raise unknown_name("subject", subject, sorted(set(present)))
-    return chosen or set(present)
+    return (chosen or dict.fromkeys(present)).keys()
 
 
 def companions(root: Path, path: Path, ending: str | tuple[str, ...]) -> list[Path]:

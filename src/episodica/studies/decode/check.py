@@ -34,6 +34,7 @@ from episodica.tables import read_table
 
 _ENOUGH = "enough pairs in every network"
 _SIGNAL_FILES = (*EPOCHS_ENDINGS, ".edf", ".bdf", ".vhdr", ".nwb")
+"""Fewer than `bids.FORMATS`, since an ending such as .mat or .dat may as well hold behaviour."""
 _WRAPPER = textwrap.TextWrapper(118, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
 
 
@@ -100,13 +101,13 @@ def describe(path: Path, config: Config = None, **settings: Any) -> str:
 
 
 def _epochs(path: Path, settings: DecodeSettings) -> Iterator[str]:
-    from episodica.studies.decode.epochs import prepared  # it loads Numba, which a BIDS folder does without
+    from episodica.studies.decode import epochs  # it loads Numba, which a BIDS folder does without
 
     sources, columns = by_subject(path, settings.subjects), []
     for subject, source in sources.items():
-        log: list[tuple[str, str, int, str]] = []
+        log: epochs.Log = []
         try:
-            trials, _ = prepared(source, settings.replace(features="voltage"), log)
+            trials, _ = epochs.prepared(source, settings.replace(features="voltage"), log)
         except InputError as error:
             if len(sources) == 1:
                 raise

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from episodica.bids import natural_key
+from episodica.bids import choose_subjects, natural_key
 from episodica.decoding.data import Retrieval, Trials, Voltage
-from episodica.errors import InputError, require_extra, unknown_name
+from episodica.errors import InputError, require_extra
 from episodica.ieeg.names import cap_places
 from episodica.studies.decode.simulated import holds_simulation
 
@@ -44,11 +44,7 @@ def with_signal(path: Path) -> list[Path]:
 def by_subject(given: Any, subjects: Sequence[str]) -> dict[str, Source]:
     """Return the epochs of these subjects, or of all if none is named."""
     sources = _all_subjects(given)
-    for subject in subjects:
-        if subject.removeprefix("sub-") not in sources:
-            raise unknown_name("subject", subject, sources)
-    chosen = [subject.removeprefix("sub-") for subject in subjects]
-    return {subject: sources[subject] for subject in chosen or sources}
+    return {subject: sources[subject] for subject in choose_subjects(subjects, list(sources))}
 
 
 def _all_subjects(given: Any) -> dict[str, Source]:
@@ -59,8 +55,9 @@ def _all_subjects(given: Any) -> dict[str, Source]:
         return {_ONLY_SUBJECT: source}
     subjects: dict[str, Source] = {}
     for path in source:
-        name = _entity(path, "sub") or re.sub(r"[-_]?(epo)?\.(fif(\.gz)?|set)$", "", path.name) or path.parent.name
-        if name in subjects and not _entity(path, "sub"):
+        label = _subject_label(path)
+        name = label or re.sub(r"[-_]?(epo)?\.(fif(\.gz)?|set)$", "", path.name) or path.parent.name
+        if name in subjects and not label:
             raise InputError(
                 f"{subjects[name][0]} and {path} have one name. Start each with its subject, as in sub-01_."
             )
@@ -68,8 +65,8 @@ def _all_subjects(given: Any) -> dict[str, Source]:
     return subjects
 
 
-def _entity(path: Path, key: str) -> str:
-    found = re.search(rf"(?:^|[_/]){key}-([^\W_]+)", f"{path.parent.name}/{path.name}")
+def _subject_label(path: Path) -> str:
+    found = re.search(r"(?:^|[_/])sub-([^\W_]+)", f"{path.parent.name}/{path.name}")
     return found[1] if found else ""
 
 
